@@ -1,0 +1,25 @@
+use super::{Place, Region};
+use crate::ur;
+
+/// One piece of work for a [`Stream`](super::Stream). What it borrows lasts only for the call.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Command<'a> {
+    /// Copies between two regions of the same extent.
+    Copy { to: Region, from: Region },
+    /// Repeats `pattern` through the region's bytes, running on from one row into the next.
+    /// The last repeat may be cut short.
+    Fill { to: Region, pattern: &'a [u8] },
+    /// A hint to move shared memory ahead of its use.
+    Prefetch {
+        start: Place,
+        size: usize,
+        to_host: bool,
+    },
+    /// A hint on how shared memory will be used.
+    Advise {
+        start: Place,
+        size: usize,
+        advice: ur::UsmAdviceFlags,
+    },
+}

@@ -1,0 +1,131 @@
+//! What a driver implements to become an adapter.
+//!
+//! A [`Backend`] finds [`Device`]s. A device hands out large [`Block`]s of memory and makes
+//! [`Stream`]s. A stream runs [`Command`]s in order, and a [`Mark`] is a point on it.
+//!
+//! Handles, checks, pools, staging, buffers and events all live above these traits. A backend
+//! trusts what it is given: every region is in bounds and not empty, and no copy overlaps itself.
+
+mod command;
+mod description;
+mod memory;
+
+use std::any::Any;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+pub use command::Command;
+pub use description::{ComputeLimits, Description, MemoryLimits, TransferTraits};
+pub use memory::{Block, Extent, MemoryKind, Pitch, Place, Region};
+
+use crate::{Result, bail, ur};
+
+pub trait Backend {
+    /// The adapter's name in `adapters.toml` and `FERRULE_ADAPTERS`.
+    const NAME: &'static str;
+
+    /// The backend of a platform that takes native binaries, beside the OpenCL one that all have.
+    const NATIVE_PLATFORM: Option<ur::Backend> = None;
+
+    /// Loads the driver, once. Each error explains a device, or a whole driver, that cannot be used.
+    fn open() -> Vec<Result<Arc<dyn Device>>>;
+}
+
+/// One device. Any thread may call it, at any time.
+pub trait Device: Any + Send + Sync {
+    fn description(&self) -> &Description;
+
+    /// Allocates `size` bytes, a multiple of the page size, aligned to at least 256.
+    ///
+    /// `kind` is [`MemoryKind::Staging`], [`MemoryKind::Device`] or one that the description lists.
+    /// Exhaustion is `OUT_OF_DEVICE_MEMORY` or `OUT_OF_HOST_MEMORY`, so that pools shrink and retry.
+    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Block>;
+
+    /// Lets the device use the caller's own memory in place, as [`MemoryKind::Imported`].
+    /// Refusing is always safe: the memory is staged instead.
+    ///
+    /// # Safety
+    /// The range stays mapped until the block is freed.
+    unsafe fn import(&self, _host: NonNull<u8>, _size: usize, _read_only: bool) -> Result<Block> {
+        bail!(UNSUPPORTED_FEATURE, "the device cannot import host memory")
+    }
+
+    /// # Safety
+    /// The block came from this device, and no unfinished command uses it.
+    unsafe fn free(&self, block: Block) -> Result<()>;
+
+    /// Recognises memory that the program had from the driver directly, not through Ferrule.
+    fn identify(&self, _address: usize) -> Option<Place> {
+        None
+    }
+
+    /// Whether commands here may name `kind` memory of `owner`, another device of this backend.
+    fn reaches(&self, _owner: &dyn Device, _kind: MemoryKind) -> bool {
+        false
+    }
+
+    /// The bytes of device memory that are free, where the driver tells.
+    fn free_memory(&self) -> Option<u64> {
+        None
+    }
+
+    fn create_stream(&self, role: StreamRole) -> Result<Box<dyn Stream>>;
+
+    /// A device over these of the compute units, which shares this one's memory.
+    fn partition(&self, _units: Range<u32>) -> Result<Arc<dyn Device>> {
+        bail!(DEVICE_PARTITION_FAILED, "the device cannot be partitioned")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StreamRole {
+    /// Runs a queue's commands.
+    Queue(Priority),
+    /// Runs only copies to and from [`MemoryKind::Staging`]. Each must start at once, unbatched,
+    /// and is followed by [`Stream::finish`] before the next.
+    Staging,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    Low,
+    Normal,
+    High,
+}
+
+/// Runs commands one after another, each seeing all that the earlier ones wrote.
+///
+/// `submit`, `mark` and `wait_for` are called by one thread at a time, and must not wait for the
+/// device. `flush` and `finish` may come from any thread meanwhile. A stream is dropped only when
+/// it has finished, but its marks may outlive it.
+pub trait Stream: Any + Send + Sync {
+    /// # Safety
+    /// The memory that the command names stays valid until the command ends.
+    unsafe fn submit(&self, command: &Command<'_>) -> Result<()>;
+
+    /// The point after everything submitted so far. Only a `timed` mark is asked for its time.
+    fn mark(&self, timed: bool) -> Result<Arc<dyn Mark>>;
+
+    /// Holds later commands back until `mark`, from another stream of this device, is reached.
+    fn wait_for(&self, mark: &dyn Mark) -> Result<()>;
+
+    /// Starts the commands that the stream has batched.
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Waits until everything submitted so far has ended, and the host sees what it wrote.
+    fn finish(&self) -> Result<()>;
+}
+
+/// A point on a stream. Asking about it flushes the commands before it, and once it is reached
+/// the host sees what they wrote.
+pub trait Mark: Any + Send + Sync {
+    fn is_reached(&self) -> Result<bool>;
+
+    fn wait(&self) -> Result<()>;
+
+    /// When a reached mark was reached, on [`crate::clock`].
+    fn time(&self) -> Result<u64>;
+}

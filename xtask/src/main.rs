@@ -1,0 +1,30 @@
+//! Ferrule's build chores, run as `cargo xtask`. Nothing here ships.
+
+mod codegen;
+
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Rewrite the generated sources from the oneAPI headers.
+    Codegen {
+        /// The folder that holds `unified-runtime/ur_api.h`.
+        include: PathBuf,
+        /// Write nothing, and fail if a committed file differs.
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Codegen { include, check } => codegen::run(&include, check),
+    }
+}
+
+fn workspace_root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
