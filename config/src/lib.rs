@@ -1,0 +1,116 @@
+//! `adapters.toml` and Ferrule's environment variables, as typed values, and the [`log`].
+//!
+//! The loader and each adapter read the configuration for themselves, because a SYCL program
+//! reaches the adapters without our loader. This crate knows neither of them.
+
+mod adapter;
+mod error;
+mod file;
+mod locate;
+pub mod log;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+
+pub use adapter::{AdapterConfig, PolicyOverride, Tuning};
+pub use error::ConfigError;
+pub use locate::own_folder;
+
+const BUILT_IN: &str = include_str!("../../adapters.toml");
+
+/// What the user has asked of the adapters. The default is the built-in `adapters.toml` alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    path: Option<PathBuf>,
+    adapters: BTreeMap<String, AdapterConfig>,
+    selection: Vec<String>,
+}
+
+impl Config {
+    /// Reads `FERRULE_ADAPTERS`, and the first `adapters.toml` of `FERRULE_CONFIG`, the user's
+    /// configuration folder and the installation.
+    pub fn load() -> Result<Self, ConfigError> {
+        let config = match locate::config_file() {
+            Some(path) => Self::from_file(&path)?,
+            None => Self::default(),
+        };
+        let selection = env::var_os("FERRULE_ADAPTERS").unwrap_or_default();
+        Ok(config.selecting(&selection.to_string_lossy()))
+    }
+
+    /// The built-in copy, overridden key by key by one file. It reads no variable.
+    pub fn from_file(path: &Path) -> Result<Self, ConfigError> {
+        let mut config = Self::default();
+        file::apply(path, &file::read(path)?, &mut config.adapters)?;
+        config.path = Some(path.to_owned());
+        Ok(config)
+    }
+
+    fn selecting(mut self, names: &str) -> Self {
+        let names = names.split(',').map(normal_name);
+        self.selection = names.filter(|name| !name.is_empty()).collect();
+        self
+    }
+
+    /// The file that was read, if any.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// One adapter's settings, or the defaults if it has none.
+    pub fn adapter(&self, name: &str) -> AdapterConfig {
+        let found = self.adapters.get(&normal_name(name));
+        found.cloned().unwrap_or_default()
+    }
+
+    /// Every adapter that has a section, by name.
+    pub fn adapters(&self) -> impl Iterator<Item = (&str, &AdapterConfig)> {
+        self.adapters.iter().map(|(name, it)| (name.as_str(), it))
+    }
+
+    /// The names in `FERRULE_ADAPTERS`, in its order. None means every adapter.
+    pub fn selection(&self) -> &[String] {
+        &self.selection
+    }
+
+    /// Whether an adapter is enabled, and not left out by `FERRULE_ADAPTERS`.
+    pub fn is_selected(&self, name: &str) -> bool {
+        self.adapter(name).enabled
+            && (self.selection.is_empty() || self.selection.contains(&normal_name(name)))
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let mut adapters = BTreeMap::new();
+        file::apply(Path::new("adapters.toml"), BUILT_IN, &mut adapters)
+            .expect("the built-in copy is valid");
+        Self {
+            path: None,
+            adapters,
+            selection: Vec::new(),
+        }
+    }
+}
+
+fn normal_name(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_selection_ignores_case_and_spaces() {
+        let config = Config::default().selecting(" CUDA , cpu,\r");
+        assert_eq!(config.selection(), ["cuda", "cpu"]);
+        assert!(config.is_selected("cpu") && !config.is_selected("vulkan"));
+    }
+
+    #[test]
+    fn an_empty_selection_leaves_nothing_out() {
+        assert!(Config::default().selecting(" ").is_selected("vulkan"));
+    }
+}
