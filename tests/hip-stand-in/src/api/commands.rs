@@ -1,0 +1,194 @@
+use std::ffi::{c_int, c_uint};
+
+use super::streams::STREAMS;
+use crate::Code;
+use crate::call::{Outcome, call, call_queuing, require};
+use crate::device::Gpu;
+use crate::handles::Handle;
+use crate::memory::Kind;
+use crate::stream::Point;
+use crate::transfer::{Rows, Shape};
+
+const HOST_TO_HOST: c_uint = 0;
+const HOST_TO_DEVICE: c_uint = 1;
+const DEVICE_TO_HOST: c_uint = 2;
+const DEVICE_TO_DEVICE: c_uint = 3;
+const ANY_DIRECTION: c_uint = 4;
+const CPU: c_int = -1;
+
+/// With pageable memory on either side, it waits for the whole stream.
+///
+/// # Safety
+/// A pageable range is valid during the call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipMemcpyAsync(
+    to: usize,
+    from: usize,
+    size: usize,
+    direction: c_uint,
+    stream: Handle,
+) -> Code {
+    call_queuing("hipMemcpyAsync", |doom| {
+        let (to, from) = (Rows::line(to, size)?, Rows::line(from, size)?);
+        let waits = to.kind().is_none() || from.kind().is_none();
+        // SAFETY: the caller's promise, and we wait below.
+        let end = unsafe { copy(to, from, direction, stream, doom) }?;
+        Ok(if waits { end.wait() } else { Ok(()) }?)
+    })
+}
+
+/// It waits only for a pageable destination, and may read a pageable source later.
+///
+/// # Safety
+/// A pageable range is valid until the copy ends.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipMemcpy2DAsync(
+    to: usize,
+    to_pitch: usize,
+    from: usize,
+    from_pitch: usize,
+    width: usize,
+    height: usize,
+    direction: c_uint,
+    stream: Handle,
+) -> Code {
+    call_queuing("hipMemcpy2DAsync", |doom| {
+        let shape = Shape { width, height };
+        let to = Rows::pitched(to, to_pitch, shape)?;
+        let from = Rows::pitched(from, from_pitch, shape)?;
+        let waits = to.kind().is_none();
+        // SAFETY: the caller's promise.
+        let end = unsafe { copy(to, from, direction, stream, doom) }?;
+        Ok(if waits { end.wait() } else { Ok(()) }?)
+    })
+}
+
+/// # Safety
+/// The rows have one shape, and pageable ones are valid until the copy ends.
+unsafe fn copy(
+    to: Rows,
+    from: Rows,
+    direction: c_uint,
+    stream: Handle,
+    doom: Option<Code>,
+) -> Outcome<Point> {
+    let stream = STREAMS.get(stream)?;
+    let host = |rows: &Rows| rows.kind() != Some(Kind::Device);
+    let device = |rows: &Rows| matches!(rows.kind(), Some(Kind::Device | Kind::Managed));
+    let truthful = match direction {
+        HOST_TO_HOST => host(&from) && host(&to),
+        HOST_TO_DEVICE => host(&from) && device(&to),
+        DEVICE_TO_HOST => device(&from) && host(&to),
+        DEVICE_TO_DEVICE => device(&from) && device(&to),
+        other => other == ANY_DIRECTION,
+    };
+    require!(
+        truthful,
+        INVALID_DIRECTION,
+        "kind {direction} does not describe a copy from {:?} to {:?}",
+        from.kind(),
+        to.kind()
+    );
+    require!(!to.overlaps(&from), INVALID_VALUE, "the ranges overlap");
+    to.require_copyable(stream.gpu)?;
+    from.require_copyable(stream.gpu)?;
+    stream.queue(doom, move || {
+        // SAFETY: they do not overlap, and the caller vouches for the rest.
+        unsafe { to.copy_from(&from) };
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipMemsetD8Async(to: usize, value: u8, count: usize, stream: Handle) -> Code {
+    fill_line("hipMemsetD8Async", to, [value], count, stream)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipMemsetD16Async(to: usize, value: u16, count: usize, stream: Handle) -> Code {
+    fill_line("hipMemsetD16Async", to, value.to_ne_bytes(), count, stream)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipMemsetD32Async(to: usize, value: c_int, count: usize, stream: Handle) -> Code {
+    fill_line("hipMemsetD32Async", to, value.to_ne_bytes(), count, stream)
+}
+
+/// Only the low byte of `value` counts.
+#[unsafe(no_mangle)]
+pub extern "C" fn hipMemset2DAsync(
+    to: usize,
+    pitch: usize,
+    value: c_int,
+    width: usize,
+    height: usize,
+    stream: Handle,
+) -> Code {
+    call_queuing("hipMemset2DAsync", |doom| {
+        let rows = Rows::pitched(to, pitch, Shape { width, height })?;
+        fill(rows, [value as u8], stream, doom)
+    })
+}
+
+fn fill_line<const N: usize>(
+    name: &'static str,
+    to: usize,
+    pattern: [u8; N],
+    count: usize,
+    stream: Handle,
+) -> Code {
+    call_queuing(name, |doom| {
+        let aligned = to.is_multiple_of(N);
+        require!(aligned, INVALID_VALUE, "{to:#x} is not aligned to {N}");
+        let line = Rows::line(to, count.saturating_mul(N))?;
+        fill(line, pattern, stream, doom)
+    })
+}
+
+fn fill<const N: usize>(to: Rows, pattern: [u8; N], stream: Handle, doom: Option<Code>) -> Outcome {
+    let stream = STREAMS.get(stream)?;
+    to.require_reachable(stream.gpu)?;
+    let work = move || {
+        // SAFETY: reachable rows are in an allocation, and both callers give whole patterns.
+        unsafe { to.fill(&pattern) };
+        Ok(())
+    };
+    stream.queue(doom, work).map(drop)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipMemPrefetchAsync(
+    start: usize,
+    size: usize,
+    device: c_int,
+    stream: Handle,
+) -> Code {
+    call_queuing("hipMemPrefetchAsync", |doom| {
+        let range = managed(start, size, device)?;
+        let work = move || {
+            drop(range);
+            Ok(())
+        };
+        STREAMS.get(stream)?.queue(doom, work).map(drop)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipMemAdvise(start: usize, size: usize, advice: c_uint, device: c_int) -> Code {
+    call("hipMemAdvise", || {
+        let known = matches!(advice, 1..=6 | 100 | 101);
+        require!(known, INVALID_VALUE, "advice {advice} is unknown");
+        managed(start, size, device).map(drop)
+    })
+}
+
+/// The range of a hint that concerns `device`.
+fn managed(start: usize, size: usize, device: c_int) -> Outcome<Rows> {
+    if device != CPU {
+        Gpu::get(device)?;
+    }
+    let range = Rows::line(start, size)?;
+    let is_managed = range.kind() == Some(Kind::Managed);
+    require!(is_managed, INVALID_VALUE, "{start:#x} is not managed");
+    Ok(range)
+}

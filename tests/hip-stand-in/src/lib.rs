@@ -1,0 +1,30 @@
+//! A `libamdhip64` for machines with no AMD GPU. It is for tests, and is never shipped.
+//!
+//! It behaves as HIP's documents and source say, and is stricter than hardware:
+//!
+//! - Device memory faults when the host touches it, and new memory holds rubbish.
+//! - A stream runs on a thread of its own, and dawdles unless someone waits for it.
+//! - Misuse prints its cause and aborts, since a caller could drop an error code.
+//!
+//! [`api`] is what the library exports. A test steers it through [`StandIn`].
+//! It knows nothing of Ferrule and shares no declaration with the adapter, so a wrong number in
+//! one is not excused by the other.
+
+pub mod api;
+mod call;
+mod control;
+mod device;
+mod event;
+mod faults;
+mod handles;
+mod mapping;
+mod memory;
+mod stream;
+mod transfer;
+
+pub use call::{Code, catch_misuse};
+pub use control::{Census, Hold, StandIn, path};
+pub use faults::Fault;
+
+/// The variable that picks the major version of ROCm to play. It is read once; the default is 6.
+pub const ROCM_VARIABLE: &str = "HIP_STAND_IN_ROCM";
