@@ -31,12 +31,8 @@ impl Config {
     /// Reads `FERRULE_ADAPTERS`, and the first `adapters.toml` of `FERRULE_CONFIG`, the user's
     /// configuration folder and the installation.
     pub fn load() -> Result<Self, ConfigError> {
-        let config = match locate::config_file() {
-            Some(path) => Self::from_file(&path)?,
-            None => Self::default(),
-        };
-        let selection = env::var_os("FERRULE_ADAPTERS").unwrap_or_default();
-        Ok(config.selecting(&selection.to_string_lossy()))
+        let file = locate::config_file().map(|path| Self::from_file(&path));
+        Ok(file.transpose()?.unwrap_or_default().with_selection())
     }
 
     /// The built-in copy, overridden key by key by one file. It reads no variable.
@@ -45,6 +41,12 @@ impl Config {
         file::apply(path, &file::read(path)?, &mut config.adapters)?;
         config.path = Some(path.to_owned());
         Ok(config)
+    }
+
+    /// Adds what `FERRULE_ADAPTERS` says.
+    pub fn with_selection(self) -> Self {
+        let names = env::var_os("FERRULE_ADAPTERS").unwrap_or_default();
+        self.selecting(&names.to_string_lossy())
     }
 
     fn selecting(mut self, names: &str) -> Self {

@@ -1,0 +1,16 @@
+//! The adapters that cargo features have linked in.
+
+use ur_api::ur::Tables;
+
+type BuiltIn = (&'static str, fn() -> &'static Tables);
+
+const BUILT_IN: &[BuiltIn] = &[];
+
+pub fn tables(name: &str) -> Option<&'static Tables> {
+    let (_, tables) = BUILT_IN.iter().find(|(own, _)| *own == name)?;
+    Some(tables())
+}
+
+pub fn has(name: &str) -> bool {
+    BUILT_IN.iter().any(|(own, _)| *own == name)
+}

@@ -1,0 +1,103 @@
+//! Finds an adapter's shared library, and reads its tables without trusting their layout.
+
+use std::error::Error;
+use std::ffi::c_void;
+use std::path::{self, Path, PathBuf};
+
+use libloading::os::unix::Library;
+use ur_api::ur::{ApiVersion, Status, Tables};
+
+use crate::variable;
+
+/// Far more slots than any release has in one table.
+const SCRATCH_SLOTS: usize = 1024;
+/// Marks the slots past a table's end, so that even a null written there shows.
+const UNTOUCHED: usize = usize::MAX;
+
+type Getter = unsafe extern "C" fn(ApiVersion, *mut c_void) -> Status;
+
+/// Where `library` is. A bare name that none of our folders holds is left to the system.
+pub fn locate(library: &Path) -> PathBuf {
+    let named = variable::list("UR_ADAPTERS_SEARCH_PATH").into_iter();
+    let own = ferrule_config::own_folder();
+    let installed = own.as_ref().map(|folder| folder.with_file_name("lib"));
+    named
+        .filter_map(|folder| path::absolute(folder).ok())
+        .chain(own)
+        .chain(installed)
+        .map(|folder| folder.join(library))
+        .find(|path| path.exists())
+        .unwrap_or_else(|| library.to_owned())
+}
+
+/// The library's tables, or `None` if there is no such file. It stays loaded for good, as threads
+/// and exit handlers of its own may outlive the loader.
+pub fn open(path: &Path) -> Result<Option<Tables>, String> {
+    // Binding now turns an unresolved symbol into a message, where it would be a crash later.
+    let mut flags = libc::RTLD_NOW | libc::RTLD_LOCAL | libc::RTLD_NODELETE;
+    if variable::is_on("UR_ADAPTERS_DEEP_BIND") {
+        flags |= libc::RTLD_DEEPBIND;
+    }
+    // SAFETY: the user's configuration vouches for the library's initialisers.
+    match unsafe { Library::open(Some(path), flags) } {
+        Ok(library) => read_tables(&library).map(Some),
+        Err(error) => {
+            let reason = error.source().unwrap_or(&error).to_string();
+            // The reason opens with the file at fault: a dependency, a full path if the search
+            // found something, or else the very name that we gave.
+            let is_absent = if path.is_absolute() {
+                !path.exists()
+            } else {
+                reason.starts_with(&format!("{}:", path.display()))
+            };
+            if is_absent { Ok(None) } else { Err(reason) }
+        }
+    }
+}
+
+fn read_tables(library: &Library) -> Result<Tables, String> {
+    macro_rules! read {
+        ($($getter:ident $field:ident: $ty:ty;)*) => {{
+            // The set of getters is what tells the releases apart, so none runs until all are found.
+            $(let $field = getter(library, stringify!($getter))?;)*
+            // SAFETY: each getter fills the table of its own name, which holds nullable pointers.
+            Ok(unsafe { Tables { $($field: fill::<$ty>($field, stringify!($getter))?,)* } })
+        }};
+    }
+    ur_api::for_each_table!(read)
+}
+
+fn getter(library: &Library, name: &str) -> Result<Getter, String> {
+    // SAFETY: every release gives its getters this signature.
+    let found = unsafe { library.get::<Getter>(name) };
+    found.map(|symbol| *symbol).map_err(|_| {
+        let verdict = match name {
+            "urGetAdapterProcAddrTable" => "it is no adapter, or one older than oneAPI 2026.2",
+            "urGetEventExpProcAddrTable" => "it is from a release before oneAPI 2026.2",
+            _ => "it is incomplete, or not from oneAPI 2026.2",
+        };
+        format!("it does not export {name}: {verdict}")
+    })
+}
+
+/// Runs a getter on scratch memory, where a longer table than ours does no harm.
+///
+/// # Safety
+/// `T` is a table of nullable function pointers, and `getter` is the one for it.
+unsafe fn fill<T>(getter: Getter, name: &str) -> Result<T, String> {
+    let slots = size_of::<T>() / size_of::<usize>();
+    let mut scratch = [UNTOUCHED; SCRATCH_SLOTS];
+    scratch[..slots].fill(0);
+    // SAFETY: the scratch is larger than any table.
+    let status = unsafe { getter(ApiVersion::CURRENT, scratch.as_mut_ptr().cast()) };
+    if status != Status::SUCCESS {
+        return Err(format!("{name} refused API version 0.12 with {status:?}"));
+    }
+    if scratch[slots..].iter().any(|&slot| slot != UNTOUCHED) {
+        return Err(format!(
+            "{name} fills more than the {slots} slots of oneAPI 2026.2: it is from another release"
+        ));
+    }
+    // SAFETY: the first `slots` words are null or the getter's function pointers.
+    Ok(unsafe { scratch.as_ptr().cast::<T>().read() })
+}

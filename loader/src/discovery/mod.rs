@@ -1,0 +1,171 @@
+//! Decides which adapters to try, starts them, and records what became of each.
+
+mod built_in;
+mod library;
+
+use std::cmp::Reverse;
+use std::path::{self, Path, PathBuf};
+
+use ferrule_config::{Config, log};
+
+use crate::adapter::Adapter;
+use crate::{Candidate, Origin, Outcome, variable};
+
+/// What `urLoaderConfigSetMockingEnabled` asks for. Upstream builds it; we do not.
+const MOCK_LIBRARY: &str = "libur_adapter_mock.so.0";
+
+struct Plan {
+    name: String,
+    origin: Origin,
+    /// Whether the user asked for this one, which makes its absence an error.
+    required: bool,
+}
+
+pub fn discover(config: &Config, mocking: bool) -> (Vec<Adapter>, Vec<Candidate>) {
+    let forced = if mocking {
+        vec![library::locate(MOCK_LIBRARY.as_ref())]
+    } else {
+        let absolute = |item| path::absolute(&item).unwrap_or(PathBuf::from(item));
+        variable::list("UR_ADAPTERS_FORCE_LOAD")
+            .into_iter()
+            .map(absolute)
+            .collect()
+    };
+    let mut tried: Vec<(Candidate, Option<Adapter>)> = Vec::new();
+    if forced.is_empty() {
+        for plan in configured(config) {
+            let started = admit(config, &plan.name).and_then(|()| plan.start());
+            record(&mut tried, plan, started);
+        }
+    }
+    for library in forced {
+        // Only once it runs does a forced adapter tell its name.
+        let plan = Plan::forced(config, library);
+        let started = plan
+            .start()
+            .and_then(|it| admit(config, &it.name).map(|()| it));
+        record(&mut tried, plan, started);
+    }
+    for name in config.selection() {
+        if !tried.iter().any(|(candidate, _)| candidate.name == *name) {
+            tried.push((unmatched(config, name), None));
+        }
+    }
+
+    let place = |name| config.selection().iter().position(|it| *it == name);
+    tried.sort_by_key(|(candidate, adapter)| (adapter.is_none(), place(candidate.name.clone())));
+    let (candidates, adapters): (Vec<_>, Vec<_>) = tried.into_iter().unzip();
+    for candidate in &candidates {
+        match candidate.outcome {
+            Outcome::Failed(_) => log::error(candidate),
+            _ => log::info(candidate),
+        }
+    }
+    (adapters.into_iter().flatten().collect(), candidates)
+}
+
+/// The adapters of `adapters.toml`, from the highest priority down.
+fn configured(config: &Config) -> Vec<Plan> {
+    let usual = Config::default();
+    let mut sections: Vec<_> = config.adapters().collect();
+    sections.sort_by_key(|(_, section)| Reverse(section.priority));
+    let plan = |(name, section): (&str, &ferrule_config::AdapterConfig)| {
+        let is_usual = section.library == usual.adapter(name).library;
+        let origin = if is_usual && built_in::has(name) {
+            Origin::BuiltIn
+        } else {
+            Origin::Library(library::locate(section.library.as_ref()?))
+        };
+        Some(Plan {
+            name: name.to_owned(),
+            origin,
+            required: !is_usual || !config.selection().is_empty(),
+        })
+    };
+    sections.into_iter().filter_map(plan).collect()
+}
+
+fn admit(config: &Config, name: &str) -> Result<(), Outcome> {
+    let why = match (config.is_selected(name), config.adapter(name).enabled) {
+        (true, _) => return Ok(()),
+        (_, true) => "left out by FERRULE_ADAPTERS",
+        (_, false) => "disabled in adapters.toml",
+    };
+    Err(Outcome::LeftOut(why.into()))
+}
+
+fn record(
+    tried: &mut Vec<(Candidate, Option<Adapter>)>,
+    plan: Plan,
+    started: Result<Adapter, Outcome>,
+) {
+    let Plan { name, origin, .. } = plan;
+    let mut running = tried.iter().filter_map(|(_, adapter)| adapter.as_ref());
+    let (name, outcome, adapter) = match started {
+        Ok(adapter) if running.any(|other| other.handle == adapter.handle) => {
+            (name, Outcome::LeftOut("already loaded".into()), None)
+        }
+        Ok(adapter) => (adapter.name.clone(), Outcome::Loaded, Some(adapter)),
+        Err(outcome) => (name, outcome, None),
+    };
+    tried.push((
+        Candidate {
+            name,
+            origin,
+            outcome,
+        },
+        adapter,
+    ));
+}
+
+/// A name in `FERRULE_ADAPTERS` that no adapter answered to.
+fn unmatched(config: &Config, name: &str) -> Candidate {
+    let known: Vec<_> = config.adapters().map(|(name, _)| name).collect();
+    let outcome = if known.contains(&name) {
+        Outcome::LeftOut("not among the libraries that were loaded".into())
+    } else {
+        let known = known.join(", ");
+        Outcome::Failed(format!(
+            "FERRULE_ADAPTERS names it, but the adapters are {known}"
+        ))
+    };
+    Candidate {
+        name: name.to_owned(),
+        origin: Origin::Nowhere,
+        outcome,
+    }
+}
+
+impl Plan {
+    /// A library that no section led to takes the name of the section that has its file name, or
+    /// else the NAME in `libur_adapter_NAME.so.0`.
+    fn forced(config: &Config, library: PathBuf) -> Self {
+        let stem = |path: &Path| {
+            let file = path.file_name().unwrap_or_default().to_string_lossy();
+            let stem = file.split(".so").next().unwrap_or_default();
+            stem.trim_start_matches("libur_adapter_").to_lowercase()
+        };
+        let own = stem(&library);
+        let mut sections = config.adapters();
+        let section =
+            sections.find(|(_, it)| it.library.as_deref().map(stem).as_ref() == Some(&own));
+        Self {
+            name: section.map_or(own, |(name, _)| name.to_owned()),
+            origin: Origin::Library(library),
+            required: true,
+        }
+    }
+
+    fn start(&self) -> Result<Adapter, Outcome> {
+        let tables = match &self.origin {
+            Origin::Library(path) => library::open(path).map_err(Outcome::Failed)?,
+            _ => built_in::tables(&self.name).copied(),
+        };
+        match tables {
+            // SAFETY: they are a built-in's, or `open` checked them and keeps their library loaded.
+            Some(tables) => unsafe { Adapter::start(&self.name, &tables) },
+            None if self.required => Err(Outcome::Failed("its library was not found".into())),
+            None => Err(Outcome::NotInstalled),
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! The layers that a program may ask for.
+//!
+//! Our adapters check parameters and bounds always, so these names have nothing left to switch on.
+
+use ferrule_config::log;
+
+use crate::variable;
+
+pub const AVAILABLE: [&str; 3] = [
+    "UR_LAYER_PARAMETER_VALIDATION",
+    "UR_LAYER_BOUNDS_CHECKING",
+    "UR_LAYER_FULL_VALIDATION",
+];
+
+/// Whether `UR_ENABLE_LAYERS` asks for validation. The layers that we lack are reported.
+pub fn validation_in_environment() -> bool {
+    let (present, absent): (Vec<_>, Vec<_>) = variable::list("UR_ENABLE_LAYERS")
+        .into_iter()
+        .partition(|name| AVAILABLE.iter().any(|layer| name == layer));
+    for name in absent {
+        let available = AVAILABLE.join(", ");
+        log::error(format_args!(
+            "UR_ENABLE_LAYERS names {name:?}, but the layers are {available}"
+        ));
+    }
+    !present.is_empty()
+}

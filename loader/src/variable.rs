@@ -1,0 +1,24 @@
+//! Environment variables, in the forms that upstream's loader reads.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+/// The items of a comma-separated list, each of which may be in quotes.
+pub fn list(name: &str) -> Vec<OsString> {
+    let value = env::var_os(name).unwrap_or_default();
+    let items = value.as_bytes().split(|&byte| byte == b',');
+    items
+        .map(|item| match item.trim_ascii() {
+            [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] => inner,
+            bare => bare,
+        })
+        .filter(|item| !item.is_empty())
+        .map(|item| OsStr::from_bytes(item).to_owned())
+        .collect()
+}
+
+pub fn is_on(name: &str) -> bool {
+    let value = env::var(name).unwrap_or_default().to_lowercase();
+    !matches!(value.trim(), "" | "0" | "n" | "no" | "f" | "false" | "off")
+}
