@@ -1,0 +1,163 @@
+//! `ferrule bench`: measures each figure and its baseline side by side.
+
+mod cuda;
+mod figures;
+mod host;
+mod report;
+mod timing;
+mod trials;
+
+use std::cell::LazyCell;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::value_parser;
+use glob::Pattern;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use ur_api::ur;
+
+use crate::data::{MIB, Noise};
+use crate::memory::Route;
+use crate::ur::{Device, Loader, Queue};
+use figures::{Figure, Method, Side, Via};
+use host::Host;
+use report::{Measured, Reading, Report, Row};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Measure only the figures that match, such as `upload` or `'fill-*'`
+    #[arg(value_name = "FIGURE")]
+    figures: Vec<Pattern>,
+
+    /// The size of the large transfers, in MiB
+    #[arg(long, value_name = "MIB", default_value_t = 256, value_parser = value_parser!(u16).range(1..=4096))]
+    size: u16,
+
+    /// How many timings each median is taken from
+    #[arg(long, value_name = "COUNT", default_value_t = 7, value_parser = value_parser!(u16).range(1..=1000))]
+    repeats: u16,
+}
+
+pub fn run(loader: &Loader, options: &Options) -> Result<Report> {
+    let (devices, faults) = loader.survey()?;
+    let mut plans = Vec::new();
+    for device in &devices {
+        plans.push(figures::of(device, usize::from(options.size) * MIB)?);
+    }
+    select(&mut plans, &options.figures)?;
+    if cfg!(debug_assertions) {
+        crate::tell("this is a debug build, so its figures are too low; build with --release");
+    }
+
+    let progress = ProgressBar::new(plans.iter().flatten().count() as u64)
+        .with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")?)
+        .with_finish(ProgressFinish::AndClear);
+    let mut bench = Bench {
+        repeats: options.repeats.into(),
+        noise: Noise::default(),
+        progress,
+    };
+    let mut report = Report::new(options, faults);
+    for (device, plan) in devices
+        .iter()
+        .zip(plans)
+        .filter(|(_, plan)| !plan.is_empty())
+    {
+        let figures = bench.measure(device, &plan);
+        let (adapter, device) = (device.adapter.name.clone(), device.name.clone());
+        report.devices.push(Measured {
+            adapter,
+            device,
+            figures,
+        });
+    }
+    report.devices.retain(|device| !device.figures.is_empty());
+    ensure!(
+        !report.devices.is_empty(),
+        "no device has the memory and the baseline that these figures need"
+    );
+    Ok(report)
+}
+
+/// Keeps the figures that match a pattern. A pattern that matches none is surely a mistake.
+fn select(plans: &mut [Vec<Figure>], patterns: &[Pattern]) -> Result<()> {
+    let names: Vec<&str> = plans.iter().flatten().map(|figure| &*figure.name).collect();
+    for pattern in patterns {
+        ensure!(
+            names.iter().any(|name| pattern.matches(name)),
+            "no figure matches {:?}; these devices have {}",
+            pattern.as_str(),
+            names.join(", ")
+        );
+    }
+    if !patterns.is_empty() {
+        for plan in plans {
+            plan.retain(|figure| patterns.iter().any(|pattern| pattern.matches(&figure.name)));
+        }
+    }
+    Ok(())
+}
+
+struct Bench {
+    repeats: usize,
+    noise: Noise,
+    progress: ProgressBar,
+}
+
+impl Bench {
+    fn measure(&mut self, device: &Device, plan: &[Figure]) -> Vec<Row> {
+        let queue = Queue::new(device);
+        // Starting the driver takes long, so only a figure that needs it does so.
+        let driver = LazyCell::new(|| cuda::Driver::open(device));
+        let mut rows = Vec::new();
+        for figure in plan {
+            self.progress
+                .set_message(format!("{}: {}", device.adapter.name, figure.name));
+            // For any other adapter, a GPU that CUDA does not see is no fault.
+            let lacks_peer =
+                device.backend != ur::Backend::CUDA && figure.needs_driver() && driver.is_err();
+            if !lacks_peer {
+                let reading =
+                    opened(&queue).and_then(|queue| self.read(device, queue, &driver, figure));
+                rows.push(Row::new(figure, reading));
+            }
+            self.progress.inc(1);
+        }
+        rows
+    }
+
+    fn read(
+        &mut self,
+        device: &Device,
+        queue: &Queue,
+        driver: &LazyCell<Result<cuda::Driver>, impl FnOnce() -> Result<cuda::Driver>>,
+        figure: &Figure,
+    ) -> Result<Reading> {
+        let sides = match &figure.method {
+            Method::Counter(name) => return device.number(*name).map(Reading::Count),
+            Method::Timed(sides) => sides,
+        };
+        let host = Host(queue);
+        let noise = self.noise.first(
+            sides
+                .iter()
+                .map(|side| side.work.noise())
+                .max()
+                .unwrap_or(0),
+        );
+        let mut trials = Vec::new();
+        for Side { via, work, name } in sides {
+            let route: &dyn Route = match via {
+                Via::Adapter => queue,
+                Via::Driver => opened(driver)?,
+                Via::Host => &host,
+            };
+            trials.push((*name, work.prepare(route, queue, noise).context(*name)?));
+        }
+        timing::medians(&mut trials, self.repeats).map(Reading::Seconds)
+    }
+}
+
+/// A failure to open something fails each figure that needs it.
+fn opened<T>(result: &Result<T>) -> Result<&T> {
+    result.as_ref().map_err(|error| anyhow!("{error:#}"))
+}

@@ -1,0 +1,232 @@
+//! `ferrule info`: what the loader found, and why it found no more.
+
+use std::{env, fmt};
+
+use anyhow::Result;
+use ferrule_loader::{Candidate, Origin, Outcome};
+use serde::Serialize;
+use ur_api::ur::DeviceInfo;
+
+use crate::data::MIB;
+use crate::ur::{self, Loader};
+
+#[derive(Serialize)]
+pub struct Report {
+    config: Config,
+    adapters: Vec<Adapter>,
+}
+
+#[derive(Serialize)]
+struct Config {
+    /// `None` for the built-in copy, which also stands in for a broken file.
+    path: Option<String>,
+    error: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Adapter {
+    name: String,
+    built_in: bool,
+    library: Option<String>,
+    state: State,
+    diagnosis: Option<String>,
+    devices: Vec<Device>,
+}
+
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    Loaded,
+    LeftOut,
+    NotInstalled,
+    Unavailable,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Device {
+    name: String,
+    kind: String,
+    vendor: String,
+    driver_version: String,
+    pci_address: Option<String>,
+    compute_units: u32,
+    memory_bytes: u64,
+    host_pointers: HostPointers,
+}
+
+#[derive(Serialize)]
+struct HostPointers {
+    alignment: usize,
+    staging: String,
+    write_back: String,
+}
+
+pub fn run(loader: &Loader) -> Report {
+    let ferrule_loader::Report {
+        config, candidates, ..
+    } = &loader.report;
+    let path = config.as_ref().ok().and_then(Option::as_ref);
+    let config = Config {
+        path: path.map(|path| path.display().to_string()),
+        error: config.as_ref().err().map(ToString::to_string),
+    };
+    let mut adapters: Vec<_> = candidates.iter().map(Adapter::new).collect();
+    // The loaded ones come first in both.
+    for (adapter, loaded) in adapters.iter_mut().zip(&loader.adapters) {
+        if let Err(error) = adapter.ask(loaded) {
+            (adapter.state, adapter.diagnosis) = (State::Failed, Some(format!("{error:#}")));
+        }
+    }
+    Report { config, adapters }
+}
+
+impl Adapter {
+    fn new(candidate: &Candidate) -> Self {
+        let Candidate {
+            name,
+            origin,
+            outcome,
+            ..
+        } = candidate;
+        Self {
+            name: name.clone(),
+            built_in: *origin == Origin::BuiltIn,
+            library: matches!(origin, Origin::Library(_)).then(|| origin.to_string()),
+            state: match outcome {
+                Outcome::Loaded => State::Loaded,
+                Outcome::LeftOut(_) => State::LeftOut,
+                Outcome::NotInstalled => State::NotInstalled,
+                Outcome::Failed(_) => State::Failed,
+                _ => State::Unavailable,
+            },
+            diagnosis: Some(outcome.to_string()),
+            devices: Vec::new(),
+        }
+    }
+
+    fn ask(&mut self, adapter: &ur::Adapter) -> Result<()> {
+        self.devices = adapter
+            .devices()?
+            .iter()
+            .map(Device::new)
+            .collect::<Result<_>>()?;
+        self.diagnosis = adapter.diagnosis();
+        if self.devices.is_empty() {
+            self.diagnosis
+                .get_or_insert_with(|| match env::var_os("ONEAPI_DEVICE_SELECTOR") {
+                    Some(selector) => format!("none matches ONEAPI_DEVICE_SELECTOR={selector:?}"),
+                    None => "the adapter gives no reason".into(),
+                });
+        }
+        Ok(())
+    }
+}
+
+impl Device {
+    fn new(device: &ur::Device) -> Result<Self> {
+        let policy = device.policy()?;
+        Ok(Self {
+            name: device.name.clone(),
+            kind: word(device.kind),
+            vendor: device.text(DeviceInfo::VENDOR)?,
+            driver_version: device.text(DeviceInfo::DRIVER_VERSION)?,
+            pci_address: device.text(DeviceInfo::PCI_ADDRESS).ok(),
+            compute_units: u32::from_ne_bytes(device.array(DeviceInfo::MAX_COMPUTE_UNITS)?),
+            memory_bytes: device.number(DeviceInfo::GLOBAL_MEM_SIZE)?,
+            host_pointers: HostPointers {
+                alignment: policy.alignment,
+                staging: word(policy.staging),
+                write_back: word(policy.write_back),
+            },
+        })
+    }
+}
+
+/// An enumerator as `adapters.toml` and the device selector spell it.
+fn word(value: impl fmt::Debug) -> String {
+    format!("{value:?}").to_lowercase()
+}
+
+impl crate::Report for Report {
+    fn is_success(&self) -> bool {
+        self.config.error.is_none() && self.adapters.iter().all(|it| it.state != State::Failed)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Config { path, error } = &self.config;
+        writeln!(
+            f,
+            "Configuration: {}",
+            path.as_deref().unwrap_or("built in")
+        )?;
+        if let Some(error) = error {
+            writeln!(f, "  FAILED: {error}")?;
+        }
+        let (absent, present): (Vec<_>, Vec<_>) = self
+            .adapters
+            .iter()
+            .partition(|it| it.state == State::NotInstalled);
+        present
+            .iter()
+            .try_for_each(|adapter| write!(f, "\n{adapter}"))?;
+        if !absent.is_empty() {
+            let names: Vec<&str> = absent.iter().map(|adapter| &*adapter.name).collect();
+            writeln!(f, "\nNot installed: {}", names.join(", "))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self
+            .library
+            .as_deref()
+            .or(self.built_in.then_some("built in"))
+        {
+            Some(origin) => writeln!(f, "{} ({origin})", self.name),
+            None => writeln!(f, "{}", self.name),
+        }?;
+        self.devices
+            .iter()
+            .try_for_each(|device| write!(f, "{device}"))?;
+        match &self.diagnosis {
+            Some(why) if self.state == State::Failed => writeln!(f, "  FAILED: {why}"),
+            Some(why) if self.devices.is_empty() => writeln!(f, "  no device: {why}"),
+            Some(why) => writeln!(f, "  note: {why}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "  {} ({}", self.name, self.kind)?;
+        if let Some(address) = &self.pci_address {
+            write!(f, " at {address}")?;
+        }
+        writeln!(
+            f,
+            ")\n    driver         {} {}",
+            self.vendor, self.driver_version
+        )?;
+        writeln!(f, "    compute units  {}", self.compute_units)?;
+        writeln!(
+            f,
+            "    memory         {} MiB",
+            self.memory_bytes / MIB as u64
+        )?;
+        let HostPointers {
+            alignment,
+            staging,
+            write_back,
+        } = &self.host_pointers;
+        writeln!(
+            f,
+            "    host pointers  alignment {alignment}, staged by the {staging}, written back by the {write_back}"
+        )
+    }
+}
