@@ -1,6 +1,7 @@
 //! Ferrule's build chores, run as `cargo xtask`. Nothing here ships.
 
 mod codegen;
+mod dist;
 
 use std::path::{Path, PathBuf};
 
@@ -17,11 +18,14 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Build the loader, the adapters and the command, laid out as they are installed.
+    Dist(dist::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Codegen { include, check } => codegen::run(&include, check),
+        Task::Dist(options) => dist::run(options),
     }
 }
 

@@ -1,0 +1,149 @@
+//! Builds the installed layout: `bin`, `lib`, `include` and `share`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{self, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+/// Programs linked against Intel's loader ask for this version of each symbol.
+const VERSION_SCRIPT: &str = "LIBUR_LOADER_0.12 { global: ur*; local: *; };\n";
+const LOADER: &str = "libur_loader.so.0";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The cargo profile to build with.
+    #[arg(long, default_value = "release")]
+    profile: String,
+    /// Where to write it, instead of `target/dist`.
+    #[arg(long)]
+    out: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<Package>,
+    target_directory: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    name: String,
+    manifest_path: PathBuf,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+}
+
+pub fn run(Options { profile, out }: Options) -> Result<()> {
+    let root = crate::workspace_root().canonicalize()?;
+    let listing = output(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
+    let metadata: Metadata = serde_json::from_slice(&listing)?;
+    let out = out.unwrap_or_else(|| metadata.target_directory.join("dist"));
+    let built = metadata
+        .target_directory
+        .join(if profile == "dev" { "debug" } else { &profile });
+
+    let mut build = cargo();
+    build.args(["build", "--profile", &profile]);
+    let mut binaries = Vec::new();
+    for package in &metadata.packages {
+        if let Some(binary) = package.shipped_binary(&root) {
+            build.args(["--package", &package.name]);
+            binaries.push(binary);
+        }
+    }
+    output(&mut build)?;
+    for (file, place) in binaries {
+        let mut strip = Command::new("strip");
+        strip.arg(built.join(file));
+        install(&out.join(place), |to| output(strip.arg("-o").arg(to)))?;
+    }
+
+    // On its own, or the command's built-in adapters would be linked into the library too.
+    output(cargo().args([
+        "build",
+        "--profile",
+        &profile,
+        "--package",
+        "ferrule-loader-c",
+    ]))?;
+    let script = built.join("libur_loader.map");
+    install(&script, |to| Ok(fs::write(to, VERSION_SCRIPT)?))?;
+    install(&out.join("lib").join(LOADER), |to| {
+        link_loader(&built, &script, to)
+    })?;
+
+    for (file, place) in [
+        ("ur-api/include/ferrule_ext.h", "include/ferrule_ext.h"),
+        ("adapters.toml", "share/ferrule/adapters.toml"),
+    ] {
+        install(&out.join(place), |to| Ok(fs::copy(root.join(file), to)?))?;
+    }
+    println!("{}", out.display());
+    Ok(())
+}
+
+impl Package {
+    /// The file that cargo builds and its place in the layout, for the command and each adapter.
+    fn shipped_binary(&self, root: &Path) -> Option<(String, String)> {
+        let manifest = self.manifest_path.strip_prefix(root).ok()?;
+        self.targets
+            .iter()
+            .find_map(|Target { name, kind }| match kind.first()?.as_str() {
+                "bin" if manifest.starts_with("cli") => Some((name.clone(), format!("bin/{name}"))),
+                "cdylib" if manifest.starts_with("adapters") => {
+                    Some((format!("lib{name}.so"), format!("lib/lib{name}.so.0")))
+                }
+                _ => None,
+            })
+    }
+}
+
+/// rustc gives a cdylib a version script of its own, which would override ours.
+fn link_loader(built: &Path, script: &Path, to: &Path) -> Result<Vec<u8>> {
+    output(
+        Command::new("cc")
+            .args([
+                "-shared",
+                "-s",
+                "-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete,--as-needed",
+            ])
+            .arg(format!("-Wl,-soname,{LOADER}"))
+            .args(["-Xlinker", "--version-script", "-Xlinker"])
+            .arg(script)
+            .arg("-Wl,--whole-archive")
+            .arg(built.join("libur_loader.a"))
+            .args(["-Wl,--no-whole-archive", "-lpthread", "-ldl", "-lm", "-o"])
+            .arg(to),
+    )
+}
+
+/// Replaces a file in one step, since a running program may have the old one mapped.
+fn install<T>(path: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result<()> {
+    let partial = path.with_extension(format!("partial-{}", process::id()));
+    let replace = || -> Result<()> {
+        fs::create_dir_all(path.parent().context("it has no folder")?)?;
+        write(&partial)?;
+        Ok(fs::rename(&partial, path)?)
+    };
+    replace().with_context(|| format!("writing {}", path.display()))
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(crate::workspace_root());
+    cargo
+}
+
+fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("starting {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed");
+    Ok(output.stdout)
+}
