@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml::Spanned;
 use ur_api::Owner;
 
@@ -66,10 +67,19 @@ struct TuningSection {
 /// What is wrong, and where in the text.
 struct Fault(Range<usize>, String);
 
-impl From<toml::de::Error> for Fault {
-    fn from(error: toml::de::Error) -> Self {
-        Self(error.span().unwrap_or_default(), error.message().to_owned())
-    }
+/// The parser's message seldom names the key, and never an invisible character. The line does both.
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Fault> {
+    toml::from_str(text).map_err(|error| {
+        let span = error.span().unwrap_or_default();
+        let number = text
+            .bytes()
+            .take(span.start)
+            .filter(|&byte| byte == b'\n')
+            .count();
+        let line = text.lines().nth(number).unwrap_or_default().trim_ascii();
+        let line: String = line.chars().take(60).collect();
+        Fault(span, format!("{}, in {line:?}", error.message()))
+    })
 }
 
 pub fn read(path: &Path) -> Result<String, ConfigError> {
@@ -103,14 +113,14 @@ fn apply_document(
     text: &str,
     adapters: &mut BTreeMap<String, AdapterConfig>,
 ) -> Result<(), Fault> {
-    if let Some(version) = toml::from_str::<Version>(text)?.version
+    if let Some(version) = parse::<Version>(text)?.version
         && *version.as_ref() != VERSION
     {
         let cause = format!("the file is version {version}, but this Ferrule reads only {VERSION}");
         return Err(Fault(version.span(), cause));
     }
     let mut seen = BTreeSet::new();
-    for (written, section) in toml::from_str::<Document>(text)?.adapters {
+    for (written, section) in parse::<Document>(text)?.adapters {
         let name = normal_name(written.as_ref());
         if !seen.insert(name.clone()) {
             let cause = format!("adapter `{name}` is spelt in two ways");

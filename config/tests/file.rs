@@ -87,6 +87,8 @@ fn a_fault_is_reported_with_its_line_and_cause() {
         ("priority = 99", "priorty = 99", 5, "`priorty`"),
         ("priority = 99", "priority = high", 5, "quoted"),
         ("priority = 99", "library = ''", 5, "`library` is empty"),
+        ("= 99", "= '99'", 5, "in \"priority = '99'\""),
+        ("= 99", "=\u{a0}99", 5, "priority =\\u{a0}99"),
         ("= 4096", "= 48", 8, "`alignment` is 48"),
         ("= 4096", "= 4194304", 8, "power of two up to 2097152"),
         ("\"adapter\"", "\"driver\"", 9, "`staging` is \"driver\""),
