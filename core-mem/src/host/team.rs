@@ -1,0 +1,220 @@
+//! The threads that share one large piece of work.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+use std::{hint, mem};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+type Work<'a> = &'a (dyn Fn(bool) + Sync);
+
+/// Threads that start on first use, spin briefly between jobs, and then sleep.
+pub struct Team {
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    size: usize,
+    spin: Duration,
+    /// The cores that helpers keep to; empty for those of the thread that starts them.
+    cores: Vec<usize>,
+    /// Whether `State::seats` has any, for spinning on without the lock.
+    has_seats: AtomicBool,
+    state: Mutex<State>,
+    wake: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// One entry for each helper that a job could use.
+    seats: VecDeque<Arc<Job>>,
+    helpers: usize,
+    disbanded: bool,
+}
+
+struct Job {
+    work: Work<'static>,
+    helpers_inside: AtomicUsize,
+    panicked: AtomicBool,
+    leader: Thread,
+}
+
+impl Team {
+    /// A team of `size` threads, counting whichever one calls [`Self::run`].
+    pub fn new(size: usize, spin: Duration, cores: Vec<usize>) -> Self {
+        let shared = Shared {
+            size,
+            spin,
+            cores,
+            has_seats: AtomicBool::new(false),
+            state: Mutex::default(),
+            wake: Condvar::new(),
+        };
+        Self {
+            shared: Arc::new(shared),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.shared.size
+    }
+
+    /// Calls `work(true)` here and `work(false)` on up to `threads - 1` helpers, and returns when
+    /// all have ended. Helpers may come late or never, so `work` must claim its own share.
+    pub fn run(&self, threads: usize, work: Work<'_>) {
+        let helpers = threads.min(self.size()).saturating_sub(1);
+        if helpers == 0 {
+            return work(true);
+        }
+        let job = Arc::new(Job {
+            // SAFETY: `dismiss` runs even after a panic, and no helper calls `work` beyond it.
+            work: unsafe { mem::transmute::<Work<'_>, Work<'static>>(work) },
+            helpers_inside: AtomicUsize::new(0),
+            panicked: AtomicBool::new(false),
+            leader: thread::current(),
+        });
+        self.invite(&job, helpers);
+        job.take_part(true);
+        self.dismiss(&job);
+        assert!(!job.panicked.load(Relaxed), "a thread of the team panicked");
+    }
+
+    fn invite(&self, job: &Arc<Job>, helpers: usize) {
+        let mut state = self.shared.state.lock();
+        state.seats.extend((0..helpers).map(|_| job.clone()));
+        self.shared.has_seats.store(true, Relaxed);
+        while state.helpers < state.seats.len().min(self.size() - 1) {
+            let shared = self.shared.clone();
+            let builder = thread::Builder::new().name("ferrule-copy".into());
+            if builder.spawn(move || shared.help()).is_err() {
+                break; // Those who are here do it all.
+            }
+            state.helpers += 1;
+        }
+        drop(state);
+        self.shared.wake.notify_one();
+    }
+
+    fn dismiss(&self, job: &Arc<Job>) {
+        let mut state = self.shared.state.lock();
+        state.seats.retain(|seat| !Arc::ptr_eq(seat, job));
+        self.shared
+            .has_seats
+            .store(!state.seats.is_empty(), Relaxed);
+        drop(state);
+        let all_left = || (job.helpers_inside.load(Acquire) == 0).then_some(());
+        while self.shared.spin_for(all_left).is_none() {
+            thread::park();
+        }
+    }
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        self.shared.state.lock().disbanded = true;
+        self.shared.wake.notify_all();
+    }
+}
+
+impl Job {
+    fn take_part(&self, leads: bool) {
+        if catch_unwind(AssertUnwindSafe(|| (self.work)(leads))).is_err() {
+            self.panicked.store(true, Relaxed);
+        }
+    }
+}
+
+impl Shared {
+    fn help(&self) {
+        keep_to(&self.cores);
+        while let Some(job) = self.next_job() {
+            // Waking is slow, so the woken wake the rest while the leader works.
+            for _ in 0..2 {
+                if self.has_seats.load(Relaxed) {
+                    self.wake.notify_one();
+                }
+            }
+            job.take_part(false);
+            if job.helpers_inside.fetch_sub(1, AcqRel) == 1 {
+                job.leader.unpark();
+            }
+        }
+    }
+
+    fn next_job(&self) -> Option<Arc<Job>> {
+        let glance = || {
+            let state = self
+                .has_seats
+                .load(Relaxed)
+                .then(|| self.state.try_lock())?;
+            self.take_seat(&mut state?)
+        };
+        self.spin_for(glance).or_else(|| {
+            let mut state = self.state.lock();
+            self.wake.wait_while(&mut state, |state| {
+                state.seats.is_empty() && !state.disbanded
+            });
+            self.take_seat(&mut state)
+        })
+    }
+
+    fn take_seat(&self, state: &mut MutexGuard<'_, State>) -> Option<Arc<Job>> {
+        let job = state.seats.pop_front()?;
+        job.helpers_inside.fetch_add(1, Relaxed);
+        self.has_seats.store(!state.seats.is_empty(), Relaxed);
+        Some(job)
+    }
+
+    fn spin_for<T>(&self, attempt: impl Fn() -> Option<T>) -> Option<T> {
+        let began = Instant::now();
+        loop {
+            let found = attempt();
+            if found.is_some() || began.elapsed() >= self.spin {
+                return found;
+            }
+            hint::spin_loop();
+        }
+    }
+}
+
+fn keep_to(cores: &[usize]) {
+    if cores.is_empty() {
+        return;
+    }
+    // SAFETY: a zeroed set is empty, and the call reads only the set. If the kernel refuses, the
+    // thread keeps the affinity that it has.
+    unsafe {
+        let mut set: libc::cpu_set_t = mem::zeroed();
+        cores.iter().for_each(|core| libc::CPU_SET(*core, &mut set));
+        libc::sched_setaffinity(0, size_of_val(&set), &set);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn every_thread_takes_part_again_after_sleeping_and_after_a_panic() {
+        let team = Team::new(5, Duration::ZERO, Vec::new());
+        let (everyone, leaders) = (Barrier::new(5), AtomicUsize::new(0));
+        let meet = |leads| {
+            everyone.wait();
+            leaders.fetch_add(usize::from(leads), Relaxed);
+        };
+        let helpers_panic = |leads| {
+            meet(leads);
+            assert!(leads);
+        };
+        assert!(catch_unwind(AssertUnwindSafe(|| team.run(9, &helpers_panic))).is_err());
+        (0..100).for_each(|_| team.run(9, &meet));
+        assert_eq!(leaders.into_inner(), 101);
+    }
+}

@@ -1,0 +1,20 @@
+//! Memory logic with no driver in it: regions and pitches, flag rules, pools, the pointer map,
+//! residency, and the engines that move bytes on the host and through pinned memory.
+//!
+//! It reaches devices only through `ur_api::backend`, and knows nothing of handles or queues.
+
+pub mod flags;
+pub mod host;
+mod pointer_map;
+pub mod pool;
+pub mod region;
+mod residency;
+pub mod staging;
+#[cfg(test)]
+mod testing;
+
+pub use pointer_map::PointerMap;
+pub use residency::{Residency, Stale};
+
+pub const KIB: usize = 1 << 10;
+pub const MIB: usize = 1 << 20;

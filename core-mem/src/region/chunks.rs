@@ -1,0 +1,101 @@
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use ur_api::backend::{Extent, Region};
+
+/// An extent cut into boxes of bounded size, which any number of threads claim in order.
+///
+/// A box is part of a row, whole rows of one slice, or whole slices. So its bytes are consecutive
+/// when the extent is packed.
+pub struct Chunks {
+    whole: Extent,
+    step: Extent,
+    claimed: AtomicUsize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Chunk {
+    origin: [usize; 3],
+    pub extent: Extent,
+    /// How many bytes of the whole come before it.
+    pub first_byte: usize,
+}
+
+impl Chunks {
+    /// `whole` must not be empty.
+    pub fn new(whole: Extent, limit: usize) -> Self {
+        let step = Extent {
+            width: whole.width.min(limit),
+            height: (limit / whole.width).clamp(1, whole.height),
+            depth: (limit / (whole.width * whole.height)).clamp(1, whole.depth),
+        };
+        Self {
+            whole,
+            step,
+            claimed: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.counts().iter().product()
+    }
+
+    pub fn claim(&self) -> Option<Chunk> {
+        let index = self.claimed.fetch_add(1, Relaxed);
+        (index < self.count()).then(|| self.chunk(index))
+    }
+
+    pub fn all_claimed(&self) -> bool {
+        self.claimed.load(Relaxed) >= self.count()
+    }
+
+    /// Makes every later claim fail.
+    pub fn abandon(&self) {
+        self.claimed.store(self.count(), Relaxed);
+    }
+
+    fn counts(&self) -> [usize; 3] {
+        [
+            self.whole.width.div_ceil(self.step.width),
+            self.whole.height.div_ceil(self.step.height),
+            self.whole.depth.div_ceil(self.step.depth),
+        ]
+    }
+
+    fn chunk(&self, index: usize) -> Chunk {
+        let Self { whole, step, .. } = self;
+        let [across, down, _] = self.counts();
+        let x = index % across * step.width;
+        let y = index / across % down * step.height;
+        let z = index / across / down * step.depth;
+        Chunk {
+            origin: [x, y, z],
+            extent: Extent {
+                width: step.width.min(whole.width - x),
+                height: step.height.min(whole.height - y),
+                depth: step.depth.min(whole.depth - z),
+            },
+            first_byte: (z * whole.height + y) * whole.width + x,
+        }
+    }
+}
+
+impl Chunk {
+    pub fn whole(extent: Extent) -> Self {
+        Self {
+            origin: [0; 3],
+            extent,
+            first_byte: 0,
+        }
+    }
+
+    /// This chunk's part of a region that has the whole extent.
+    pub fn of(&self, region: &Region) -> Region {
+        let [x, y, z] = self.origin;
+        let Region { start, pitch, .. } = *region;
+        Region {
+            start: start.advance(x + y * pitch.row + z * pitch.slice),
+            extent: self.extent,
+            pitch,
+        }
+    }
+}
