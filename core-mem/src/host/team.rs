@@ -205,11 +205,11 @@ mod tests {
     fn every_thread_takes_part_again_after_sleeping_and_after_a_panic() {
         let team = Team::new(5, Duration::ZERO, Vec::new());
         let (everyone, leaders) = (Barrier::new(5), AtomicUsize::new(0));
-        let meet = |leads| {
+        let meet = |leads: bool| {
             everyone.wait();
             leaders.fetch_add(usize::from(leads), Relaxed);
         };
-        let helpers_panic = |leads| {
+        let helpers_panic = |leads: bool| {
             meet(leads);
             assert!(leads);
         };

@@ -1,0 +1,249 @@
+//! One fallible conversion for each kind of raw argument. An entry point's signature picks them.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::NonNull;
+use std::{iter, slice};
+
+use ur_api::backend::Extent;
+use ur_api::ur::{self, Enumerated, Structure};
+use ur_api::{InfoOut, ListOut, Result, ensure, error};
+
+use super::handle::{Object, Ref};
+use crate::event::{Event, WaitList};
+
+pub trait FromRaw<Raw>: Sized {
+    /// # Safety
+    /// A pointer or handle in `raw` is null or valid as the specification says, for the whole call.
+    unsafe fn from_raw(raw: Raw, name: &str) -> Result<Self>;
+}
+
+macro_rules! conversions {
+    ($(<$($generic:ident $(: $bound:path)?),*> $raw:ty => $to:ty, |$value:pat_param, $name:pat_param| $body:expr;)*) => {$(
+        impl<$($generic $(: $bound)?),*> FromRaw<$raw> for $to {
+            unsafe fn from_raw($value: $raw, $name: &str) -> Result<Self> {
+                $body
+            }
+        }
+    )*};
+}
+
+/// Types that pass as they are.
+macro_rules! plain {
+    ($($type:ty),* $(,)?) => { conversions! { $(<> $type => $type, |raw, _| Ok(raw);)* } };
+}
+
+/// Enumerations and flags that must hold what the specification defines.
+macro_rules! enumerated {
+    ($($type:ident),* $(,)?) => {
+        conversions! { $(<> ur::$type => ur::$type, |raw, name| known(raw, name);)* }
+    };
+}
+
+/// Functions that must not be null.
+macro_rules! callbacks {
+    ($($name:ident($($parameter:ty),*);)*) => {$(
+        pub type $name = unsafe extern "C" fn($($parameter),*);
+        conversions! { <> Option<$name> => $name, |raw, name| present(raw, name); }
+    )*};
+}
+
+// Device and adapter queries also take Ferrule's own enumerators.
+plain!(bool, u32, usize, ur::AdapterInfo, ur::DeviceInfo);
+
+enumerated!(
+    BufferCreateType,
+    ContextInfo,
+    DeviceType,
+    EventInfo,
+    ExecutionInfo,
+    LoggerLevel,
+    MapFlags,
+    MemFlags,
+    MemInfo,
+    PlatformInfo,
+    ProfilingInfo,
+    QueueInfo,
+    UsmAdviceFlags,
+    UsmAllocInfo,
+    UsmMigrationFlags,
+    UsmPoolInfo,
+);
+
+callbacks! {
+    Callback(*mut c_void);
+    EventCallback(ur::EventHandle, ur::ExecutionInfo, *mut c_void);
+    LoggerCallback(ur::LoggerLevel, *const c_char, *mut c_void);
+}
+
+conversions! {
+    <T> T => Ignored, |_, _| Ok(Ignored);
+    <T> *const T => *const T, |raw, _| Ok(raw);
+    <T> *mut T => *mut T, |raw, _| Ok(raw);
+    <> *mut c_void => UserData, |raw, _| Ok(UserData(raw));
+    <> *mut c_void => NonNull<u8>, |raw, name| present(NonNull::new(raw.cast()), name);
+    <> *const c_void => NonNull<u8>, |raw, name| present(NonNull::new(raw as *mut u8), name);
+    <T> *mut T => Out<T>, |raw, name| present(NonNull::new(raw).map(Out), name);
+    <T> *mut T => Option<Out<T>>, |raw, _| Ok(NonNull::new(raw).map(Out));
+    <> ur::RectOffset => [usize; 3], |at, _| Ok([at.x, at.y, at.z].map(|n| n as usize));
+    <> ur::RectRegion => Extent, |raw, _| Ok(extent(raw));
+    // SAFETY: for this and each conversion below, the contract of `from_raw`.
+    <T: Object> T::Handle => Ref<T>, |raw, name| unsafe { Ref::new(raw, name) };
+    <T: Object> T::Handle => Optional<T>, |raw, name| {
+        let given = !T::unwrap(raw).is_null();
+        // SAFETY: as above.
+        given.then(|| unsafe { Ref::new(raw, name) }).transpose().map(Optional)
+    };
+    // SAFETY: as above.
+    <T: Structure> *const T => Option<T>, |raw, name| unsafe { structure(raw, name) };
+    // SAFETY: as above.
+    <T: Structure> *mut T => Option<T>, |raw, name| unsafe { structure(raw, name) };
+    // SAFETY: as above.
+    <T: Structure> *const T => T, |raw, name| present(unsafe { structure(raw, name) }?, name);
+    // SAFETY: as above.
+    <T: Structure> *mut T => T, |raw, name| present(unsafe { structure(raw, name) }?, name);
+    <> *const c_char => &CStr, |raw, name| {
+        // SAFETY: as above.
+        present((!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) }), name)
+    };
+    // SAFETY: as above.
+    <T> (u32, *const T) => &[T], |(length, items), name| unsafe { list(items, length as usize, name) };
+    <> (usize, *mut c_void, *mut usize) => InfoOut, |(room, value, size), _| {
+        // SAFETY: as above.
+        unsafe { InfoOut::new(room, value, size) }
+    };
+    <T> (u32, *mut T, *mut u32) => ListOut<T>, |(room, items, total), _| {
+        // SAFETY: as above.
+        unsafe { ListOut::new(room, items, total) }
+    };
+    // SAFETY: as above.
+    <> (u32, *const ur::EventHandle) => WaitList, |(length, events), _| unsafe { wait_list(length, events) };
+}
+
+/// An argument that an entry point has no use for.
+pub struct Ignored;
+
+/// A handle that may be null.
+pub struct Optional<T>(pub Option<Ref<T>>);
+
+/// Where the caller wants a result.
+pub struct Out<T>(NonNull<T>);
+
+impl<T> Out<T> {
+    pub fn write(self, value: T) -> Result<()> {
+        // SAFETY: `from_raw` was promised that it is writable.
+        unsafe { self.0.write_unaligned(value) };
+        Ok(())
+    }
+}
+
+/// Writes a result that the caller may not want.
+pub fn write_optional<T>(out: Option<Out<T>>, value: T) -> Result<()> {
+    out.map_or(Ok(()), |out| out.write(value))
+}
+
+/// A pointer that only goes back to the program's own callback.
+#[derive(Clone, Copy)]
+pub struct UserData(*mut c_void);
+
+// SAFETY: the specification lets callbacks run on any thread, and we never follow the pointer.
+unsafe impl Send for UserData {}
+// SAFETY: as above.
+unsafe impl Sync for UserData {}
+
+impl UserData {
+    pub fn pointer(self) -> *mut c_void {
+        self.0
+    }
+}
+
+pub fn known<T: Enumerated>(value: T, name: &str) -> Result<T> {
+    ensure!(
+        value.is_known(),
+        INVALID_ENUMERATION,
+        "{name} is {value:?}, which is not defined"
+    );
+    Ok(value)
+}
+
+pub fn extent(region: ur::RectRegion) -> Extent {
+    let [width, height, depth] = [region.width, region.height, region.depth].map(|n| n as usize);
+    Extent {
+        width,
+        height,
+        depth,
+    }
+}
+
+fn present<T>(value: Option<T>, name: &str) -> Result<T> {
+    value.ok_or_else(|| error!(INVALID_NULL_POINTER, "{name} is null"))
+}
+
+/// # Safety
+/// `items` is null, or points to `length` items that outlive `'a`.
+pub unsafe fn list<'a, T>(items: *const T, length: usize, name: &str) -> Result<&'a [T]> {
+    if length == 0 {
+        return Ok(&[]);
+    }
+    ensure!(!items.is_null(), INVALID_NULL_POINTER, "{name} is null");
+    let fits = length
+        .checked_mul(size_of::<T>())
+        .is_some_and(|size| size <= isize::MAX as usize);
+    ensure!(fits, INVALID_SIZE, "{name} cannot have {length} entries");
+    // SAFETY: the caller vouches for the items.
+    Ok(unsafe { slice::from_raw_parts(items, length) })
+}
+
+/// # Safety
+/// `raw` is null or readable.
+unsafe fn structure<T: Structure>(raw: *const T, name: &str) -> Result<Option<T>> {
+    if raw.is_null() {
+        return Ok(None);
+    }
+    // SAFETY: the caller vouches for it, and every structure begins with its type.
+    let stype = unsafe { raw.cast::<ur::StructureType>().read_unaligned() };
+    // libsycl leaves some of them zero.
+    ensure!(
+        stype == T::TYPE || stype.0 == 0,
+        INVALID_VALUE,
+        "the stype of {name} is {stype:?}, not {:?}",
+        T::TYPE
+    );
+    // SAFETY: it is a `T`.
+    Ok(Some(unsafe { raw.read_unaligned() }))
+}
+
+/// Finds a `T` in a `pNext` chain.
+///
+/// # Safety
+/// `next` is null, or heads a valid chain.
+pub unsafe fn chained<T: Structure>(next: *const c_void) -> Option<T> {
+    // SAFETY: every link begins as a `BaseDesc` does.
+    let link =
+        |next: *const c_void| unsafe { next.cast::<ur::BaseDesc>().as_ref().map(|it| (next, *it)) };
+    let mut links = iter::successors(link(next), |(_, base)| link(base.p_next));
+    let (found, _) = links.find(|(_, base)| base.stype == T::TYPE)?;
+    // SAFETY: its type says that it is a `T`.
+    Some(unsafe { found.cast::<T>().read_unaligned() })
+}
+
+/// # Safety
+/// `events` is null, or points to `length` handles that are null or live.
+unsafe fn wait_list(length: u32, events: *const ur::EventHandle) -> Result<WaitList> {
+    ensure!(
+        (length == 0) == events.is_null(),
+        INVALID_EVENT_WAIT_LIST,
+        "phEventWaitList is {events:p} with {length} events"
+    );
+    let event = |handle: &ur::EventHandle| {
+        // SAFETY: the caller vouches for each handle.
+        let event = unsafe { Ref::<Event>::new(*handle, "an entry of phEventWaitList") };
+        event
+            .map(|event| event.share())
+            .map_err(|cause| error!(INVALID_EVENT_WAIT_LIST, "{cause}"))
+    };
+    // SAFETY: the caller vouches for the list.
+    unsafe { list(events, length as usize, "phEventWaitList") }?
+        .iter()
+        .map(event)
+        .collect()
+}

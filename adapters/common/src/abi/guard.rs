@@ -1,0 +1,103 @@
+//! What surrounds every entry point: no panic escapes, and each failure leaves a message.
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use ferrule_config::log;
+use parking_lot::Mutex;
+use ur_api::ur::{LoggerLevel, Status};
+use ur_api::{Error, Result, error};
+
+use super::args::{LoggerCallback, UserData};
+
+thread_local! {
+    static LAST_ERROR: RefCell<(CString, i32)> = RefCell::default();
+}
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// The program's logger. Adapters that are linked into one library share it.
+pub static LOGGER: Mutex<Logger> = Mutex::new(Logger {
+    callback: None,
+    level: LoggerLevel::QUIET,
+});
+
+#[derive(Clone, Copy)]
+pub struct Logger {
+    pub callback: Option<(LoggerCallback, UserData)>,
+    pub level: LoggerLevel,
+}
+
+#[inline]
+pub fn guard(call: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
+    if FORKED.load(Relaxed) {
+        return refuse_in_child(call);
+    }
+    match contain(body) {
+        Ok(()) => Status::SUCCESS,
+        Err(error) => report(call, &error),
+    }
+}
+
+/// Turns a panic into an error.
+#[inline]
+pub fn contain<T, E: From<Error>>(body: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    catch_unwind(AssertUnwindSafe(body))
+        .unwrap_or_else(|_| Err(error!(UNKNOWN, "Ferrule panicked; this is a bug").into()))
+}
+
+/// This thread's last message, which lasts until its next failure, and the driver's code.
+pub fn last_error() -> (*const c_char, i32) {
+    let last = LAST_ERROR.try_with(|last| {
+        let (message, code) = &*last.borrow();
+        (message.as_ptr(), *code)
+    });
+    last.unwrap_or((c"".as_ptr(), 0))
+}
+
+/// From now on a forked child is refused: it has none of our threads, and no working driver.
+pub fn refuse_after_fork() {
+    extern "C" fn in_child() {
+        FORKED.store(true, Relaxed);
+    }
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| {
+        // SAFETY: the handler only stores to an atomic, which is safe after a fork.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    });
+}
+
+#[cold]
+fn refuse_in_child(call: &str) -> Status {
+    // The child's exit handlers release what it inherited, and must not fail for it.
+    if call.ends_with("Release") || call == "urUSMFree" {
+        return Status::SUCCESS;
+    }
+    let message = format!("{call}: this process was forked after its parent had used the adapter");
+    remember(CString::new(message).unwrap_or_default(), 0);
+    Status::DEVICE_NOT_AVAILABLE
+}
+
+#[cold]
+fn report(call: &str, error: &Error) -> Status {
+    let message = format!("{call}: {error}");
+    log::debug(&message);
+    let message = CString::new(message).unwrap_or_default();
+    let logger = *LOGGER.lock();
+    if let Some((callback, data)) = logger.callback
+        && logger.level != LoggerLevel::QUIET
+    {
+        // SAFETY: the program gave this callback for this use.
+        unsafe { callback(LoggerLevel::ERROR, message.as_ptr(), data.pointer()) };
+    }
+    remember(message, error.driver_code());
+    error.status()
+}
+
+fn remember(message: CString, driver_code: i32) {
+    // A thread that is exiting has nowhere to keep it.
+    let _ = LAST_ERROR.try_with(|last| last.replace((message, driver_code)));
+}

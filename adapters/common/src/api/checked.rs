@@ -1,0 +1,174 @@
+//! Turns the arguments of a memory command into [`Work`], for queues and command buffers alike.
+
+use std::ptr::NonNull;
+use std::slice;
+
+use core_mem::region::{self, Span};
+use ur_api::backend::{Extent, Pitch};
+use ur_api::ur::{self, UsmAdviceFlags as Advice};
+use ur_api::{Result, ensure};
+
+use crate::context::Context;
+use crate::mem::Mem;
+use crate::usm;
+use crate::work::{Hint, Operand, Work};
+
+pub fn rect(origin: [usize; 3], extent: Extent, row: usize, slice: usize) -> Result<Span> {
+    region::rect(origin, extent, Pitch { row, slice })
+}
+
+pub fn buffer(context: &Context, buffer: &Mem, span: Span) -> Result<Operand> {
+    context.check_owns(&buffer.storage.context, "the buffer")?;
+    buffer.operand(span)
+}
+
+pub fn read(
+    context: &Context,
+    from: &Mem,
+    source: Span,
+    to: NonNull<u8>,
+    target: Span,
+) -> Result<Work> {
+    let from = buffer(context, from, source)?;
+    Work::copy(usm::resolve(context, to, target)?, from)
+}
+
+pub fn write(
+    context: &Context,
+    to: &Mem,
+    target: Span,
+    from: NonNull<u8>,
+    source: Span,
+) -> Result<Work> {
+    Work::copy(
+        buffer(context, to, target)?,
+        usm::resolve(context, from, source)?,
+    )
+}
+
+pub fn copy(context: &Context, from: &Mem, source: Span, to: &Mem, target: Span) -> Result<Work> {
+    Work::copy(buffer(context, to, target)?, buffer(context, from, source)?)
+}
+
+/// # Safety
+/// `pattern` is readable for `length` bytes.
+pub unsafe fn buffer_fill(
+    context: &Context,
+    to: &Mem,
+    span: Span,
+    pattern: NonNull<u8>,
+    length: usize,
+) -> Result<Work> {
+    ensure!(
+        length.is_power_of_two() && span.start.is_multiple_of(length),
+        INVALID_SIZE,
+        "patternSize is {length}, not a power of two that divides the offset, {}",
+        span.start
+    );
+    // SAFETY: the same contract.
+    unsafe { fill(buffer(context, to, span)?, pattern, length) }
+}
+
+/// # Safety
+/// `pattern` is readable for `length` bytes.
+pub unsafe fn fill(to: Operand, pattern: NonNull<u8>, length: usize) -> Result<Work> {
+    let size = to.span().bytes();
+    ensure!(
+        size != 0 && size.is_multiple_of(length),
+        INVALID_SIZE,
+        "{size} bytes are not one or more whole patterns of {length}"
+    );
+    // SAFETY: the caller vouches for the pattern, which is no longer than the checked region.
+    Work::fill(to, unsafe {
+        slice::from_raw_parts(pattern.as_ptr(), length)
+    })
+}
+
+/// `size` bytes at a pointer, for a command that takes no empty range.
+pub fn line(context: &Context, pointer: NonNull<u8>, size: usize) -> Result<Operand> {
+    ensure!(size != 0, INVALID_SIZE, "size is 0");
+    usm::resolve(context, pointer, Span::line(0, size))
+}
+
+pub fn plane(
+    context: &Context,
+    pointer: NonNull<u8>,
+    pitch: usize,
+    width: usize,
+    height: usize,
+) -> Result<Operand> {
+    ensure!(
+        pitch != 0 && height != 0,
+        INVALID_SIZE,
+        "the pitch is {pitch} and the height {height}"
+    );
+    let span = match width {
+        0 => Span::line(0, 0),
+        _ => rect(
+            [0; 3],
+            Extent {
+                width,
+                height,
+                depth: 1,
+            },
+            pitch,
+            0,
+        )?,
+    };
+    let operand = usm::resolve(context, pointer, span)?;
+    if let Operand::Pointer(_, Some(allocation)) = &operand {
+        let size = allocation.size;
+        ensure!(
+            span.pitch.slice <= size,
+            INVALID_SIZE,
+            "{height} rows of {pitch} exceed an allocation of {size}"
+        );
+    }
+    Ok(operand)
+}
+
+pub fn prefetch(
+    context: &Context,
+    pointer: NonNull<u8>,
+    size: usize,
+    flags: ur::UsmMigrationFlags,
+) -> Result<Work> {
+    ensure!(
+        !flags.is_all(),
+        INVALID_VALUE,
+        "{flags:?} contradict each other"
+    );
+    let to_host = flags.contains(ur::UsmMigrationFlags::DEVICE_TO_HOST);
+    Ok(Work::Hint(
+        line(context, pointer, size)?,
+        Hint::Prefetch { to_host },
+    ))
+}
+
+pub fn advise(
+    context: &Context,
+    pointer: NonNull<u8>,
+    size: usize,
+    advice: Advice,
+) -> Result<Work> {
+    for pair in [
+        Advice::SET_READ_MOSTLY | Advice::CLEAR_READ_MOSTLY,
+        Advice::SET_PREFERRED_LOCATION | Advice::CLEAR_PREFERRED_LOCATION,
+        Advice::SET_NON_ATOMIC_MOSTLY | Advice::CLEAR_NON_ATOMIC_MOSTLY,
+        Advice::BIAS_CACHED | Advice::BIAS_UNCACHED,
+        Advice::SET_ACCESSED_BY_DEVICE | Advice::CLEAR_ACCESSED_BY_DEVICE,
+        Advice::SET_ACCESSED_BY_HOST | Advice::CLEAR_ACCESSED_BY_HOST,
+        Advice::SET_PREFERRED_LOCATION_HOST | Advice::CLEAR_PREFERRED_LOCATION_HOST,
+        Advice::SET_NON_COHERENT_MEMORY | Advice::CLEAR_NON_COHERENT_MEMORY,
+    ] {
+        ensure!(
+            !advice.contains(pair),
+            INVALID_VALUE,
+            "{pair:?} contradict each other"
+        );
+    }
+    Ok(Work::Hint(
+        line(context, pointer, size)?,
+        Hint::Advise(advice),
+    ))
+}

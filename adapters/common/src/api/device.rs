@@ -1,0 +1,113 @@
+use ur_api::ur::{self, DevicePartition, DeviceType};
+use ur_api::{ListOut, Result, bail, clock, ensure};
+
+use crate::abi::args::{Out, known, list, write_optional};
+use crate::abi::handle::{Object, Ref};
+use crate::adapter::Platform;
+use crate::device::Device;
+
+pub fn device_get(
+    platform: Ref<Platform>,
+    kind: DeviceType,
+    out: ListOut<ur::DeviceHandle>,
+) -> Result<()> {
+    let wanted = |(index, device): &(usize, &std::sync::Arc<Device>)| match kind {
+        DeviceType::ALL => true,
+        DeviceType::DEFAULT => *index == 0,
+        _ => device.description().kind == kind,
+    };
+    let devices: Vec<_> = platform
+        .devices()
+        .iter()
+        .enumerate()
+        .filter(wanted)
+        .collect();
+    out.write(devices.into_iter().map(|(_, device)| device.handle()));
+    Ok(())
+}
+
+// Only sub-devices are counted: a root device lasts as long as the process.
+pub fn device_retain(device: Ref<Device>) -> Result<()> {
+    if device.partition.is_some() {
+        device.retain();
+    }
+    Ok(())
+}
+
+pub fn device_release(device: Ref<Device>) -> Result<()> {
+    match device.partition {
+        Some(_) => device.release().map(drop),
+        None => Ok(()),
+    }
+}
+
+/// # Safety
+/// The properties point to as many entries as they say.
+pub unsafe fn device_partition(
+    device: Ref<Device>,
+    properties: ur::DevicePartitionProperties,
+    out: ListOut<ur::DeviceHandle>,
+) -> Result<()> {
+    ensure!(
+        !properties.p_properties.is_null(),
+        INVALID_NULL_POINTER,
+        "pProperties->pProperties is null"
+    );
+    // SAFETY: the caller vouches for the list.
+    let properties = unsafe {
+        list(
+            properties.p_properties,
+            properties.prop_count,
+            "pProperties",
+        )
+    }?;
+    let Some(first) = properties.first() else {
+        bail!(INVALID_VALUE, "PropCount is 0")
+    };
+    let scheme = known(first.ty, "the partition type")?;
+    ensure!(
+        properties.iter().all(|property| property.ty == scheme),
+        INVALID_VALUE,
+        "the properties mix partition types"
+    );
+    let description = device.description();
+    ensure!(
+        description.partitionable,
+        DEVICE_PARTITION_FAILED,
+        "the device cannot be partitioned"
+    );
+
+    // SAFETY: every member of the union is one `u32`.
+    let part =
+        |property: &ur::DevicePartitionProperty| (unsafe { property.value.count }, *property);
+    let units = description.compute.units;
+    let parts: Vec<_> = match scheme {
+        DevicePartition::EQUALLY => {
+            vec![part(first); units.checked_div(part(first).0).unwrap_or(0) as usize]
+        }
+        DevicePartition::BY_COUNTS => properties.iter().map(part).collect(),
+        _ => bail!(
+            DEVICE_PARTITION_FAILED,
+            "partitioning {scheme:?} is not supported"
+        ),
+    };
+    let counts = || parts.iter().map(|(count, _)| u64::from(*count));
+    ensure!(
+        counts().min().is_some_and(|least| least != 0) && counts().sum::<u64>() <= units.into(),
+        INVALID_DEVICE_PARTITION_COUNT,
+        "{units} compute units cannot be split that way"
+    );
+    out.write(device.split(&parts)?.into_iter().map(Object::into_handle));
+    Ok(())
+}
+
+pub fn device_get_global_timestamps(
+    _: Ref<Device>,
+    device_time: Option<Out<u64>>,
+    host_time: Option<Out<u64>>,
+) -> Result<()> {
+    // Backends give every device time on the host's clock.
+    let now = clock::now();
+    write_optional(device_time, now)?;
+    write_optional(host_time, now)
+}

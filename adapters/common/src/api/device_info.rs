@@ -1,0 +1,268 @@
+//! `urDeviceGetInfo`, from a backend's description and from what this crate adds to it.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use core_mem::pool;
+use ur_api::ur::{self, DeviceInfo as Info};
+use ur_api::{InfoOut, Result, ext};
+
+use super::{platform, unanswered};
+use crate::abi::handle::{Object, Ref};
+use crate::device::Device;
+
+/// Powers that every device has.
+const PRESENT: &[Info] = &[
+    Info::AVAILABLE,
+    Info::ENDIAN_LITTLE,
+    // libsycl and dpctl pass over a device that denies these two.
+    Info::COMPILER_AVAILABLE,
+    Info::LINKER_AVAILABLE,
+    Info::PREFERRED_INTEROP_USER_SYNC,
+    Info::ATOMIC_64,
+    Info::USE_NATIVE_ASSERT,
+    Info::USM_POOL_SUPPORT,
+    Info::TIMESTAMP_RECORDING_SUPPORT_EXP,
+    Info::ENQUEUE_HOST_TASK_SUPPORT_EXP,
+];
+
+/// Powers that no device has.
+const ABSENT: &[Info] = &[
+    Info::IMAGE_SUPPORT,
+    Info::IMAGE_SRGB,
+    Info::BUILD_ON_SUBDEVICE,
+    Info::SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS,
+    Info::KERNEL_SET_SPECIALIZATION_CONSTANTS,
+    Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS,
+    Info::ASYNC_BARRIER,
+    Info::MEM_CHANNEL_SUPPORT,
+    Info::HOST_PIPE_READ_WRITE_SUPPORT,
+    Info::VIRTUAL_MEMORY_SUPPORT,
+    Info::ESIMD_SUPPORT,
+    Info::GLOBAL_VARIABLE_SUPPORT,
+    Info::BFLOAT16_CONVERSIONS_NATIVE,
+    Info::COMMAND_BUFFER_SUPPORT_EXP,
+    Info::COMMAND_BUFFER_EVENT_SUPPORT_EXP,
+    Info::COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP,
+    Info::BINDLESS_IMAGES_SUPPORT_EXP,
+    Info::BINDLESS_IMAGES_SHARED_USM_SUPPORT_EXP,
+    Info::BINDLESS_IMAGES_1D_USM_SUPPORT_EXP,
+    Info::BINDLESS_IMAGES_2D_USM_SUPPORT_EXP,
+    Info::MIPMAP_SUPPORT_EXP,
+    Info::MIPMAP_ANISOTROPY_SUPPORT_EXP,
+    Info::MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP,
+    Info::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP,
+    Info::EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP,
+    Info::CUBEMAP_SUPPORT_EXP,
+    Info::CUBEMAP_SEAMLESS_FILTERING_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLED_IMAGE_FETCH_1D_USM_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLED_IMAGE_FETCH_1D_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLED_IMAGE_FETCH_2D_USM_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP,
+    Info::IMAGE_ARRAY_SUPPORT_EXP,
+    Info::BINDLESS_UNIQUE_ADDRESSING_PER_DIM_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP,
+    Info::BINDLESS_IMAGES_GATHER_SUPPORT_EXP,
+    Info::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP,
+    Info::LOW_POWER_EVENTS_SUPPORT_EXP,
+    Info::IPC_MEMORY_SUPPORT_EXP,
+    Info::IPC_PHYSICAL_MEMORY_SUPPORT_EXP,
+    Info::IPC_EVENT_SUPPORT_EXP,
+    Info::REUSABLE_EVENTS_SUPPORT_EXP,
+    Info::ASYNC_USM_ALLOCATIONS_SUPPORT_EXP,
+    Info::CLOCK_SUB_GROUP_SUPPORT_EXP,
+    Info::CLOCK_WORK_GROUP_SUPPORT_EXP,
+    Info::CLOCK_DEVICE_SUPPORT_EXP,
+    Info::GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP,
+    Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP,
+    Info::PER_EVENT_PROFILING_SUPPORT_EXP,
+    Info::USM_P2P_SUPPORT_EXP,
+    Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP,
+    Info::DEVICE_WAIT_SUPPORT_EXP,
+    Info::DYNAMIC_LINK_SUPPORT_EXP,
+    Info::USM_CONTEXT_MEMCPY_SUPPORT_EXP,
+    Info::MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP,
+];
+
+pub fn device_get_info(device: Ref<Device>, query: Info, out: InfoOut) -> Result<()> {
+    identity(&device, query, out)
+}
+
+// Each of these answers its own queries, and passes the rest on.
+
+fn identity(device: &Device, query: Info, out: InfoOut) -> Result<()> {
+    let it = device.description();
+    let partition = device.partition.as_ref();
+    let schemes: &[_] = match it.partitionable {
+        true => &[ur::DevicePartition::EQUALLY, ur::DevicePartition::BY_COUNTS],
+        false => &[],
+    };
+    match query {
+        Info::TYPE => out.value(it.kind),
+        Info::NAME => out.text(&it.name),
+        Info::VENDOR => out.text(&it.vendor),
+        Info::VENDOR_ID => out.value(it.vendor_id),
+        Info::DEVICE_ID if let Some(id) = it.device_id => out.value(id),
+        Info::UUID if let Some(uuid) = it.uuid => out.value(uuid),
+        Info::PCI_ADDRESS if let Some(address) = &it.pci_address => out.text(address),
+        Info::DRIVER_VERSION => out.text(&it.driver_version),
+        Info::VERSION if device.platform.backend == ur::Backend::OPENCL => {
+            out.text(platform::VERSION)
+        }
+        Info::VERSION | Info::BACKEND_RUNTIME_VERSION => out.text(&it.architecture),
+        Info::PROFILE => out.text("FULL_PROFILE"),
+        Info::IS_INTEGRATED_GPU => out.value(it.kind == ur::DeviceType::GPU && it.memory.unified),
+        Info::PLATFORM => out.value(device.platform.handle()),
+        Info::REFERENCE_COUNT => out.value(partition.map_or(1, |_| device.references())),
+        Info::PARENT_DEVICE => {
+            out.value(partition.map(|it| it.parent.handle()).unwrap_or_default())
+        }
+        Info::PARTITION_TYPE => out.list(partition.map(|it| it.property).as_slice()),
+        Info::SUPPORTED_PARTITIONS => out.list(schemes),
+        Info::PARTITION_MAX_SUB_DEVICES => {
+            out.value(it.compute.units * u32::from(it.partitionable))
+        }
+        Info::PARTITION_AFFINITY_DOMAIN => out.value(ur::DeviceAffinityDomainFlags::empty()),
+        Info::COMPONENT_DEVICES => out.list::<ur::DeviceHandle>(&[]),
+        Info::COMPOSITE_DEVICE => out.value(ur::DeviceHandle::NULL),
+        _ => memory(device, query, out),
+    }
+}
+
+fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
+    let (it, hardware) = (&device.description().memory, device.hardware);
+    let usm = |offered: bool| match offered {
+        true if hardware.is_the_host() => ur::DeviceUsmAccessCapabilityFlags::all(),
+        true => ur::DeviceUsmAccessCapabilityFlags::ACCESS,
+        false => ur::DeviceUsmAccessCapabilityFlags::empty(),
+    };
+    let base_alignment = if hardware.is_the_host() {
+        hardware.policy.alignment
+    } else {
+        pool::ALIGNMENT
+    };
+    match query {
+        Info::ADDRESS_BITS => out.value(usize::BITS),
+        Info::GLOBAL_MEM_SIZE => out.value(it.size),
+        Info::GLOBAL_MEM_FREE if let Some(free) = device.driver.free_memory() => out.value(free),
+        Info::MAX_MEM_ALLOC_SIZE => out.value(it.largest_allocation),
+        Info::MEM_BASE_ADDR_ALIGN => out.value(8 * base_alignment as u32),
+        Info::GLOBAL_MEM_CACHE_TYPE => out.value(ur::DeviceMemCacheType::READ_WRITE_CACHE),
+        Info::GLOBAL_MEM_CACHELINE_SIZE => out.value(if it.unified { 64u32 } else { 128 }),
+        Info::GLOBAL_MEM_CACHE_SIZE => out.value(it.cache_size),
+        Info::ERROR_CORRECTION_SUPPORT => out.value(it.error_correction),
+        Info::HOST_UNIFIED_MEMORY => out.value(hardware.never_stages()),
+        Info::USM_HOST_SUPPORT => out.value(usm(it.host_usm)),
+        Info::USM_DEVICE_SUPPORT => out.value(usm(it.device_usm)),
+        Info::USM_SINGLE_SHARED_SUPPORT => out.value(usm(it.shared_usm)),
+        Info::USM_CROSS_SHARED_SUPPORT | Info::USM_SYSTEM_SHARED_SUPPORT => {
+            out.value(usm(hardware.is_the_host()))
+        }
+
+        ext::DEVICE_INFO_HOST_PTR_ALIGNMENT => out.value(hardware.policy.alignment),
+        ext::DEVICE_INFO_HOST_PTR_STAGING => out.value(hardware.policy.staging),
+        ext::DEVICE_INFO_HOST_PTR_WRITE_BACK => out.value(hardware.policy.write_back),
+        ext::DEVICE_INFO_SHADOWS_MADE => out.value(hardware.counters.shadows_made.load(Relaxed)),
+        ext::DEVICE_INFO_WRITE_BACKS => out.value(hardware.counters.write_backs.load(Relaxed)),
+        ext::DEVICE_INFO_BYTES_WRITTEN_BACK => {
+            out.value(hardware.counters.bytes_written_back.load(Relaxed))
+        }
+        ext::DEVICE_INFO_BYTES_STAGED => out.value(hardware.stager.bytes_staged()),
+        ext::DEVICE_INFO_STAGING_BYTES_PINNED => out.value(hardware.stager.bytes_pinned() as u64),
+        ext::DEVICE_INFO_BLOCKS_HELD => out.value(hardware.pool.blocks_held() as u64),
+        ext::DEVICE_INFO_BYTES_IN_USE => out.value(hardware.pool.bytes_in_use() as u64),
+        _ => compute(device, query, out),
+    }
+}
+
+fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
+    let it = &device.description().compute;
+    let float = |offered: bool| match offered {
+        true => ur::DeviceFpCapabilityFlags::all() - ur::DeviceFpCapabilityFlags::SOFT_FLOAT,
+        false => ur::DeviceFpCapabilityFlags::empty(),
+    };
+    match query {
+        Info::MAX_COMPUTE_UNITS | Info::NUM_COMPUTE_UNITS => out.value(it.units),
+        Info::MAX_CLOCK_FREQUENCY => out.value(it.clock_mhz),
+        Info::MAX_WORK_ITEM_DIMENSIONS => out.value(3u32),
+        Info::MAX_WORK_ITEM_SIZES => out.value(it.work_item_sizes),
+        Info::MAX_WORK_GROUP_SIZE => out.value(it.work_group_size),
+        Info::MAX_WORK_GROUPS_3D => out.value(it.work_groups),
+        Info::MAX_WORK_GROUPS => out.value(it.work_groups[0]),
+        Info::MAX_NUM_SUB_GROUPS => out.value(it.work_group_size as u32 / it.sub_group_size.max(1)),
+        Info::SUB_GROUP_SIZES_INTEL => out.value(it.sub_group_size.max(1)),
+        Info::LOCAL_MEM_SIZE => out.value(it.local_memory),
+        Info::LOCAL_MEM_TYPE if device.hardware.is_the_host() => {
+            out.value(ur::DeviceLocalMemType::GLOBAL)
+        }
+        Info::LOCAL_MEM_TYPE => out.value(ur::DeviceLocalMemType::LOCAL),
+        Info::SINGLE_FP_CONFIG => out.value(float(true)),
+        Info::HALF_FP_CONFIG => out.value(float(it.fp16)),
+        Info::DOUBLE_FP_CONFIG => out.value(float(it.fp64)),
+        Info::EXTENSIONS => {
+            let offered = [
+                it.fp16.then_some("cl_khr_fp16"),
+                it.fp64.then_some("cl_khr_fp64"),
+            ];
+            out.text(&offered.into_iter().flatten().collect::<Vec<_>>().join(" "))
+        }
+        Info::PREFERRED_VECTOR_WIDTH_HALF | Info::NATIVE_VECTOR_WIDTH_HALF => {
+            out.value(u32::from(it.fp16))
+        }
+        Info::PREFERRED_VECTOR_WIDTH_DOUBLE | Info::NATIVE_VECTOR_WIDTH_DOUBLE => {
+            out.value(u32::from(it.fp64))
+        }
+        _ => alike_on_every_device(query, out),
+    }
+}
+
+fn alike_on_every_device(query: Info, out: InfoOut) -> Result<()> {
+    match query {
+        Info::QUEUE_PROPERTIES | Info::QUEUE_ON_HOST_PROPERTIES => out.value(
+            ur::QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE | ur::QueueFlags::PROFILING_ENABLE,
+        ),
+        Info::PROFILING_TIMER_RESOLUTION => out.value(1000usize),
+        Info::EXECUTION_CAPABILITIES => out.value(ur::DeviceExecCapabilityFlags::KERNEL),
+        Info::BUILT_IN_KERNELS | Info::IL_VERSION => out.text(""),
+        Info::MAX_PARAMETER_SIZE => out.value(4000usize),
+        Info::PRINTF_BUFFER_SIZE => out.value(1usize << 20),
+        Info::MAX_CONSTANT_BUFFER_SIZE => out.value(64u64 << 10),
+        Info::MAX_CONSTANT_ARGS => out.value(8u32),
+        Info::ATOMIC_MEMORY_ORDER_CAPABILITIES | Info::ATOMIC_FENCE_ORDER_CAPABILITIES => out
+            .value(ur::MemoryOrderCapabilityFlags::all() - ur::MemoryOrderCapabilityFlags::SEQ_CST),
+        Info::ATOMIC_MEMORY_SCOPE_CAPABILITIES | Info::ATOMIC_FENCE_SCOPE_CAPABILITIES => out
+            .value(ur::MemoryScopeCapabilityFlags::all() - ur::MemoryScopeCapabilityFlags::SYSTEM),
+        Info::MAX_COMPUTE_QUEUE_INDICES
+        | Info::PREFERRED_VECTOR_WIDTH_CHAR
+        | Info::PREFERRED_VECTOR_WIDTH_SHORT
+        | Info::PREFERRED_VECTOR_WIDTH_INT
+        | Info::PREFERRED_VECTOR_WIDTH_LONG
+        | Info::PREFERRED_VECTOR_WIDTH_LONG_LONG
+        | Info::PREFERRED_VECTOR_WIDTH_FLOAT
+        | Info::NATIVE_VECTOR_WIDTH_CHAR
+        | Info::NATIVE_VECTOR_WIDTH_SHORT
+        | Info::NATIVE_VECTOR_WIDTH_INT
+        | Info::NATIVE_VECTOR_WIDTH_LONG
+        | Info::NATIVE_VECTOR_WIDTH_LONG_LONG
+        | Info::NATIVE_VECTOR_WIDTH_FLOAT => out.value(1u32),
+        Info::QUEUE_ON_DEVICE_PROPERTIES
+        | Info::KERNEL_LAUNCH_CAPABILITIES
+        | Info::COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP
+        | Info::_2D_BLOCK_ARRAY_CAPABILITIES_EXP
+        | Info::MAX_READ_IMAGE_ARGS
+        | Info::MAX_WRITE_IMAGE_ARGS
+        | Info::MAX_READ_WRITE_IMAGE_ARGS
+        | Info::MAX_SAMPLERS => out.value(0u32),
+        Info::IMAGE2D_MAX_WIDTH
+        | Info::IMAGE2D_MAX_HEIGHT
+        | Info::IMAGE3D_MAX_WIDTH
+        | Info::IMAGE3D_MAX_HEIGHT
+        | Info::IMAGE3D_MAX_DEPTH
+        | Info::IMAGE_MAX_BUFFER_SIZE
+        | Info::IMAGE_MAX_ARRAY_SIZE => out.value(0usize),
+        _ if PRESENT.contains(&query) => out.value(true),
+        _ if ABSENT.contains(&query) => out.value(false),
+        _ => unanswered(query),
+    }
+}

@@ -1,0 +1,70 @@
+use core_mem::flags::{Access, Backing};
+use ur_api::ur::{self, MemInfo};
+use ur_api::{InfoOut, Result, ensure};
+
+use super::unanswered;
+use crate::abi::args::Out;
+use crate::abi::handle::{Object, Ref};
+use crate::context::Context;
+use crate::mem::{Mem, Storage};
+
+/// # Safety
+/// A host pointer is good for `size` bytes; with `USE_HOST_POINTER`, until the last release.
+pub unsafe fn mem_buffer_create(
+    context: Ref<Context>,
+    flags: ur::MemFlags,
+    size: usize,
+    properties: Option<ur::BufferProperties>,
+    out: Out<ur::MemHandle>,
+) -> Result<()> {
+    let access = Access::of(flags)?;
+    let backing = Backing::of(flags, properties.unwrap_or_default().p_host.cast())?;
+    let limit = context.largest_allocation();
+    ensure!(
+        (1..=limit).contains(&size),
+        INVALID_BUFFER_SIZE,
+        "size is {size}, not from 1 to {limit}"
+    );
+    // SAFETY: the caller vouches for the pointer.
+    let storage = unsafe { Storage::new(context.share(), size, access, backing) }?;
+    out.write(Mem::new(storage, 0, size, access).into_handle())
+}
+
+pub fn mem_buffer_partition(
+    buffer: Ref<Mem>,
+    flags: ur::MemFlags,
+    _: ur::BufferCreateType,
+    region: ur::BufferRegion,
+    out: Out<ur::MemHandle>,
+) -> Result<()> {
+    let ur::BufferRegion { origin, size, .. } = region;
+    let access = buffer.access.narrow(flags)?;
+    ensure!(
+        size != 0
+            && origin
+                .checked_add(size)
+                .is_some_and(|end| end <= buffer.size),
+        INVALID_BUFFER_SIZE,
+        "{size} bytes at offset {origin} are no part of a buffer of {}",
+        buffer.size
+    );
+    out.write(buffer.sub_buffer(origin, size, access).into_handle())
+}
+
+pub fn mem_retain(mem: Ref<Mem>) -> Result<()> {
+    mem.retain();
+    Ok(())
+}
+
+pub fn mem_release(mem: Ref<Mem>) -> Result<()> {
+    mem.release()?.map_or(Ok(()), |mem| mem.close())
+}
+
+pub fn mem_get_info(mem: Ref<Mem>, query: MemInfo, out: InfoOut) -> Result<()> {
+    match query {
+        MemInfo::SIZE => out.value(mem.size),
+        MemInfo::CONTEXT => out.value(mem.storage.context.handle()),
+        MemInfo::REFERENCE_COUNT => out.value(mem.references()),
+        _ => unanswered(query),
+    }
+}

@@ -1,0 +1,48 @@
+//! The entry points, each named after its C function. They check what `abi` could not, and leave
+//! the work to the objects.
+
+#![allow(
+    clippy::too_many_arguments,
+    reason = "the specification sets the signatures"
+)]
+
+mod adapter;
+mod checked;
+mod context;
+mod device;
+mod device_info;
+mod enqueue;
+mod enqueue_buffer;
+mod enqueue_usm;
+mod event;
+mod mem;
+mod platform;
+mod queue;
+mod usm;
+
+use ur_api::ur::Enumerated;
+use ur_api::{Result, bail};
+
+pub use self::adapter::*;
+pub use self::context::*;
+pub use self::device::*;
+pub use self::device_info::*;
+pub use self::enqueue::*;
+pub use self::enqueue_buffer::*;
+pub use self::enqueue_usm::*;
+pub use self::event::*;
+pub use self::mem::*;
+pub use self::platform::*;
+pub use self::queue::*;
+pub use self::usm::*;
+
+use crate::abi::args::known;
+
+/// The result of an info query that has no answer.
+fn unanswered(query: impl Enumerated) -> Result<()> {
+    bail!(
+        UNSUPPORTED_ENUMERATION,
+        "{:?} is not supported",
+        known(query, "propName")?
+    )
+}

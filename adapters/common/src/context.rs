@@ -1,0 +1,100 @@
+//! A set of devices whose queues share buffers, events and USM.
+
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use ur_api::{Result, ensure};
+
+use crate::abi::args::{Callback, UserData};
+use crate::abi::handle::{Header, Object, object};
+use crate::adapter::Adapter;
+use crate::device::Device;
+use crate::hardware::Hardware;
+
+#[repr(C)]
+pub struct Context {
+    header: Header,
+    /// Never empty, and all of one platform.
+    pub devices: Vec<Arc<Device>>,
+    /// What lies beneath them, each once.
+    pub hardware: Vec<&'static Hardware>,
+    pub live_allocations: AtomicUsize,
+    pub deleters: Mutex<Vec<(Callback, UserData)>>,
+}
+object!(Context, ContextHandle, b"FRcontxt", INVALID_CONTEXT);
+
+impl Context {
+    pub fn new(devices: Vec<Arc<Device>>) -> Arc<Self> {
+        let mut hardware = Vec::new();
+        for device in &devices {
+            if !hardware.contains(&device.hardware) {
+                device.hardware.context_opened();
+                hardware.push(device.hardware);
+            }
+        }
+        Arc::new(Self {
+            header: devices[0].header().child::<Self>(),
+            devices,
+            hardware,
+            live_allocations: AtomicUsize::new(0),
+            deleters: Mutex::default(),
+        })
+    }
+
+    pub fn adapter(&self) -> &Adapter {
+        &self.devices[0].platform.adapter
+    }
+
+    /// Names the context without keeping it alive.
+    pub fn id(&self) -> usize {
+        ptr::from_ref(self).addr()
+    }
+
+    pub fn check_has(&self, device: &Device) -> Result<()> {
+        ensure!(
+            self.devices.iter().any(|member| device.is_within(member)),
+            INVALID_DEVICE,
+            "hDevice is not in the context"
+        );
+        Ok(())
+    }
+
+    /// Checks that `what`, an object of the context `owner`, may be used in this one.
+    pub fn check_owns(&self, owner: &Self, what: &str) -> Result<()> {
+        ensure!(
+            ptr::eq(self, owner),
+            INVALID_CONTEXT,
+            "{what} belongs to another context"
+        );
+        Ok(())
+    }
+
+    /// The size that no allocation in the context may pass.
+    pub fn largest_allocation(&self) -> usize {
+        let limits = self
+            .hardware
+            .iter()
+            .map(|it| it.description().memory.largest_allocation);
+        limits.min().unwrap_or(0) as usize
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        for (deleter, data) in self.deleters.get_mut().drain(..) {
+            // SAFETY: the program gave this callback for this moment.
+            unsafe { deleter(data.pointer()) };
+        }
+        // Its queues have all finished, so nothing uses the USM that the program left behind.
+        if self.live_allocations.load(Relaxed) != 0 {
+            self.adapter()
+                .allocations
+                .remove_if(|allocation| allocation.context == self.id());
+        }
+        self.hardware
+            .iter()
+            .for_each(|hardware| hardware.context_closed());
+    }
+}

@@ -1,0 +1,204 @@
+//! The progress of one command, as the program sees it.
+
+use std::mem;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+use smallvec::SmallVec;
+use ur_api::backend::Mark;
+use ur_api::{Error, Result, clock, error, ur};
+
+use crate::abi::args::{EventCallback, UserData};
+use crate::abi::handle::{Header, Object, object};
+use crate::queue::{Ending, Point, Queue, Stamp};
+
+pub type WaitList = SmallVec<[Arc<Event>; 2]>;
+
+#[repr(C)]
+pub struct Event {
+    header: Header,
+    pub queue: Arc<Queue>,
+    pub command: ur::CommandType,
+    /// When it was enqueued, if it is profiled.
+    queued_at: Option<u64>,
+    state: Mutex<State>,
+    left_lane: Condvar,
+}
+object!(Event, EventHandle, b"FR_event", INVALID_EVENT);
+
+#[derive(Default)]
+struct State {
+    progress: Progress,
+    /// When it was submitted, started and ended, if it is profiled.
+    stamps: Option<Box<[Stamp; 3]>>,
+    listeners: Vec<Listener>,
+}
+
+#[derive(Clone, Default)]
+pub enum Progress {
+    /// It is waiting in the host lane.
+    #[default]
+    Queued,
+    /// The host is working on it.
+    Running,
+    /// The driver has it, and it will end with no more help from the host.
+    Issued(Arc<dyn Mark>, Point),
+    Complete,
+    Failed(Error),
+}
+
+pub struct Listener {
+    pub status: ur::ExecutionInfo,
+    pub callback: EventCallback,
+    pub data: UserData,
+}
+
+impl Progress {
+    pub fn is_in_lane(&self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+impl Event {
+    pub fn new(queue: &Arc<Queue>, command: ur::CommandType) -> Arc<Self> {
+        let profiled = queue.flags.contains(ur::QueueFlags::PROFILING_ENABLE)
+            || command == ur::CommandType::TIMESTAMP_RECORDING_EXP;
+        Arc::new(Self {
+            header: queue.header().child::<Self>(),
+            queue: queue.clone(),
+            command,
+            queued_at: profiled.then(clock::now),
+            state: Mutex::default(),
+            left_lane: Condvar::new(),
+        })
+    }
+
+    pub fn is_profiled(&self) -> bool {
+        self.queued_at.is_some()
+    }
+
+    pub fn start(&self) {
+        self.state.lock().progress = Progress::Running;
+    }
+
+    /// Notes that the host has done its part of the command.
+    pub fn leave_lane(self: &Arc<Self>, outcome: Result<Ending>) {
+        let mut state = self.state.lock();
+        (state.progress, state.stamps) = match outcome {
+            Ok(Ending {
+                pending: Some((mark, point)),
+                stamps,
+            }) => (Progress::Issued(mark, point), stamps),
+            Ok(Ending {
+                pending: None,
+                stamps,
+            }) => (Progress::Complete, stamps),
+            Err(error) => (Progress::Failed(error), None),
+        };
+        let listeners = mem::take(&mut state.listeners);
+        drop(state);
+        self.left_lane.notify_all();
+        self.notify(listeners);
+    }
+
+    /// What is known without asking the driver.
+    pub fn known_progress(&self) -> Progress {
+        self.state.lock().progress.clone()
+    }
+
+    pub fn progress(&self) -> Progress {
+        match self.known_progress() {
+            Progress::Issued(mark, point) => match mark.is_reached() {
+                Ok(false) => Progress::Issued(mark, point),
+                outcome => self.conclude(point, outcome.map(drop)),
+            },
+            progress => progress,
+        }
+    }
+
+    /// Waits until the command has left the host lane.
+    pub fn wait_for_host(&self) -> Progress {
+        let mut state = self.state.lock();
+        self.left_lane
+            .wait_while(&mut state, |state| state.progress.is_in_lane());
+        state.progress.clone()
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        let progress = match self.wait_for_host() {
+            Progress::Issued(mark, point) => self.conclude(point, mark.wait()),
+            progress => progress,
+        };
+        match progress {
+            Progress::Failed(error) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// When it was queued, submitted, started and ended, which waits for the end.
+    pub fn times(&self) -> Result<[u64; 4]> {
+        let unavailable = |why: &str| error!(PROFILING_INFO_NOT_AVAILABLE, "{why}");
+        let mut latest = self
+            .queued_at
+            .ok_or_else(|| unavailable("the queue does not profile"))?;
+        self.wait()
+            .map_err(|cause| unavailable(&format!("the command failed: {cause}")))?;
+        let mut times = [latest; 4];
+        let mut state = self.state.lock();
+        for (time, stamp) in times[1..]
+            .iter_mut()
+            .zip(state.stamps.iter_mut().flat_map(|it| it.iter_mut()))
+        {
+            // A device's clock is mapped onto the host's only roughly, so keep them in order.
+            latest = latest.max(stamp.time()?);
+            (*time, *stamp) = (latest, Stamp::Host(latest));
+        }
+        Ok(times)
+    }
+
+    pub fn listen(self: &Arc<Self>, listener: Listener) {
+        let mut state = self.state.lock();
+        if state.progress.is_in_lane() {
+            return state.listeners.push(listener);
+        }
+        drop(state);
+        self.notify(vec![listener]);
+    }
+
+    fn conclude(&self, point: Point, outcome: Result<()>) -> Progress {
+        let progress = match outcome {
+            Ok(()) => {
+                self.queue.timeline.reached(point);
+                Progress::Complete
+            }
+            Err(error) => Progress::Failed(error),
+        };
+        self.state.lock().progress = progress.clone();
+        progress
+    }
+
+    /// Calls back from a thread that holds no lock, so that a callback may call in again.
+    fn notify(self: &Arc<Self>, mut listeners: Vec<Listener>) {
+        if listeners.is_empty() {
+            return;
+        }
+        // The later a status, the lower its value.
+        listeners.sort_by_key(|listener| std::cmp::Reverse(listener.status.0));
+        let event = self.clone();
+        self.queue.notifier().push(move || {
+            for Listener {
+                status,
+                callback,
+                data,
+            } in listeners
+            {
+                if status == ur::ExecutionInfo::COMPLETE {
+                    // A failed command ends too, and the callback can ask how.
+                    let _ = event.wait();
+                }
+                // SAFETY: the program gave this callback for this event.
+                unsafe { callback(event.handle(), status, data.pointer()) };
+            }
+        });
+    }
+}

@@ -1,0 +1,75 @@
+//! The Unified Runtime's object model, written once. [`adapter!`] turns a backend into an adapter.
+//!
+//! `abi` converts raw arguments, `api` checks them, and the other modules do the work and trust
+//! them. Nothing here knows a driver, or switches on a backend's name.
+
+mod abi;
+mod adapter;
+mod api;
+mod background;
+mod context;
+mod device;
+mod event;
+mod hardware;
+mod mem;
+mod queue;
+mod settings;
+mod usm;
+mod work;
+
+pub use settings::team;
+
+/// What the macros below need. Not for use by name.
+#[doc(hidden)]
+pub mod internal {
+    pub use ur_api::{for_each_table, ur};
+
+    pub use crate::abi::export::export_table;
+    pub use crate::adapter::AdapterCell;
+}
+
+/// Defines `pub fn tables()`, the dispatch tables of an adapter over a
+/// [`Backend`](ur_api::backend::Backend).
+#[macro_export]
+macro_rules! adapter {
+    ($backend:ty) => {
+        /// This adapter's dispatch tables.
+        pub fn tables() -> &'static $crate::internal::ur::Tables {
+            use $crate::internal::{AdapterCell, ur};
+
+            static ADAPTER: AdapterCell = AdapterCell::new::<$backend>(adapter_get);
+
+            // The one entry point that has no handle to find its adapter by.
+            unsafe extern "C" fn adapter_get(
+                room: u32,
+                adapters: *mut ur::AdapterHandle,
+                total: *mut u32,
+            ) -> ur::Status {
+                // SAFETY: the caller keeps the contract of `urAdapterGet`.
+                unsafe { ADAPTER.adapter_get(room, adapters, total) }
+            }
+
+            ADAPTER.tables()
+        }
+    };
+}
+
+/// Exports the 26 `urGet*ProcAddrTable` functions from a `cdylib`, given an adapter's `tables`.
+#[macro_export]
+macro_rules! export_tables {
+    ([$tables:path] $($getter:ident $field:ident: $table:ty;)*) => {$(
+        /// # Safety
+        /// `table` is null, or points to this table as oneAPI 2026.2 lays it out.
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $getter(
+            version: $crate::internal::ur::ApiVersion,
+            table: *mut $table,
+        ) -> $crate::internal::ur::Status {
+            // SAFETY: the caller vouches for `table`.
+            unsafe { $crate::internal::export_table(version, table, || $tables().$field) }
+        }
+    )*};
+    ($tables:path) => {
+        $crate::internal::for_each_table!($crate::export_tables, [$tables]);
+    };
+}

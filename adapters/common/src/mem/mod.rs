@@ -1,0 +1,85 @@
+//! Buffers and sub-buffers: windows onto a [`Storage`].
+
+mod replica;
+mod storage;
+
+use std::sync::Arc;
+
+use core_mem::flags::Access;
+use core_mem::region::{self, Span};
+use parking_lot::Mutex;
+use ur_api::{Result, error};
+
+pub use storage::{HostAccess, Storage};
+
+use crate::abi::handle::{Header, Object, object};
+use crate::work::Operand;
+
+#[repr(C)]
+pub struct Mem {
+    header: Header,
+    pub storage: Arc<Storage>,
+    offset: usize,
+    pub size: usize,
+    pub access: Access,
+    mappings: Mutex<Vec<Mapping>>,
+}
+object!(Mem, MemHandle, b"FRmemobj", INVALID_MEM_OBJECT);
+
+/// A live map.
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    pub address: usize,
+    /// In the storage.
+    pub span: Span,
+    pub writes: bool,
+}
+
+impl Mem {
+    /// The caller must pass the new object to [`Self::close`] when the program has done with it.
+    pub fn new(storage: Arc<Storage>, offset: usize, size: usize, access: Access) -> Arc<Self> {
+        storage.open();
+        Arc::new(Self {
+            header: storage.context.header().child::<Self>(),
+            storage,
+            offset,
+            size,
+            access,
+            mappings: Mutex::default(),
+        })
+    }
+
+    /// `origin` and `size` lie within this buffer.
+    pub fn sub_buffer(&self, origin: usize, size: usize, access: Access) -> Arc<Self> {
+        Self::new(self.storage.clone(), self.offset + origin, size, access)
+    }
+
+    pub fn close(&self) -> Result<()> {
+        self.storage.close()
+    }
+
+    /// Checks a span of this buffer, and places it in the storage.
+    pub fn locate(&self, span: Span) -> Result<Span> {
+        region::check_within(&span, self.size, "a buffer")?;
+        Ok(span.at(self.offset + span.start))
+    }
+
+    pub fn operand(&self, span: Span) -> Result<Operand> {
+        Ok(Operand::Buffer(self.storage.clone(), self.locate(span)?))
+    }
+
+    pub fn add_mapping(&self, mapping: Mapping) {
+        self.mappings.lock().push(mapping);
+    }
+
+    /// Forgets the latest map that gave this address.
+    pub fn take_mapping(&self, address: usize) -> Result<Mapping> {
+        let mut mappings = self.mappings.lock();
+        let index = mappings
+            .iter()
+            .rposition(|mapping| mapping.address == address);
+        let index =
+            index.ok_or_else(|| error!(INVALID_VALUE, "no live map of hMem gave {address:#x}"))?;
+        Ok(mappings.remove(index))
+    }
+}

@@ -1,0 +1,324 @@
+//! A buffer's bytes, wherever they are, and the host-pointer contract.
+//!
+//! The bytes have a replica on the host and one on each device, unless a single device works on
+//! the host's. Ranges move only when a command needs them, and residency changes only when that
+//! command has its turn and succeeds. So a write-back is no more than the host's last read.
+
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::{iter, mem};
+
+use core_mem::flags::{Access, Backing};
+use core_mem::region::Span;
+use core_mem::{Residency, Stale, host};
+use parking_lot::{Mutex, MutexGuard};
+use ur_api::backend::MemoryKind;
+use ur_api::{Result, ensure};
+
+use super::replica::Replica;
+use crate::context::Context;
+use crate::hardware::{Hardware, warn_on_failure};
+use crate::queue::{Step, Stop, Turn, Uses};
+use crate::work::{Located, transfer};
+
+/// The host's replica. That of the context's nth device is n + 1.
+const HOST: usize = 0;
+
+pub struct Storage {
+    pub context: Arc<Context>,
+    size: usize,
+    home: Option<Home>,
+    replicas: Box<[OnceLock<Replica>]>,
+    /// None when the host's replica is the only one.
+    residency: Option<Mutex<Residency>>,
+    /// The buffer and sub-buffers that the program still holds.
+    windows: AtomicUsize,
+    pub uses: Uses,
+}
+
+/// The memory of a `USE_HOST_POINTER` buffer.
+struct Home {
+    address: usize,
+    /// Unset for a read-only buffer until something would write it.
+    writable: OnceLock<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HostAccess {
+    Read,
+    Write,
+    /// The host replaces every byte, so none needs to come first.
+    Overwrite,
+    /// The end of a `Write` or an `Overwrite`.
+    EndWrite,
+}
+
+impl Storage {
+    /// # Safety
+    /// A pointer in `backing` is good for `size` bytes; a borrowed one until the storage is closed.
+    pub unsafe fn new(
+        context: Arc<Context>,
+        size: usize,
+        access: Access,
+        backing: Backing,
+    ) -> Result<Arc<Self>> {
+        let read_only = access == Access::ReadOnly;
+        let sole = (context.hardware.len() == 1).then(|| context.hardware[0]);
+        let (home, only_replica) = match backing {
+            Backing::Borrowed(host) => {
+                // SAFETY: the caller vouches for the range.
+                let in_place =
+                    |hardware| unsafe { Replica::in_place(hardware, host, size, read_only) };
+                (Some(host), sole.and_then(in_place))
+            }
+            Backing::Owned { on_host, .. } => (None, Self::on_host(sole, size, on_host)?),
+        };
+        let count = if only_replica.is_some() {
+            1
+        } else {
+            1 + context.hardware.len()
+        };
+        let storage = Self {
+            size,
+            home: home.map(|host| Home {
+                address: host.addr().get(),
+                writable: if read_only {
+                    OnceLock::new()
+                } else {
+                    true.into()
+                },
+            }),
+            replicas: iter::repeat_with(OnceLock::new).take(count).collect(),
+            residency: (count > 1).then(|| Mutex::new(Residency::new(count))),
+            windows: AtomicUsize::new(0),
+            uses: Uses::default(),
+            context,
+        };
+        if let Some(replica) = only_replica.or(home.map(Replica::borrowed)) {
+            storage.replicas[HOST].get_or_init(|| replica);
+        }
+        // With one device there is no choice to wait for, and a lack of memory shows at once.
+        let first = storage.replica_of(storage.context.hardware[0]);
+        if sole.is_some() {
+            storage.replica(first)?;
+        }
+        match backing {
+            Backing::Borrowed(_) => storage.note_written(HOST, &storage.whole()),
+            Backing::Owned {
+                copy_of: Some(source),
+                ..
+            } => {
+                // SAFETY: the caller vouches for the source.
+                unsafe { storage.initialise(source) }?;
+            }
+            Backing::Owned { .. } if sole.is_some() => {
+                storage.note_written(first, &storage.whole())
+            }
+            Backing::Owned { .. } => {}
+        }
+        Ok(Arc::new(storage))
+    }
+
+    pub fn home_address(&self) -> Option<usize> {
+        self.home.as_ref().map(|home| home.address)
+    }
+
+    /// Where a map of the first byte points.
+    pub fn host_address(&self) -> Result<usize> {
+        let start = self.replica(HOST)?.locate(&self.whole()).region.start;
+        Ok(start.host.map_or(start.address, |host| host.addr().get()))
+    }
+
+    /// Refuses a write that could never go home.
+    pub fn check_writable(&self) -> Result<()> {
+        let Some(Home { address, writable }) = &self.home else {
+            return Ok(());
+        };
+        ensure!(
+            *writable.get_or_init(|| host::is_writable(*address..address + self.size)),
+            INVALID_OPERATION,
+            "the buffer's host memory at {address:#x} is mapped read-only"
+        );
+        Ok(())
+    }
+
+    /// Brings `span` up to date on the turn's device, and says where it is.
+    pub fn read(&self, turn: &Turn<'_>, span: &Span) -> Step<Located> {
+        let index = self.replica_of(turn.hardware());
+        if let Some(mut residency) = self.lock(turn)? {
+            let stale = residency.stale(index, span);
+            if !stale.is_empty() {
+                turn.may_wait()?;
+                self.refresh(&mut residency, index, stale)?;
+            }
+        }
+        Ok(self.replica(index)?.locate(span))
+    }
+
+    /// Has `write` replace `span` on the turn's device.
+    pub fn write(
+        &self,
+        turn: &mut Turn<'_>,
+        span: &Span,
+        write: impl FnOnce(&mut Turn<'_>, Located) -> Step,
+    ) -> Step {
+        let index = self.replica_of(turn.hardware());
+        drop(self.lock(turn)?);
+        write(turn, self.replica(index)?.locate(span))?;
+        self.note_written(index, span);
+        Ok(())
+    }
+
+    pub fn access_from_host(&self, turn: &mut Turn<'_>, span: &Span, access: HostAccess) -> Step {
+        let Some(mut residency) = self.lock(turn)? else {
+            return Ok(());
+        };
+        let stale = match access {
+            HostAccess::Overwrite => Vec::new(),
+            _ => residency.stale(HOST, span),
+        };
+        if !stale.is_empty() {
+            if access == HostAccess::EndWrite {
+                // The map failed, so the host has nothing to give.
+                return Ok(());
+            }
+            turn.on_host(usize::MAX)?;
+            self.refresh(&mut residency, HOST, stale)?;
+        }
+        if access != HostAccess::Read {
+            residency.written(HOST, span);
+        }
+        Ok(())
+    }
+
+    pub(super) fn open(&self) {
+        self.windows.fetch_add(1, Relaxed);
+    }
+
+    /// With the last window, the host range gets the buffer's bytes and is never touched again.
+    pub(super) fn close(&self) -> Result<()> {
+        if self.windows.fetch_sub(1, AcqRel) != 1 || self.home.is_none() {
+            return Ok(());
+        }
+        self.uses.wait()?;
+        let Some(mut residency) = self.residency.as_ref().map(Mutex::lock) else {
+            return Ok(());
+        };
+        let stale = residency.stale(HOST, &self.whole());
+        self.refresh(&mut residency, HOST, stale)
+    }
+
+    /// One replica for both sides, where the device works on host memory or is asked to.
+    fn on_host(
+        sole: Option<&'static Hardware>,
+        size: usize,
+        asked: bool,
+    ) -> Result<Option<Replica>> {
+        let suits =
+            |it: &&Hardware| (asked || it.is_the_host()) && it.description().memory.host_usm;
+        let memory = sole
+            .filter(suits)
+            .map(|hardware| hardware.allocate(MemoryKind::Host, size, 0));
+        Ok(memory.transpose()?.map(Replica::Pooled))
+    }
+
+    unsafe fn initialise(&self, source: NonNull<u8>) -> Result<()> {
+        let whole = self.whole();
+        let source = Replica::borrowed(source).locate(&whole);
+        // SAFETY: the caller vouches for the source, and the copy ends before we return.
+        let copy = |turn: &mut Turn<'_>, target| unsafe { transfer::copy(turn, target, source) };
+        self.context.hardware[0].run_now(|turn| self.write(turn, &whole, copy))
+    }
+
+    /// Copies the stale ranges to a replica, and waits for them.
+    fn refresh(&self, residency: &mut Residency, index: usize, stale: Vec<Stale>) -> Result<()> {
+        let Some(first) = stale.first() else {
+            return Ok(());
+        };
+        let mover =
+            |source: usize| self.context.hardware[if index == HOST { source } else { index } - 1];
+        let counters = &mover(first.source).counters;
+        self.uses.wait_for_issued()?;
+        for Stale { source, span } in &stale {
+            let (to, from) = (
+                self.replica(index)?.locate(span),
+                self.replica(*source)?.locate(span),
+            );
+            // SAFETY: two replicas share no byte, and both outlive the wait.
+            mover(*source).run_now(|turn| unsafe { transfer::copy(turn, to, from) })?;
+            residency.copied(index, span);
+        }
+        if index == HOST && self.home.is_some() {
+            let bytes: usize = stale.iter().map(|stale| stale.span.bytes()).sum();
+            counters.write_backs.fetch_add(1, Relaxed);
+            counters.bytes_written_back.fetch_add(bytes as u64, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Another queue holds the lock while it moves ranges, which a hasty turn cannot wait for.
+    fn lock(&self, turn: &Turn<'_>) -> Step<Option<MutexGuard<'_, Residency>>> {
+        let Some(residency) = &self.residency else {
+            return Ok(None);
+        };
+        let guard = if turn.is_patient() {
+            Some(residency.lock())
+        } else {
+            residency.try_lock()
+        };
+        guard.map(Some).ok_or(Stop::WouldBlock)
+    }
+
+    fn note_written(&self, index: usize, span: &Span) {
+        if let Some(residency) = &self.residency {
+            residency.lock().written(index, span);
+        }
+    }
+
+    fn replica_of(&self, hardware: &Hardware) -> usize {
+        let position = self.context.hardware.iter().position(|it| *it == hardware);
+        position
+            .filter(|_| self.residency.is_some())
+            .map_or(HOST, |position| position + 1)
+    }
+
+    /// A replica, which is made on first use.
+    fn replica(&self, index: usize) -> Result<&Replica> {
+        if let Some(replica) = self.replicas[index].get() {
+            return Ok(replica);
+        }
+        let replica = match index
+            .checked_sub(1)
+            .map(|device| self.context.hardware[device])
+        {
+            None => Replica::mirror(self.size)?,
+            Some(hardware) => {
+                let memory = hardware.allocate(MemoryKind::Device, self.size, 0)?;
+                if self.home.is_some() && hardware.description().memory.unified {
+                    hardware.counters.shadows_made.fetch_add(1, Relaxed);
+                }
+                Replica::Pooled(memory)
+            }
+        };
+        Ok(self.replicas[index].get_or_init(|| replica))
+    }
+
+    fn whole(&self) -> Span {
+        Span::line(0, self.size)
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        let (replicas, uses) = (mem::take(&mut self.replicas), mem::take(&mut self.uses));
+        if !uses.have_ended() {
+            let context = self.context.clone();
+            self.context.hardware[0].reaper.push(move || {
+                warn_on_failure(uses.wait());
+                drop((replicas, context));
+            });
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Orders a queue's commands between the caller's thread, the host lane and the driver.
+//!
+//! A command first tries to go straight to the driver. If it would have to wait on the host, it
+//! joins the lane, and every later command follows it there until the lane has drained.
+//! Out-of-order queues run in order too.
+
+mod timeline;
+mod turn;
+mod uses;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use ur_api::backend::{Mark, Priority};
+use ur_api::{Error, Result, ur};
+
+pub use timeline::{Point, Timeline};
+pub use turn::{Ending, Stamp, Step, Stop, Turn};
+pub use uses::Uses;
+
+use crate::abi::guard::contain;
+use crate::abi::handle::{Header, Object, object};
+use crate::background::{self, Serial};
+use crate::context::Context;
+use crate::device::Device;
+use crate::event::{Event, WaitList};
+use crate::work::Work;
+
+/// A caller that gets this far ahead of the lane waits for it.
+const LONGEST_LANE: usize = 1 << 15;
+
+#[repr(C)]
+pub struct Queue {
+    header: Header,
+    /// Before the context, so that its stream is dropped first.
+    pub timeline: Timeline,
+    pub context: Arc<Context>,
+    pub device: Arc<Device>,
+    pub flags: ur::QueueFlags,
+    lane: Mutex<Lane>,
+    lane_moved: Condvar,
+    notifier: OnceLock<Serial>,
+}
+object!(Queue, QueueHandle, b"FR_queue", INVALID_QUEUE);
+
+#[derive(Default)]
+struct Lane {
+    /// The ticket of the latest command. The first is 1.
+    last_ticket: u64,
+    waiting: VecDeque<Job>,
+    /// Some thread is running a job without the lock, and will see to the waiting ones.
+    busy: bool,
+    /// A failure that no call has been told of yet.
+    failure: Option<Error>,
+    /// The mark that `is_empty` is watching.
+    watched: Option<(Arc<dyn Mark>, Point)>,
+}
+
+/// A command and its conditions.
+pub struct Job {
+    pub work: Work,
+    pub after: WaitList,
+    pub event: Option<Arc<Event>>,
+    pub blocking: bool,
+}
+
+impl Queue {
+    pub fn new(context: Arc<Context>, device: Arc<Device>, flags: ur::QueueFlags) -> Arc<Self> {
+        let priority = match flags {
+            _ if flags.contains(ur::QueueFlags::PRIORITY_HIGH) => Priority::High,
+            _ if flags.contains(ur::QueueFlags::PRIORITY_LOW) => Priority::Low,
+            _ => Priority::Normal,
+        };
+        Arc::new(Self {
+            header: context.header().child::<Self>(),
+            timeline: Timeline::new(device.hardware, device.driver.clone(), priority),
+            context,
+            device,
+            flags,
+            lane: Mutex::default(),
+            lane_moved: Condvar::new(),
+            notifier: OnceLock::new(),
+        })
+    }
+
+    /// # Safety
+    /// The pointers in the job stay valid until it ends.
+    pub unsafe fn submit(self: &Arc<Self>, job: Job) -> Result<()> {
+        let mut lane = self.lane.lock();
+        self.lane_moved
+            .wait_while(&mut lane, |lane| lane.waiting.len() >= LONGEST_LANE);
+        lane.last_ticket += 1;
+        let ticket = lane.last_ticket;
+        job.work.note_uses(self, ticket);
+
+        if !lane.busy {
+            let outcome = match job.attempt(Turn::hasty(&self.timeline, job.is_timed())) {
+                Ok(ending) => Some(Ok(ending)),
+                Err(Stop::Failed(error)) => Some(Err(error)),
+                Err(Stop::WouldBlock) => None,
+            };
+            if let Some(outcome) = outcome {
+                self.timeline.advance();
+                drop(lane);
+                return self.answer(job, outcome);
+            }
+        }
+        if job.blocking {
+            return self.run_here(lane, job);
+        }
+        lane.waiting.push_back(job);
+        if !lane.busy {
+            self.hand_over(lane);
+        }
+        Ok(())
+    }
+
+    /// Waits for every command so far, and reports one that failed unseen.
+    pub fn finish(&self) -> Result<()> {
+        let ticket = self.lane.lock().last_ticket;
+        let drained = self.wait_until(ticket);
+        self.lane.lock().failure.take().map_or(drained, Err)
+    }
+
+    pub fn wait_until(&self, ticket: u64) -> Result<()> {
+        if self.timeline.has_completed(ticket) {
+            return Ok(());
+        }
+        self.lane_moved
+            .wait_while(&mut self.lane.lock(), |_| self.timeline.issued() < ticket);
+        self.timeline.drain()
+    }
+
+    pub fn is_empty(&self) -> Result<bool> {
+        let mut lane = self.lane.lock();
+        if lane.busy || self.timeline.is_idle() {
+            return Ok(!lane.busy);
+        }
+        // A new mark takes a moment to be reached, so polling must keep to one.
+        let now = self.timeline.point();
+        let mark = match lane.watched.take() {
+            Some((mark, point)) if point == now => mark,
+            _ => self.timeline.stream()?.mark(false)?,
+        };
+        lane.watched.insert((mark, now)).0.is_reached()
+    }
+
+    /// The thread of this queue's event callbacks.
+    pub fn notifier(&self) -> &Serial {
+        self.notifier.get_or_init(Serial::default)
+    }
+
+    /// Ends a job for a caller who is still here to learn the outcome.
+    fn answer(&self, job: Job, outcome: Result<Ending>) -> Result<()> {
+        let ending = outcome?;
+        if let Some(event) = &job.event {
+            event.leave_lane(Ok(ending));
+        }
+        if job.blocking {
+            self.timeline.drain()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs a blocking job on the caller's thread, or has the lane do so if it is at work.
+    fn run_here(self: &Arc<Self>, mut lane: MutexGuard<'_, Lane>, mut job: Job) -> Result<()> {
+        if lane.busy {
+            let private = || Event::new(self, ur::CommandType::EVENTS_WAIT);
+            let event = job.event.get_or_insert_with(private).clone();
+            lane.waiting.push_back(job);
+            drop(lane);
+            return event.wait();
+        }
+        lane.busy = true;
+        let outcome = MutexGuard::unlocked(&mut lane, || self.run(&job));
+        self.timeline.advance();
+        self.lane_moved.notify_all();
+        if lane.waiting.is_empty() {
+            lane.busy = false;
+            drop(lane);
+        } else {
+            self.hand_over(lane);
+        }
+        self.answer(job, outcome)
+    }
+
+    fn hand_over(self: &Arc<Self>, mut lane: MutexGuard<'_, Lane>) {
+        lane.busy = true;
+        drop(lane);
+        let queue = self.clone();
+        background::spawn(move || queue.work_off_lane());
+    }
+
+    fn work_off_lane(&self) {
+        let mut next = self.lane.lock().waiting.pop_front();
+        while let Some(job) = next {
+            let outcome = self.run(&job);
+            let Job {
+                work,
+                after,
+                event,
+                blocking,
+            } = job;
+            drop((work, after));
+
+            let mut lane = self.lane.lock();
+            if let (Err(error), false) = (&outcome, blocking) {
+                lane.failure.get_or_insert(error.clone());
+            }
+            // The event first, so that whoever sees the queue finished sees it ended too.
+            if let Some(event) = &event {
+                event.leave_lane(outcome);
+            }
+            self.timeline.advance();
+            next = lane.waiting.pop_front();
+            lane.busy = next.is_some();
+            drop(lane);
+            self.lane_moved.notify_all();
+        }
+    }
+
+    fn run(&self, job: &Job) -> Result<Ending> {
+        job.event.iter().for_each(|event| event.start());
+        job.attempt(Turn::patient(&self.timeline, job.is_timed()))
+            .map_err(Stop::into_error)
+    }
+}
+
+impl Job {
+    fn is_timed(&self) -> bool {
+        self.event.as_ref().is_some_and(|event| event.is_profiled())
+    }
+
+    fn attempt(&self, mut turn: Turn<'_>) -> Step<Ending> {
+        contain(|| {
+            self.after.iter().try_for_each(|event| turn.follow(event))?;
+            // SAFETY: the caller of `submit` vouched for the job's pointers.
+            unsafe { self.work.run(&mut turn) }?;
+            Ok(turn.end(self.event.is_some())?)
+        })
+    }
+}

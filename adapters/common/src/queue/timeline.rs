@@ -1,0 +1,133 @@
+//! How far a queue's commands have come, and the stream that they run on.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::{Arc, OnceLock};
+
+use ur_api::Result;
+use ur_api::backend::{self, Priority, Stream, StreamRole};
+
+use crate::hardware::Hardware;
+
+/// Commands hold consecutive tickets. Only the one whose [`Turn`](super::Turn) it is submits.
+pub struct Timeline {
+    pub hardware: &'static Hardware,
+    driver: Arc<dyn backend::Device>,
+    priority: Priority,
+    stream: OnceLock<Box<dyn Stream>>,
+    /// The host has done its part of every ticket up to this one.
+    issued: AtomicU64,
+    /// Every ticket up to this one is known to have ended.
+    completed: AtomicU64,
+    /// How many things were ever put on the stream, and how many are known to have ended.
+    submissions: AtomicU64,
+    ended: AtomicU64,
+}
+
+/// A moment on a timeline.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Point {
+    ticket: u64,
+    submissions: u64,
+}
+
+impl Timeline {
+    pub fn new(
+        hardware: &'static Hardware,
+        driver: Arc<dyn backend::Device>,
+        priority: Priority,
+    ) -> Self {
+        Self {
+            hardware,
+            driver,
+            priority,
+            stream: OnceLock::new(),
+            issued: AtomicU64::new(0),
+            completed: AtomicU64::new(0),
+            submissions: AtomicU64::new(0),
+            ended: AtomicU64::new(0),
+        }
+    }
+
+    /// The stream, which is made on first use.
+    pub fn stream(&self) -> Result<&dyn Stream> {
+        if let Some(stream) = self.stream.get() {
+            return Ok(&**stream);
+        }
+        let stream = self
+            .driver
+            .create_stream(StreamRole::Queue(self.priority))?;
+        Ok(&**self.stream.get_or_init(|| stream))
+    }
+
+    /// Puts something on the stream. Even a failure may have started a part of it.
+    pub(super) fn submit(&self, submit: impl FnOnce(&dyn Stream) -> Result<()>) -> Result<()> {
+        let outcome = submit(self.stream()?);
+        self.submissions
+            .store(self.submissions.load(Acquire) + 1, Release);
+        outcome
+    }
+
+    /// Ends the current ticket's turn.
+    pub(super) fn advance(&self) {
+        let ticket = self.issued() + 1;
+        self.issued.store(ticket, Release);
+        if self.is_idle() {
+            self.completed.store(ticket, Release);
+        }
+    }
+
+    pub fn issued(&self) -> u64 {
+        self.issued.load(Acquire)
+    }
+
+    pub fn has_completed(&self, ticket: u64) -> bool {
+        self.completed.load(Acquire) >= ticket
+    }
+
+    /// Whether everything on the stream is known to have ended.
+    pub fn is_idle(&self) -> bool {
+        self.submissions.load(Acquire) <= self.ended.load(Acquire)
+    }
+
+    /// The point after every ticket that has had its turn.
+    pub fn point(&self) -> Point {
+        Point {
+            ticket: self.issued(),
+            submissions: self.submissions.load(Acquire),
+        }
+    }
+
+    /// The point after the ticket whose turn it is.
+    pub(super) fn point_after_turn(&self) -> Point {
+        Point {
+            ticket: self.issued() + 1,
+            ..self.point()
+        }
+    }
+
+    pub fn reached(&self, point: Point) {
+        self.ended.fetch_max(point.submissions, AcqRel);
+        self.completed.fetch_max(point.ticket, AcqRel);
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        self.stream.get().map_or(Ok(()), |stream| stream.flush())
+    }
+
+    /// Waits for what the driver has. It never waits for the host lane.
+    pub fn drain(&self) -> Result<()> {
+        let point = self.point();
+        if !self.is_idle() {
+            self.stream()?.finish()?;
+        }
+        self.reached(point);
+        Ok(())
+    }
+}
+
+impl Drop for Timeline {
+    fn drop(&mut self) {
+        crate::hardware::warn_on_failure(self.drain());
+    }
+}

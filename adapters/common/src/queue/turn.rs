@@ -1,0 +1,194 @@
+//! One command's use of its queue's timeline.
+
+use std::ptr;
+use std::sync::Arc;
+
+use core_mem::KIB;
+use ur_api::backend::{Command, Mark};
+use ur_api::{Error, Result, clock, error};
+
+use super::{Point, Timeline};
+use crate::event::{Event, Progress};
+use crate::hardware::Hardware;
+
+/// Host work on up to this many bytes takes less time than handing it to another thread.
+const BRIEF: usize = 64 * KIB;
+
+/// Why a command did not run to its end.
+pub enum Stop {
+    /// It needs the host lane. Whatever it has done so far is safe to do again.
+    WouldBlock,
+    Failed(Error),
+}
+
+pub type Step<T = ()> = Result<T, Stop>;
+
+/// A command tries first in a hasty turn, which never waits, and else again in a patient one.
+pub struct Turn<'a> {
+    timeline: &'a Timeline,
+    patient: bool,
+    /// When the turn began, if the command is profiled.
+    began: Option<u64>,
+    started: Option<Stamp>,
+}
+
+/// What a command's event needs to know when the turn is over.
+pub struct Ending {
+    /// Where it will end, unless it has.
+    pub pending: Option<(Arc<dyn Mark>, Point)>,
+    /// When it was submitted, started and ended.
+    pub stamps: Option<Box<[Stamp; 3]>>,
+}
+
+#[derive(Clone)]
+pub enum Stamp {
+    Host(u64),
+    Device(Arc<dyn Mark>),
+}
+
+impl<'a> Turn<'a> {
+    pub fn hasty(timeline: &'a Timeline, timed: bool) -> Self {
+        Self {
+            timeline,
+            patient: false,
+            began: timed.then(clock::now),
+            started: None,
+        }
+    }
+
+    pub fn patient(timeline: &'a Timeline, timed: bool) -> Self {
+        Self {
+            patient: true,
+            ..Self::hasty(timeline, timed)
+        }
+    }
+
+    pub fn hardware(&self) -> &'static Hardware {
+        self.timeline.hardware
+    }
+
+    pub fn is_patient(&self) -> bool {
+        self.patient
+    }
+
+    /// Asks for leave to wait.
+    pub fn may_wait(&self) -> Step {
+        if self.patient {
+            Ok(())
+        } else {
+            Err(Stop::WouldBlock)
+        }
+    }
+
+    /// Asks for leave to work on `bytes` on the host, once every earlier command has ended.
+    pub fn on_host(&mut self, bytes: usize) -> Step {
+        if bytes > BRIEF || !self.timeline.is_idle() {
+            self.may_wait()?;
+            self.timeline.drain()?;
+        }
+        if self.awaits_start() {
+            self.started = Some(Stamp::Host(clock::now()));
+        }
+        Ok(())
+    }
+
+    /// Gives the stream a command that works on `bytes`.
+    ///
+    /// # Safety
+    /// The memory that the command names stays valid until it ends.
+    pub unsafe fn submit(&mut self, command: &Command<'_>, bytes: usize) -> Step {
+        if self.hardware().description().transfers.runs_on_host {
+            self.on_host(bytes)?;
+            // SAFETY: the caller vouches for the memory.
+            return Ok(unsafe { self.timeline.stream()?.submit(command) }?);
+        }
+        if self.awaits_start() {
+            self.started = Some(Stamp::Device(self.timeline.stream()?.mark(true)?));
+        }
+        // SAFETY: as above.
+        Ok(self
+            .timeline
+            .submit(|stream| unsafe { stream.submit(command) })?)
+    }
+
+    /// Orders the command after `event`, on the device where that is possible.
+    pub(super) fn follow(&mut self, event: &Event) -> Step {
+        let theirs = &event.queue.timeline;
+        let progress = if self.patient {
+            event.wait_for_host()
+        } else {
+            event.known_progress()
+        };
+        let outcome = match progress {
+            Progress::Complete => Ok(()),
+            Progress::Failed(error) => Err(error),
+            _ if ptr::eq(theirs, self.timeline) => Ok(()),
+            Progress::Issued(mark, _) if theirs.hardware == self.hardware() => {
+                return Ok(self.timeline.submit(|stream| stream.wait_for(&*mark))?);
+            }
+            _ => self.may_wait().map(|()| event.wait())?,
+        };
+        outcome.map_err(|cause| {
+            error!(
+                IN_EVENT_LIST_EXEC_STATUS,
+                "an awaited command failed: {cause}"
+            )
+            .into()
+        })
+    }
+
+    /// Runs work that has no event.
+    pub fn run(mut self, work: impl FnOnce(&mut Self) -> Step) -> Result<()> {
+        work(&mut self).map_err(Stop::into_error)
+    }
+
+    pub(super) fn end(self, has_event: bool) -> Result<Ending> {
+        let mut pending = None;
+        if has_event && !self.timeline.is_idle() {
+            let mark = self.timeline.stream()?.mark(self.began.is_some())?;
+            pending = Some((mark, self.timeline.point_after_turn()));
+        }
+        let stamps = self.began.map(|began| {
+            let ended = match &pending {
+                Some((mark, _)) => Stamp::Device(mark.clone()),
+                None => Stamp::Host(clock::now()),
+            };
+            Box::new([
+                Stamp::Host(began),
+                self.started.unwrap_or(ended.clone()),
+                ended,
+            ])
+        });
+        Ok(Ending { pending, stamps })
+    }
+
+    fn awaits_start(&self) -> bool {
+        self.began.is_some() && self.started.is_none()
+    }
+}
+
+impl Stamp {
+    /// The command has ended.
+    pub fn time(&self) -> Result<u64> {
+        match self {
+            Self::Host(time) => Ok(*time),
+            Self::Device(mark) => mark.wait().and_then(|()| mark.time()),
+        }
+    }
+}
+
+impl Stop {
+    /// For a patient turn, which can only fail.
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Failed(error) => error,
+            Self::WouldBlock => error!(UNKNOWN, "a patient command refused to wait; this is a bug"),
+        }
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}

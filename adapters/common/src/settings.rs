@@ -1,0 +1,57 @@
+//! The configuration, with a default for whatever it leaves out.
+
+use std::sync::LazyLock;
+use std::thread;
+use std::time::Duration;
+
+use core_mem::host::Team;
+use core_mem::{MIB, staging};
+use ferrule_config::{AdapterConfig, Config, Tuning, log};
+use ur_api::backend::Description;
+
+/// More threads than this add nothing to a bus or a socket's memory.
+const MOST_THREADS: usize = 12;
+const SPIN: Duration = Duration::from_micros(200);
+const MOST_CACHED: usize = 1024 * MIB;
+
+static CONFIG: LazyLock<Result<Config, String>> =
+    LazyLock::new(|| Config::load().map_err(|cause| cause.to_string()));
+
+/// An adapter's settings, or why it must offer no device.
+pub fn of(adapter: &str) -> Result<AdapterConfig, String> {
+    let config = CONFIG
+        .as_ref()
+        .inspect_err(|cause| log::error(format_args!("{adapter}: {cause}")))?;
+    if !config.is_selected(adapter) {
+        return Err("it is disabled in adapters.toml, or left out by FERRULE_ADAPTERS".into());
+    }
+    Ok(config.adapter(adapter))
+}
+
+/// Copying threads as `adapters.toml` tunes them for this adapter, kept to `cores` if any.
+pub fn team(adapter: &str, cores: Vec<usize>) -> Team {
+    let tuning = CONFIG
+        .as_ref()
+        .map(|config| config.adapter(adapter).tuning)
+        .unwrap_or_default();
+    let available = match cores.len() {
+        0 => thread::available_parallelism().map_or(1, usize::from),
+        given => given,
+    };
+    let threads = tuning.threads.unwrap_or(available.min(MOST_THREADS));
+    Team::new(threads, tuning.spin.unwrap_or(SPIN), cores)
+}
+
+pub fn staging_limits(tuning: &Tuning) -> staging::Limits {
+    let default = staging::Limits::default();
+    staging::Limits {
+        chunk: tuning.chunk_size.unwrap_or(default.chunk),
+        pinned: tuning.staging_limit.unwrap_or(default.pinned),
+    }
+}
+
+pub fn pool_cache(tuning: &Tuning, device: &Description) -> usize {
+    tuning
+        .pool_cache
+        .unwrap_or((device.memory.size as usize / 16).min(MOST_CACHED))
+}

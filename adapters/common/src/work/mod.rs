@@ -1,0 +1,144 @@
+//! What a checked command does when its turn comes.
+
+mod operand;
+pub mod transfer;
+
+use std::sync::Arc;
+
+use core_mem::host::shortest_period;
+use core_mem::region::{self, Span};
+use smallvec::SmallVec;
+use ur_api::backend::{Command, MemoryKind};
+use ur_api::{Result, ensure, ur};
+
+pub use operand::{Located, Operand};
+
+use crate::abi::args::{Callback, UserData};
+use crate::mem::{HostAccess, Storage};
+use crate::queue::{Queue, Step, Turn};
+
+pub enum Work {
+    /// Only passes its dependencies on.
+    Nothing,
+    Copy {
+        to: Operand,
+        from: Operand,
+    },
+    Fill {
+        to: Operand,
+        pattern: SmallVec<[u8; 16]>,
+    },
+    Hint(Operand, Hint),
+    /// Makes a span of a buffer the host's, or takes it back.
+    HostAccess(Arc<Storage>, Span, HostAccess),
+    HostTask(Callback, UserData),
+}
+
+#[derive(Clone, Copy)]
+pub enum Hint {
+    Prefetch { to_host: bool },
+    Advise(ur::UsmAdviceFlags),
+}
+
+impl Work {
+    /// A copy between operands of one extent, which must not overlap unless they are the same.
+    pub fn copy(to: Operand, from: Operand) -> Result<Self> {
+        if to.span().bytes() == 0 {
+            return Ok(Self::Nothing);
+        }
+        if let Some((target, source)) = to.beside(&from) {
+            let (target, source) = region::simplify(target, source);
+            if target != source {
+                ensure!(
+                    !region::overlap(&target, &source),
+                    OVERLAPPING_REGIONS,
+                    "the source and the destination overlap"
+                );
+            } else {
+                return Ok(match (to, from) {
+                    // libsycl brings a buffer home by reading it into its own host pointer.
+                    (Operand::Pointer(..), Operand::Buffer(storage, span)) => {
+                        Self::HostAccess(storage, span, HostAccess::Read)
+                    }
+                    (Operand::Buffer(storage, span), Operand::Pointer(..)) => {
+                        Self::HostAccess(storage, span, HostAccess::Overwrite)
+                    }
+                    _ => Self::Nothing,
+                });
+            }
+        }
+        to.check_writable()?;
+        Ok(Self::Copy { to, from })
+    }
+
+    pub fn fill(to: Operand, pattern: &[u8]) -> Result<Self> {
+        to.check_writable()?;
+        Ok(Self::Fill {
+            to,
+            pattern: SmallVec::from_slice(shortest_period(pattern)),
+        })
+    }
+
+    pub fn note_uses(&self, queue: &Arc<Queue>, ticket: u64) {
+        let uses = match self {
+            Self::Nothing | Self::HostTask(..) => [None, None],
+            Self::Copy { to, from } => [to.uses(), from.uses()],
+            Self::Fill { to, .. } | Self::Hint(to, _) => [to.uses(), None],
+            Self::HostAccess(storage, ..) => [Some(&storage.uses), None],
+        };
+        uses.into_iter()
+            .flatten()
+            .for_each(|uses| uses.note(queue, ticket));
+    }
+
+    /// # Safety
+    /// The pointers in the work stay valid until it ends.
+    pub unsafe fn run(&self, turn: &mut Turn<'_>) -> Step {
+        match self {
+            Self::Nothing => Ok(()),
+            Self::Copy { to, from } => {
+                let source = from.read(turn)?;
+                // SAFETY: the caller vouches for pointers, and buffers wait for their uses.
+                to.write(turn, |turn, target| unsafe {
+                    transfer::copy(turn, target, source)
+                })
+            }
+            Self::Fill { to, pattern } => {
+                // SAFETY: as above.
+                to.write(turn, |turn, target| unsafe {
+                    transfer::fill(turn, target, pattern)
+                })
+            }
+            Self::Hint(operand, hint) => {
+                let region = operand.read(turn)?.as_seen_by(turn.hardware());
+                let Some(region) = region.filter(|it| it.start.kind == MemoryKind::Shared) else {
+                    return Ok(());
+                };
+                let (start, size) = (region.start, region.bytes());
+                let command = match *hint {
+                    Hint::Prefetch { to_host } => Command::Prefetch {
+                        start,
+                        size,
+                        to_host,
+                    },
+                    Hint::Advise(advice) => Command::Advise {
+                        start,
+                        size,
+                        advice,
+                    },
+                };
+                // SAFETY: as above.
+                unsafe { turn.submit(&command, 0) }
+            }
+            Self::HostAccess(storage, span, access) => {
+                storage.access_from_host(turn, span, *access)
+            }
+            Self::HostTask(task, data) => {
+                turn.on_host(usize::MAX)?;
+                // SAFETY: the program gave this function for this moment.
+                unsafe { task(data.pointer()) };
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The memory that a command names, before and after a device is chosen for it.
+
+use std::sync::Arc;
+
+use core_mem::region::Span;
+use ur_api::Result;
+use ur_api::backend::{MemoryKind, Place, Region};
+
+use crate::hardware::Hardware;
+use crate::mem::Storage;
+use crate::queue::{Step, Turn, Uses};
+use crate::usm::Allocation;
+
+pub enum Operand {
+    /// Memory at an address, with its allocation if it is USM.
+    Pointer(Located, Option<Arc<Allocation>>),
+    /// Part of a buffer, whose address depends on the device that uses it.
+    Buffer(Arc<Storage>, Span),
+}
+
+/// A region, and the device whose memory it is.
+#[derive(Clone, Copy)]
+pub struct Located {
+    pub region: Region,
+    /// None for pageable memory.
+    pub owner: Option<&'static Hardware>,
+}
+
+impl Operand {
+    /// Its shape, at its address or at its offset in the buffer.
+    pub fn span(&self) -> Span {
+        match self {
+            Self::Pointer(Located { region, .. }, _) => region.at(region.start.address),
+            Self::Buffer(_, span) => *span,
+        }
+    }
+
+    /// Both spans counted from one origin, if they could name the same bytes.
+    pub fn beside(&self, other: &Self) -> Option<(Span, Span)> {
+        if let (Self::Buffer(a, _), Self::Buffer(b, _)) = (self, other) {
+            return Arc::ptr_eq(a, b).then(|| (self.span(), other.span()));
+        }
+        let by_address = |operand: &Self| match operand {
+            Self::Pointer(..) => Some(operand.span()),
+            Self::Buffer(storage, span) => Some(span.at(storage.home_address()? + span.start)),
+        };
+        by_address(self).zip(by_address(other))
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        match self {
+            Self::Pointer(..) => Ok(()),
+            Self::Buffer(storage, _) => storage.check_writable(),
+        }
+    }
+
+    pub fn uses(&self) -> Option<&Uses> {
+        match self {
+            Self::Pointer(_, allocation) => allocation.as_ref().map(|allocation| &allocation.uses),
+            Self::Buffer(storage, _) => Some(&storage.uses),
+        }
+    }
+
+    /// Where the turn's device finds its current bytes.
+    pub fn read(&self, turn: &Turn<'_>) -> Step<Located> {
+        match self {
+            Self::Pointer(located, _) => Ok(*located),
+            Self::Buffer(storage, span) => storage.read(turn, span),
+        }
+    }
+
+    /// Has `write` replace all its bytes on the turn's device.
+    pub fn write(
+        &self,
+        turn: &mut Turn<'_>,
+        write: impl FnOnce(&mut Turn<'_>, Located) -> Step,
+    ) -> Step {
+        match self {
+            Self::Pointer(located, _) => write(turn, *located),
+            Self::Buffer(storage, span) => storage.write(turn, span, write),
+        }
+    }
+}
+
+impl Located {
+    pub fn on(owner: &'static Hardware, region: Region) -> Self {
+        Self {
+            region,
+            owner: Some(owner),
+        }
+    }
+
+    pub fn pageable(region: Region) -> Self {
+        Self {
+            region,
+            owner: None,
+        }
+    }
+
+    /// The region as commands on `hardware` may name it. Another device's host memory is merely
+    /// pageable there, and its own memory is out of reach.
+    pub fn as_seen_by(self, hardware: &Hardware) -> Option<Region> {
+        let Self { region, owner } = self;
+        let reached = |owner: &Hardware| {
+            owner == hardware || hardware.driver.reaches(&*owner.driver, region.start.kind)
+        };
+        if owner.is_none_or(reached) {
+            return Some(region);
+        }
+        let host = region.start.host?;
+        Some(region.at(Place::new(MemoryKind::Pageable, host.as_ptr())))
+    }
+}

@@ -1,0 +1,3 @@
+//! The CPU adapter as a shared library.
+
+ferrule_adapter::export_tables!(ferrule_cpu::tables);

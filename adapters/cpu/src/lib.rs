@@ -1,0 +1,86 @@
+//! The host's own cores as a device. Every kind of memory is ordinary memory, and a command has
+//! ended when it is submitted.
+
+mod describe;
+mod stream;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use core_mem::host::{Pages, Team};
+use ur_api::Result;
+use ur_api::backend::{Backend, Block, Description, Device, MemoryKind, Place, Stream, StreamRole};
+
+use stream::CpuStream;
+
+ferrule_adapter::adapter!(Cpu);
+
+struct Cpu {
+    description: Description,
+    /// One for each compute unit.
+    cores: Vec<usize>,
+    team: Arc<Team>,
+}
+
+impl Backend for Cpu {
+    const NAME: &str = "cpu";
+
+    fn open() -> Vec<Result<Arc<dyn Device>>> {
+        vec![describe::usable_cores().map(|cores| Self::on(cores, describe::host()))]
+    }
+}
+
+impl Cpu {
+    fn on(cores: Vec<usize>, mut description: Description) -> Arc<dyn Device> {
+        description.compute.units = cores.len() as u32;
+        let team = Arc::new(ferrule_adapter::team(Self::NAME, cores.clone()));
+        Arc::new(Self {
+            description,
+            cores,
+            team,
+        })
+    }
+}
+
+impl Device for Cpu {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Block> {
+        let pages = Pages::new(size)?.into_raw();
+        Ok(Block {
+            start: Place {
+                host: Some(pages),
+                ..Place::new(kind, pages.as_ptr())
+            },
+            size,
+        })
+    }
+
+    unsafe fn free(&self, block: Block) -> Result<()> {
+        // SAFETY: `allocate` made the block from these pages.
+        drop(
+            block
+                .start
+                .host
+                .map(|start| unsafe { Pages::from_raw(start, block.size) }),
+        );
+        Ok(())
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        Some(describe::free_memory())
+    }
+
+    fn create_stream(&self, _: StreamRole) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(CpuStream {
+            team: self.team.clone(),
+        }))
+    }
+
+    fn partition(&self, units: Range<u32>) -> Result<Arc<dyn Device>> {
+        let cores = &self.cores[units.start as usize..units.end as usize];
+        Ok(Self::on(cores.to_vec(), self.description.clone()))
+    }
+}

@@ -1,0 +1,52 @@
+use std::sync::Arc;
+
+use core_mem::host::{self, Team};
+use ur_api::backend::{Command, Mark, Stream};
+use ur_api::{Result, bail, clock};
+
+pub struct CpuStream {
+    pub team: Arc<Team>,
+}
+
+/// A mark that was reached when it was made.
+struct Reached(u64);
+
+impl Stream for CpuStream {
+    unsafe fn submit(&self, command: &Command<'_>) -> Result<()> {
+        match command {
+            // SAFETY: the caller vouches for the memory, all of which the host can touch.
+            Command::Copy { to, from } => unsafe { host::copy(&self.team, to, from) },
+            // SAFETY: as above.
+            Command::Fill { to, pattern } => unsafe { host::fill(&self.team, to, pattern) },
+            Command::Prefetch { .. } | Command::Advise { .. } => {}
+            _ => bail!(UNSUPPORTED_FEATURE, "the CPU cannot run {command:?}"),
+        }
+        Ok(())
+    }
+
+    fn mark(&self, _: bool) -> Result<Arc<dyn Mark>> {
+        Ok(Arc::new(Reached(clock::now())))
+    }
+
+    fn wait_for(&self, mark: &dyn Mark) -> Result<()> {
+        mark.wait()
+    }
+
+    fn finish(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Mark for Reached {
+    fn is_reached(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn time(&self) -> Result<u64> {
+        Ok(self.0)
+    }
+}
