@@ -4,7 +4,10 @@ use ur_api::ur::Tables;
 
 type BuiltIn = (&'static str, fn() -> &'static Tables);
 
-const BUILT_IN: &[BuiltIn] = &[];
+const BUILT_IN: &[BuiltIn] = &[
+    #[cfg(feature = "cpu")]
+    ("cpu", ferrule_cpu::tables),
+];
 
 pub fn tables(name: &str) -> Option<&'static Tables> {
     let (_, tables) = BUILT_IN.iter().find(|(own, _)| *own == name)?;
