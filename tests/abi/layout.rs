@@ -1,0 +1,77 @@
+//! A C compiler checks what Rust believes of every size, offset and enumerator.
+
+use std::fs;
+
+use ferrule_system_tests::{Scratch, cc, run, source, venv};
+use ur_api::{Owner, ext};
+
+use crate::generated::PROBES;
+
+fn assert_in_c<'a>(probes: impl IntoIterator<Item = &'a (&'a str, usize)>) {
+    let mut program = String::from(
+        "#include <stddef.h>\n#include <ferrule_ext.h>\n#include <unified-runtime/ur_ddi.h>\n",
+    );
+    for (expression, value) in probes {
+        program +=
+            &format!("_Static_assert((size_t)({expression}) == {value}u, \"{expression}\");\n");
+    }
+    let scratch = Scratch::default();
+    run(cc()
+        .args(["-fsyntax-only", "-Wno-deprecated-declarations", "-isystem"])
+        .arg(venv("include"))
+        .arg("-I")
+        .arg(source("ur-api/include"))
+        .arg(scratch.write("probes.c", &program)));
+}
+
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn the_generated_types_match_intels_headers() {
+    assert_in_c(PROBES);
+}
+
+macro_rules! enumerators {
+    ($($name:ident)*) => {
+        [$((concat!("FERRULE_", stringify!($name)), ext::$name.0 as usize)),*]
+    };
+}
+
+const EXTENSIONS: &[(&str, usize)] = &enumerators! {
+    ADAPTER_INFO_NAME
+    ADAPTER_INFO_DIAGNOSIS
+    DEVICE_INFO_HOST_PTR_ALIGNMENT
+    DEVICE_INFO_HOST_PTR_STAGING
+    DEVICE_INFO_HOST_PTR_WRITE_BACK
+    DEVICE_INFO_SHADOWS_MADE
+    DEVICE_INFO_WRITE_BACKS
+    DEVICE_INFO_BYTES_WRITTEN_BACK
+    DEVICE_INFO_BYTES_STAGED
+    DEVICE_INFO_STAGING_BYTES_PINNED
+    DEVICE_INFO_BLOCKS_HELD
+    DEVICE_INFO_BYTES_IN_USE
+};
+
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn our_header_matches_the_rust_constants() {
+    assert_in_c(EXTENSIONS.iter().chain(&[
+        ("sizeof(ferrule_owner_t)", size_of::<Owner>()),
+        ("FERRULE_OWNER_RUNTIME", Owner::Runtime as usize),
+        ("FERRULE_OWNER_ADAPTER", Owner::Adapter as usize),
+    ]));
+}
+
+#[test]
+fn no_extension_is_left_unchecked() {
+    let count = |file, marker| {
+        fs::read_to_string(source(file))
+            .unwrap()
+            .matches(marker)
+            .count()
+    };
+    assert_eq!(
+        count("ur-api/include/ferrule_ext.h", "_info_t)0x"),
+        EXTENSIONS.len()
+    );
+    assert_eq!(count("ur-api/src/ext.rs", "Info(0x"), EXTENSIONS.len());
+}
