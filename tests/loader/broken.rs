@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ferrule_system_tests::run;
+use ferrule_system_tests::{cc, dist, isolated, run};
 
 use crate::machine::{Machine, adapters, rows};
 
@@ -92,6 +92,36 @@ fn a_failing_getter() {
 #[test]
 fn a_null_adapter_get() {
     assert_mock_refused(&["-DNULL_ADAPTER_GET"], "no urAdapterGet");
+}
+
+/// The mock exports its functions, which matters only beside the loader as a shared library.
+#[test]
+fn functions_that_bind_to_the_loaders_own() {
+    let machine = Machine::default();
+    let (program, loader) = (machine.files.path("init"), dist("lib/libur_loader.so.0"));
+    let text = "int urLoaderInit(int, void *), urLoaderTearDown(void);
+                int main(void) { return urLoaderInit(0, 0) || urLoaderTearDown(); }";
+    run(cc()
+        .arg(machine.files.write("init.c", text))
+        .arg(loader)
+        .arg("-o")
+        .arg(&program));
+    let mut init = isolated("timeout");
+    init.arg("60")
+        .arg(program)
+        .env("LD_LIBRARY_PATH", dist("lib"))
+        .env("FERRULE_LOG", "info");
+    init.env("UR_ADAPTERS_FORCE_LOAD", machine.mock("bad.so", &[]));
+    assert!(
+        run(&mut init)
+            .stderr
+            .contains("resolve to the loader's own")
+    );
+    assert!(
+        run(init.env("UR_ADAPTERS_DEEP_BIND", "1"))
+            .stderr
+            .ends_with("bad.so): loaded\n")
+    );
 }
 
 #[test]

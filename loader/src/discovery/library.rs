@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 use std::path::{self, Path, PathBuf};
 
 use libloading::os::unix::Library;
@@ -40,7 +41,7 @@ pub fn open(path: &Path) -> Result<Option<Tables>, String> {
     }
     // SAFETY: the user's configuration vouches for the library's initialisers.
     match unsafe { Library::open(Some(path), flags) } {
-        Ok(library) => read_tables(&library).map(Some),
+        Ok(library) => read_tables(&library).and_then(refuse_our_own).map(Some),
         Err(error) => {
             let reason = error.source().unwrap_or(&error).to_string();
             // The reason opens with the file at fault: a dependency, a full path if the search
@@ -100,4 +101,21 @@ unsafe fn fill<T>(getter: Getter, name: &str) -> Result<T, String> {
     }
     // SAFETY: the first `slots` words are null or the getter's function pointers.
     Ok(unsafe { scratch.as_ptr().cast::<T>().read() })
+}
+
+/// If an adapter exports its `ur*` functions, the dynamic linker may bind them to those of
+/// `libur_loader.so.0`. Each call would then come back to us, for ever.
+fn refuse_our_own(tables: Tables) -> Result<Tables, String> {
+    let theirs = tables.adapter.get.and_then(|get| module_of(get as _));
+    if theirs.is_some() && theirs == module_of(module_of as _) {
+        let cure = "link it with -Bsymbolic, or set UR_ADAPTERS_DEEP_BIND=1";
+        return Err(format!("its functions resolve to the loader's own: {cure}"));
+    }
+    Ok(tables)
+}
+
+fn module_of(code: *const c_void) -> Option<*mut c_void> {
+    let mut found = MaybeUninit::uninit();
+    // SAFETY: `dladdr` takes any address, and fills `found` when it succeeds.
+    unsafe { (libc::dladdr(code, found.as_mut_ptr()) != 0).then(|| found.assume_init().dli_fbase) }
 }
