@@ -1,0 +1,3 @@
+//! The CUDA adapter as a shared library.
+
+ferrule_adapter::export_tables!(ferrule_cuda::tables);

@@ -1,0 +1,177 @@
+//! The driver's functions, typed by `cudarc` but called through a table of our own: its wrappers
+//! panic on a missing symbol, and return a Rust enum that lacks a newer driver's codes.
+
+use std::error::Error as _;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use cudarc::driver::sys::{self, *};
+use libloading::Library;
+use ur_api::ur::Status;
+use ur_api::{Error, Result, error};
+
+/// Never the unversioned name, which may be a toolkit's stub.
+const LIBRARY: &str = "libcuda.so.1";
+
+macro_rules! functions {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        pub struct Api {
+            $($name: unsafe extern "C" fn($($type),*) -> u32,)*
+            _library: Library,
+        }
+
+        $(const _: unsafe fn($($type),*) -> CUresult = sys::$name;)*
+
+        #[allow(non_snake_case, clippy::too_many_arguments, dead_code)]
+        impl Api {
+            fn resolve(library: Library) -> Result<Self, libloading::Error> {
+                // SAFETY: each type is the one that `cudarc` gives, with an integer for the result.
+                unsafe { Ok(Self { $($name: *library.get(stringify!($name))?,)* _library: library }) }
+            }
+
+            $(pub unsafe fn $name(&self, $($argument: $type),*) -> Result<()> {
+                // SAFETY: the caller keeps the driver's contract.
+                match unsafe { (self.$name)($($argument),*) } {
+                    0 => Ok(()),
+                    code => Err(self.error(stringify!($name), code)),
+                }
+            })*
+        }
+    };
+}
+
+functions! {
+    cuInit(flags: c_uint);
+    cuDriverGetVersion(version: *mut c_int);
+    cuGetErrorString(code: CUresult, text: *mut *const c_char);
+
+    cuDeviceGetCount(count: *mut c_int);
+    cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
+    cuDeviceGetName(name: *mut c_char, room: c_int, device: CUdevice);
+    cuDeviceGetPCIBusId(id: *mut c_char, room: c_int, device: CUdevice);
+    cuDeviceGetUuid(uuid: *mut CUuuid, device: CUdevice);
+    cuDeviceGetAttribute(value: *mut c_int, attribute: CUdevice_attribute, device: CUdevice);
+    cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
+    cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+    cuCtxGetCurrent(context: *mut CUcontext);
+    cuCtxSetCurrent(context: CUcontext);
+    cuCtxGetStreamPriorityRange(least: *mut c_int, greatest: *mut c_int);
+
+    cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    cuMemAlloc_v2(address: *mut CUdeviceptr, size: usize);
+    cuMemAllocManaged(address: *mut CUdeviceptr, size: usize, flags: c_uint);
+    cuMemHostAlloc(pointer: *mut *mut c_void, size: usize, flags: c_uint);
+    cuMemFree_v2(address: CUdeviceptr);
+    cuMemFreeHost(pointer: *mut c_void);
+    cuPointerGetAttributes(count: c_uint, attributes: *mut CUpointer_attribute, values: *mut *mut c_void, address: CUdeviceptr);
+
+    cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
+    cuStreamDestroy_v2(stream: CUstream);
+    cuStreamSynchronize(stream: CUstream);
+    cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
+    cuEventCreate(event: *mut CUevent, flags: c_uint);
+    cuEventDestroy_v2(event: CUevent);
+    cuEventRecord(event: CUevent, stream: CUstream);
+    cuEventQuery(event: CUevent);
+    cuEventSynchronize(event: CUevent);
+    cuEventElapsedTime(milliseconds: *mut f32, from: CUevent, to: CUevent);
+
+    cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: CUstream);
+    cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, size: usize, stream: CUstream);
+    cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, size: usize, stream: CUstream);
+    cuMemcpy2DAsync_v2(copy: *const CUDA_MEMCPY2D, stream: CUstream);
+    cuMemsetD8Async(to: CUdeviceptr, byte: u8, size: usize, stream: CUstream);
+    cuMemsetD2D8Async(to: CUdeviceptr, pitch: usize, byte: u8, width: usize, height: usize, stream: CUstream);
+    cuMemPrefetchAsync(start: CUdeviceptr, size: usize, to: CUdevice, stream: CUstream);
+    cuMemAdvise(start: CUdeviceptr, size: usize, advice: CUmem_advise, device: CUdevice);
+
+    cuModuleLoadData(module: *mut CUmodule, image: *const c_void);
+    cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
+    cuLaunchKernel(
+        function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
+        stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void
+    );
+}
+
+impl Api {
+    /// The table lasts as long as the process, since the driver cannot be unloaded safely.
+    pub fn load() -> Result<&'static Self> {
+        let explain = |what: &str, failure: libloading::Error| {
+            let cause = failure
+                .source()
+                .map_or(failure.to_string(), ToString::to_string);
+            error!(DEVICE_NOT_FOUND, "{what}: {cause}")
+        };
+        // SAFETY: NVIDIA's library is made to be loaded at run time.
+        let library = unsafe { Library::new(LIBRARY) };
+        let library = library.map_err(|it| explain("no NVIDIA driver is installed", it))?;
+        let api =
+            Self::resolve(library).map_err(|it| explain("the NVIDIA driver is too old", it))?;
+        Ok(Box::leak(Box::new(api)))
+    }
+
+    #[cold]
+    fn error(&self, call: &str, code: u32) -> Error {
+        let mut text = ptr::null();
+        // SAFETY: C takes any integer for an enum, and the driver gives a static string or null.
+        let text = unsafe {
+            type Describe = unsafe extern "C" fn(u32, *mut *const c_char) -> u32;
+            std::mem::transmute::<unsafe extern "C" fn(CUresult, _) -> _, Describe>(
+                self.cuGetErrorString,
+            )(code, &mut text);
+            if text.is_null() {
+                c"unknown error"
+            } else {
+                CStr::from_ptr(text)
+            }
+        };
+        let message = format!("{call}: {} (CUDA error {code})", text.to_string_lossy());
+        Error::from_driver(status(call, code), code as i32, message)
+    }
+}
+
+/// The value that a call writes through its pointer.
+///
+/// # Safety
+/// `call` writes the value if it succeeds.
+pub unsafe fn output<T>(call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
+    let mut value = MaybeUninit::uninit();
+    call(value.as_mut_ptr())?;
+    // SAFETY: it succeeded.
+    Ok(unsafe { value.assume_init() })
+}
+
+pub fn is(error: &Error, code: CUresult) -> bool {
+    error.driver_code() == code as i32
+}
+
+fn status(call: &str, code: u32) -> Status {
+    use CUresult::*;
+
+    // After any of these, every call on the context fails.
+    const FATAL: [CUresult; 10] = [
+        CUDA_ERROR_ECC_UNCORRECTABLE,
+        CUDA_ERROR_ILLEGAL_ADDRESS,
+        CUDA_ERROR_LAUNCH_TIMEOUT,
+        CUDA_ERROR_ASSERT,
+        CUDA_ERROR_HARDWARE_STACK_ERROR,
+        CUDA_ERROR_ILLEGAL_INSTRUCTION,
+        CUDA_ERROR_MISALIGNED_ADDRESS,
+        CUDA_ERROR_INVALID_ADDRESS_SPACE,
+        CUDA_ERROR_INVALID_PC,
+        CUDA_ERROR_LAUNCH_FAILED,
+    ];
+    let is = |known: CUresult| code == known as u32;
+    match code {
+        _ if is(CUDA_ERROR_OUT_OF_MEMORY) && call == "cuMemHostAlloc" => Status::OUT_OF_HOST_MEMORY,
+        _ if is(CUDA_ERROR_OUT_OF_MEMORY) => Status::OUT_OF_DEVICE_MEMORY,
+        _ if is(CUDA_ERROR_INVALID_VALUE) => Status::INVALID_VALUE,
+        _ if is(CUDA_ERROR_NOT_SUPPORTED) => Status::UNSUPPORTED_FEATURE,
+        _ if is(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) => Status::OUT_OF_RESOURCES,
+        _ if FATAL.into_iter().any(is) => Status::DEVICE_LOST,
+        _ => Status::ADAPTER_SPECIFIC,
+    }
+}

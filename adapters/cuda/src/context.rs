@@ -1,0 +1,54 @@
+//! A device's primary context, which Ferrule shares with any CUDA code in the program.
+
+use std::sync::OnceLock;
+
+use cudarc::driver::sys::{CUcontext, CUdevice};
+use ur_api::Result;
+
+use crate::api::{Api, output};
+
+/// A driver handle. The driver lets any thread use any of them.
+#[derive(Clone, Copy)]
+pub struct Handle<T>(pub T);
+
+// SAFETY: as above.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Handle<T> {}
+
+/// It is made on first use, since it takes time and memory on a GPU that may never be used.
+#[derive(Default)]
+pub struct PrimaryContext(OnceLock<Handle<CUcontext>>);
+
+/// Puts back the context that was current, if there was another.
+pub struct Current(Option<(&'static Api, CUcontext)>);
+
+impl PrimaryContext {
+    pub fn enter(&self, api: &'static Api, device: CUdevice) -> Result<Current> {
+        // SAFETY: each call writes one handle, and ours is retained for good.
+        unsafe {
+            let Handle(ours) = match self.0.get() {
+                Some(context) => *context,
+                None => {
+                    let context = output(|context| api.cuDevicePrimaryCtxRetain(context, device))?;
+                    *self.0.get_or_init(|| Handle(context))
+                }
+            };
+            let theirs = output(|context| api.cuCtxGetCurrent(context))?;
+            if theirs == ours {
+                return Ok(Current(None));
+            }
+            api.cuCtxSetCurrent(ours)?;
+            Ok(Current((!theirs.is_null()).then_some((api, theirs))))
+        }
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        if let Some((api, context)) = self.0 {
+            // SAFETY: it was current a moment ago. Should it have gone, its owner will find out.
+            let _ = unsafe { api.cuCtxSetCurrent(context) };
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! The [`Driver`] trait in CUDA's terms.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use cudarc::driver::sys::{
+    self, CUdevice, CUdeviceptr, CUmem_advise, CUmemorytype, CUpointer_attribute, CUresult,
+};
+use ferrule_gpu::{Advice, Driver, Location};
+use ur_api::Result;
+use ur_api::backend::{Description, MemoryKind, Place, Priority, Region};
+
+use crate::api::{self, Api, output};
+use crate::context::{Current, Handle, PrimaryContext};
+use crate::fill::Fills;
+
+/// `CU_DEVICE_CPU`.
+const HOST: CUdevice = -1;
+
+pub struct CudaDriver {
+    api: &'static Api,
+    device: CUdevice,
+    context: PrimaryContext,
+    fills: Fills,
+}
+
+impl CudaDriver {
+    pub fn new(api: &'static Api, device: CUdevice, description: &Description) -> Self {
+        Self {
+            api,
+            device,
+            context: PrimaryContext::default(),
+            fills: Fills::new(api, description.compute.units),
+        }
+    }
+
+    fn device_at(&self, location: Location) -> CUdevice {
+        match location {
+            Location::Host => HOST,
+            Location::Device => self.device,
+        }
+    }
+}
+
+// SAFETY, for every block below: the trait's contract covers each handle and address, and each
+// pointer that the driver writes through is to a local of the right type.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Driver for CudaDriver {
+    type Stream = Handle<sys::CUstream>;
+    type Event = Handle<sys::CUevent>;
+    type Current = Current;
+
+    fn enter(&self) -> Result<Current> {
+        self.context.enter(self.api, self.device)
+    }
+
+    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<*mut u8> {
+        let api = self.api;
+        let global = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+        let pinned = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
+        Ok(unsafe {
+            match kind {
+                MemoryKind::Device => output(|it| api.cuMemAlloc_v2(it, size))? as *mut u8,
+                MemoryKind::Shared => {
+                    output(|it| api.cuMemAllocManaged(it, size, global))? as *mut u8
+                }
+                _ => output(|it| api.cuMemHostAlloc(it, size, pinned))?.cast(),
+            }
+        })
+    }
+
+    unsafe fn free(&self, start: Place) -> Result<()> {
+        match start.kind {
+            MemoryKind::Device | MemoryKind::Shared => unsafe {
+                self.api.cuMemFree_v2(address(start))
+            },
+            _ => unsafe { self.api.cuMemFreeHost(pointer(start)) },
+        }
+    }
+
+    fn identify(&self, address: usize) -> Option<MemoryKind> {
+        let mut attributes = [
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED,
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+        ];
+        // The driver leaves zeroes for memory that it does not know.
+        let mut values = [0u64; 3];
+        let mut pointers = values.each_mut().map(|value| ptr::from_mut(value).cast());
+        let (attributes, pointers) = (attributes.as_mut_ptr(), pointers.as_mut_ptr());
+        unsafe {
+            self.api
+                .cuPointerGetAttributes(3, attributes, pointers, address as u64)
+        }
+        .ok()?;
+        let is = |kind: CUmemorytype| values[0] == kind as u64;
+        match values {
+            [_, managed, _] if managed != 0 => Some(MemoryKind::Shared),
+            _ if is(CUmemorytype::CU_MEMORYTYPE_DEVICE) => Some(MemoryKind::Device),
+            [.., mapped] if is(CUmemorytype::CU_MEMORYTYPE_HOST) && mapped == address as u64 => {
+                Some(MemoryKind::Host)
+            }
+            _ => None,
+        }
+    }
+
+    fn free_memory(&self) -> Result<u64> {
+        Ok(unsafe { output(|free| self.api.cuMemGetInfo_v2(free, &mut 0)) }? as u64)
+    }
+
+    fn create_stream(&self, priority: Priority) -> Result<Self::Stream> {
+        let (mut least, mut greatest) = (0, 0);
+        unsafe {
+            self.api
+                .cuCtxGetStreamPriorityRange(&mut least, &mut greatest)
+        }?;
+        let priority = match priority {
+            Priority::Low => least,
+            Priority::Normal => 0,
+            Priority::High => greatest,
+        };
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        unsafe { output(|it| self.api.cuStreamCreateWithPriority(it, flags, priority)) }.map(Handle)
+    }
+
+    unsafe fn destroy_stream(&self, stream: Self::Stream) -> Result<()> {
+        unsafe { self.api.cuStreamDestroy_v2(stream.0) }
+    }
+
+    unsafe fn finish_stream(&self, stream: Self::Stream) -> Result<()> {
+        unsafe { self.api.cuStreamSynchronize(stream.0) }
+    }
+
+    unsafe fn stream_wait(&self, stream: Self::Stream, event: Self::Event) -> Result<()> {
+        unsafe { self.api.cuStreamWaitEvent(stream.0, event.0, 0) }
+    }
+
+    fn create_event(&self, timed: bool) -> Result<Self::Event> {
+        let flags = match timed {
+            true => sys::CUevent_flags::CU_EVENT_DEFAULT,
+            false => sys::CUevent_flags::CU_EVENT_DISABLE_TIMING,
+        };
+        unsafe { output(|it| self.api.cuEventCreate(it, flags as u32)) }.map(Handle)
+    }
+
+    unsafe fn destroy_event(&self, event: Self::Event) -> Result<()> {
+        unsafe { self.api.cuEventDestroy_v2(event.0) }
+    }
+
+    unsafe fn record(&self, event: Self::Event, stream: Self::Stream) -> Result<()> {
+        unsafe { self.api.cuEventRecord(event.0, stream.0) }
+    }
+
+    unsafe fn is_reached(&self, event: Self::Event) -> Result<bool> {
+        match unsafe { self.api.cuEventQuery(event.0) } {
+            Err(error) if api::is(&error, CUresult::CUDA_ERROR_NOT_READY) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    unsafe fn await_event(&self, event: Self::Event) -> Result<()> {
+        unsafe { self.api.cuEventSynchronize(event.0) }
+    }
+
+    unsafe fn milliseconds_between(&self, from: Self::Event, to: Self::Event) -> Result<f32> {
+        unsafe { output(|it| self.api.cuEventElapsedTime(it, from.0, to.0)) }
+    }
+
+    unsafe fn copy(
+        &self,
+        Handle(stream): Self::Stream,
+        to: Place,
+        from: Place,
+        size: usize,
+    ) -> Result<()> {
+        // Naming the direction spares the driver from looking the pointers up.
+        unsafe {
+            match (to.kind, from.kind) {
+                (MemoryKind::Device, MemoryKind::Pageable) => {
+                    self.api
+                        .cuMemcpyHtoDAsync_v2(address(to), pointer(from), size, stream)
+                }
+                (MemoryKind::Pageable, MemoryKind::Device) => {
+                    self.api
+                        .cuMemcpyDtoHAsync_v2(pointer(to), address(from), size, stream)
+                }
+                _ => self
+                    .api
+                    .cuMemcpyAsync(address(to), address(from), size, stream),
+            }
+        }
+    }
+
+    unsafe fn copy_2d(&self, stream: Self::Stream, to: &Region, from: &Region) -> Result<()> {
+        let copy = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+            srcHost: ptr::null(),
+            srcDevice: address(from.start),
+            srcArray: ptr::null_mut(),
+            srcPitch: from.pitch.row,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+            dstHost: ptr::null_mut(),
+            dstDevice: address(to.start),
+            dstArray: ptr::null_mut(),
+            dstPitch: to.pitch.row,
+            WidthInBytes: to.extent.width,
+            Height: to.extent.height,
+        };
+        unsafe { self.api.cuMemcpy2DAsync_v2(&copy, stream.0) }
+    }
+
+    unsafe fn fill(&self, stream: Self::Stream, to: &Region, pattern: &[u8]) -> Result<()> {
+        unsafe { self.fills.submit(stream.0, to, pattern) }
+    }
+
+    unsafe fn prefetch(
+        &self,
+        stream: Self::Stream,
+        start: Place,
+        size: usize,
+        to: Location,
+    ) -> Result<()> {
+        unsafe {
+            self.api
+                .cuMemPrefetchAsync(address(start), size, self.device_at(to), stream.0)
+        }
+    }
+
+    unsafe fn advise(&self, start: Place, size: usize, advice: Advice, set: bool) -> Result<()> {
+        use CUmem_advise::*;
+
+        let ([clears, sets], location) = match advice {
+            Advice::ReadMostly => (
+                [
+                    CU_MEM_ADVISE_UNSET_READ_MOSTLY,
+                    CU_MEM_ADVISE_SET_READ_MOSTLY,
+                ],
+                Location::Device,
+            ),
+            Advice::PreferredLocation(at) => (
+                [
+                    CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION,
+                    CU_MEM_ADVISE_SET_PREFERRED_LOCATION,
+                ],
+                at,
+            ),
+            Advice::AccessedBy(at) => (
+                [
+                    CU_MEM_ADVISE_UNSET_ACCESSED_BY,
+                    CU_MEM_ADVISE_SET_ACCESSED_BY,
+                ],
+                at,
+            ),
+        };
+        let advice = if set { sets } else { clears };
+        unsafe {
+            self.api
+                .cuMemAdvise(address(start), size, advice, self.device_at(location))
+        }
+    }
+}
+
+fn address(place: Place) -> CUdeviceptr {
+    place.address as CUdeviceptr
+}
+
+fn pointer(place: Place) -> *mut c_void {
+    place.address as *mut c_void
+}

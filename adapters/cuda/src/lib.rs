@@ -1,0 +1,49 @@
+//! NVIDIA GPUs, through the CUDA driver API. The driver is opened at run time, so building needs
+//! no toolkit; all that HIP shares is in `ferrule-gpu`.
+
+mod api;
+mod context;
+mod describe;
+mod driver;
+mod fill;
+
+use std::sync::Arc;
+
+use ferrule_gpu::Gpu;
+use ur_api::backend::{Backend, Device};
+use ur_api::{Result, ur};
+
+use api::{Api, output};
+use driver::CudaDriver;
+
+ferrule_adapter::adapter!(Cuda);
+
+struct Cuda;
+
+impl Backend for Cuda {
+    const NAME: &str = "cuda";
+    const NATIVE_PLATFORM: Option<ur::Backend> = Some(ur::Backend::CUDA);
+
+    fn open() -> Vec<Result<Arc<dyn Device>>> {
+        devices().unwrap_or_else(|error| vec![Err(error)])
+    }
+}
+
+fn devices() -> Result<Vec<Result<Arc<dyn Device>>>> {
+    let api = Api::load()?;
+    // SAFETY: the calls take only numbers, and somewhere to write.
+    let count = unsafe {
+        api.cuInit(0)?;
+        output(|count| api.cuDeviceGetCount(count))?
+    };
+    let device = |ordinal| {
+        // SAFETY: as above.
+        let device = unsafe { output(|device| api.cuDeviceGet(device, ordinal)) }?;
+        let description = describe::device(api, device)?;
+        Ok(Gpu::device(
+            CudaDriver::new(api, device, &description),
+            description,
+        ))
+    };
+    Ok((0..count).map(device).collect())
+}

@@ -1,0 +1,66 @@
+use ur_api::Result;
+use ur_api::backend::{MemoryKind, Place, Priority, Region};
+
+/// One GPU's driver calls, each as close to the driver's own as the two allow.
+///
+/// Everything but `enter` and `identify` is called with the device current. A method is `unsafe`
+/// if it takes a stream, an event or memory: they must be live, and this device's to use.
+#[allow(clippy::missing_safety_doc, reason = "one contract, stated above")]
+pub trait Driver: Send + Sync + 'static {
+    type Stream: Copy + Send + Sync;
+    type Event: Copy + Send + Sync;
+    /// Puts back, when dropped, the device that the program had current.
+    type Current;
+
+    fn enter(&self) -> Result<Self::Current>;
+
+    /// Host and staging memory is pinned for every device, and has one address on all.
+    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<*mut u8>;
+    unsafe fn free(&self, start: Place) -> Result<()>;
+    /// The kind of memory at an address, if this device can use it at that address.
+    fn identify(&self, address: usize) -> Option<MemoryKind>;
+    fn free_memory(&self) -> Result<u64>;
+
+    /// The stream is not ordered against the driver's default one.
+    fn create_stream(&self, priority: Priority) -> Result<Self::Stream>;
+    unsafe fn destroy_stream(&self, stream: Self::Stream) -> Result<()>;
+    unsafe fn finish_stream(&self, stream: Self::Stream) -> Result<()>;
+    unsafe fn stream_wait(&self, stream: Self::Stream, event: Self::Event) -> Result<()>;
+
+    fn create_event(&self, timed: bool) -> Result<Self::Event>;
+    unsafe fn destroy_event(&self, event: Self::Event) -> Result<()>;
+    unsafe fn record(&self, event: Self::Event, stream: Self::Stream) -> Result<()>;
+    unsafe fn is_reached(&self, event: Self::Event) -> Result<bool>;
+    unsafe fn await_event(&self, event: Self::Event) -> Result<()>;
+    /// Negative if `to` came first.
+    unsafe fn milliseconds_between(&self, from: Self::Event, to: Self::Event) -> Result<f32>;
+
+    unsafe fn copy(&self, stream: Self::Stream, to: Place, from: Place, size: usize) -> Result<()>;
+    /// Both have one slice, and a row pitch that fits an `i32`.
+    unsafe fn copy_2d(&self, stream: Self::Stream, to: &Region, from: &Region) -> Result<()>;
+    /// `to` is one row, or as for `copy_2d`. The pattern is no longer than the description allows.
+    unsafe fn fill(&self, stream: Self::Stream, to: &Region, pattern: &[u8]) -> Result<()>;
+
+    unsafe fn prefetch(
+        &self,
+        stream: Self::Stream,
+        start: Place,
+        size: usize,
+        to: Location,
+    ) -> Result<()>;
+    /// Sets the advice, or clears it.
+    unsafe fn advise(&self, start: Place, size: usize, advice: Advice, set: bool) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    Host,
+    Device,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Advice {
+    ReadMostly,
+    PreferredLocation(Location),
+    AccessedBy(Location),
+}

@@ -1,0 +1,99 @@
+//! The backend that CUDA and HIP share. [`Gpu`] turns a [`Driver`] into a device.
+//!
+//! It knows what the two have in common, and no type, number or symbol of either.
+
+mod driver;
+mod mark;
+mod stream;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use ferrule_config::log;
+use ur_api::Result;
+use ur_api::backend::{
+    Block, Description, Device, MemoryKind, Place, Priority, Stream, StreamRole,
+};
+
+pub use driver::{Advice, Driver, Location};
+
+use mark::Events;
+use stream::GpuStream;
+
+pub struct Gpu<D: Driver> {
+    shared: Arc<Shared<D>>,
+}
+
+/// What a device's streams and marks keep alive.
+struct Shared<D: Driver> {
+    driver: D,
+    description: Description,
+    events: Events<D>,
+}
+
+impl<D: Driver> Gpu<D> {
+    pub fn device(driver: D, description: Description) -> Arc<dyn Device> {
+        let shared = Arc::new(Shared {
+            driver,
+            description,
+            events: Events::default(),
+        });
+        Arc::new(Self { shared })
+    }
+}
+
+impl<D: Driver> Shared<D> {
+    /// Calls the driver with this device current.
+    fn with<T>(&self, call: impl FnOnce(&D) -> Result<T>) -> Result<T> {
+        let _current = self.driver.enter()?;
+        call(&self.driver)
+    }
+
+    /// For destructors, which have nobody to tell of a failure.
+    fn clean_up(&self, call: impl FnOnce(&D) -> Result<()>) {
+        if let Err(error) = self.with(call) {
+            log::warn(error);
+        }
+    }
+}
+
+impl<D: Driver> Device for Gpu<D> {
+    fn description(&self) -> &Description {
+        &self.shared.description
+    }
+
+    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Block> {
+        let pointer = self.shared.with(|driver| driver.allocate(kind, size))?;
+        Ok(Block {
+            start: Place::new(kind, pointer),
+            size,
+        })
+    }
+
+    unsafe fn free(&self, block: Block) -> Result<()> {
+        // SAFETY: the caller vouches that the block is ours, and unused.
+        self.shared
+            .with(|driver| unsafe { driver.free(block.start) })
+    }
+
+    fn identify(&self, address: usize) -> Option<Place> {
+        let kind = self.shared.driver.identify(address)?;
+        Some(Place::new(kind, address as *mut u8))
+    }
+
+    fn reaches(&self, owner: &dyn Device, kind: MemoryKind) -> bool {
+        (owner as &dyn Any).is::<Self>() && matches!(kind, MemoryKind::Host | MemoryKind::Shared)
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        self.shared.with(D::free_memory).ok()
+    }
+
+    fn create_stream(&self, role: StreamRole) -> Result<Box<dyn Stream>> {
+        let priority = match role {
+            StreamRole::Queue(priority) => priority,
+            StreamRole::Staging => Priority::Normal,
+        };
+        Ok(Box::new(GpuStream::new(self.shared.clone(), priority)?))
+    }
+}

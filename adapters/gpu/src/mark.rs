@@ -1,0 +1,139 @@
+//! Marks, made of pooled driver events, and their times on the host's clock.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use ur_api::backend::{Mark, Priority};
+use ur_api::{Result, clock};
+
+use crate::{Driver, Shared};
+
+const MOST_SPARE_EVENTS: usize = 1024;
+/// The drivers give intervals as `f32` milliseconds, which is a microsecond's precision this far.
+const EPOCH_LIFE: u64 = 10_000_000_000;
+
+pub struct Events<D: Driver> {
+    /// Untimed, and timed.
+    spare: [Mutex<Vec<D::Event>>; 2],
+    epoch: Mutex<Option<Epoch<D>>>,
+}
+
+/// An event whose time on the host's clock is known. Like the device, it is never dropped.
+struct Epoch<D: Driver> {
+    stream: D::Stream,
+    event: D::Event,
+    time: Option<u64>,
+}
+
+pub struct GpuMark<D: Driver> {
+    gpu: Arc<Shared<D>>,
+    pub event: D::Event,
+    timed: bool,
+}
+
+impl<D: Driver> Default for Events<D> {
+    fn default() -> Self {
+        Self {
+            spare: Default::default(),
+            epoch: Mutex::new(None),
+        }
+    }
+}
+
+impl<D: Driver> GpuMark<D> {
+    /// # Safety
+    /// The stream is live, and this device's.
+    pub unsafe fn record(gpu: &Arc<Shared<D>>, stream: D::Stream, timed: bool) -> Result<Self> {
+        gpu.with(|driver| {
+            let spare = gpu.events.spare[usize::from(timed)].lock().pop();
+            let event = spare.map_or_else(|| driver.create_event(timed), Ok)?;
+            let mark = Self {
+                gpu: gpu.clone(),
+                event,
+                timed,
+            };
+            // SAFETY: the event is the mark's, and the caller vouches for the stream.
+            unsafe { driver.record(event, stream) }?;
+            Ok(mark)
+        })
+    }
+}
+
+impl<D: Driver> Mark for GpuMark<D> {
+    fn is_reached(&self) -> Result<bool> {
+        // SAFETY: the event is ours.
+        self.gpu
+            .with(|driver| unsafe { driver.is_reached(self.event) })
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event is ours.
+        self.gpu
+            .with(|driver| unsafe { driver.await_event(self.event) })
+    }
+
+    fn time(&self) -> Result<u64> {
+        self.gpu.with(|driver| {
+            let mut epoch = self.gpu.events.epoch.lock();
+            let epoch = match &mut *epoch {
+                Some(epoch) => epoch,
+                none => none.insert(Epoch::new(driver)?),
+            };
+            let origin = epoch.recent_time(driver)?;
+            // SAFETY: both events are ours, timed and reached.
+            let since = unsafe { driver.milliseconds_between(epoch.event, self.event) }?;
+            Ok(origin.saturating_add_signed((f64::from(since) * 1e6) as i64))
+        })
+    }
+}
+
+impl<D: Driver> Drop for GpuMark<D> {
+    fn drop(&mut self) {
+        // A stream that waits for the event took its state when it was told to, so reuse is safe.
+        let mut spare = self.gpu.events.spare[usize::from(self.timed)].lock();
+        if spare.len() < MOST_SPARE_EVENTS {
+            return spare.push(self.event);
+        }
+        drop(spare);
+        // SAFETY: the event is ours, and this is its last use.
+        self.gpu
+            .clean_up(|driver| unsafe { driver.destroy_event(self.event) });
+    }
+}
+
+impl<D: Driver> Epoch<D> {
+    fn new(driver: &D) -> Result<Self> {
+        let event = driver.create_event(true)?;
+        let stream = driver.create_stream(Priority::High).inspect_err(|_| {
+            // SAFETY: the event is ours, and unused. The first failure is the one to report.
+            let _ = unsafe { driver.destroy_event(event) };
+        })?;
+        Ok(Self {
+            stream,
+            event,
+            time: None,
+        })
+    }
+
+    fn recent_time(&mut self, driver: &D) -> Result<u64> {
+        if let Some(time) = self
+            .time
+            .take()
+            .filter(|time| clock::now() - time < EPOCH_LIFE)
+        {
+            return Ok(*self.time.insert(time));
+        }
+        // The first round warms the stream up. Reading the clock before the event errs early, so
+        // that nothing seems to end after the host saw it end.
+        let mut time = 0;
+        for _ in 0..2 {
+            time = clock::now();
+            // SAFETY: the stream and the event are ours.
+            unsafe {
+                driver.record(self.event, self.stream)?;
+                driver.await_event(self.event)?;
+            }
+        }
+        Ok(*self.time.insert(time))
+    }
+}

@@ -1,0 +1,201 @@
+//! Lowers commands to the one- and two-dimensional calls that the drivers have.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use ur_api::backend::{Command, Extent, Mark, Pitch, Place, Priority, Region, Stream};
+use ur_api::ur::UsmAdviceFlags as Flags;
+use ur_api::{Result, bail};
+
+use crate::mark::GpuMark;
+use crate::{Advice, Driver, Location, Shared};
+
+const WIDEST_PITCH: usize = i32::MAX as usize;
+
+/// The flags that set and clear each advice. The rest mean nothing to these drivers.
+const ADVICE: [(Advice, Flags, Flags); 5] = [
+    (
+        Advice::ReadMostly,
+        Flags::SET_READ_MOSTLY,
+        Flags::CLEAR_READ_MOSTLY,
+    ),
+    (
+        Advice::PreferredLocation(Location::Device),
+        Flags::SET_PREFERRED_LOCATION,
+        Flags::CLEAR_PREFERRED_LOCATION,
+    ),
+    (
+        Advice::PreferredLocation(Location::Host),
+        Flags::SET_PREFERRED_LOCATION_HOST,
+        Flags::CLEAR_PREFERRED_LOCATION_HOST,
+    ),
+    (
+        Advice::AccessedBy(Location::Device),
+        Flags::SET_ACCESSED_BY_DEVICE,
+        Flags::CLEAR_ACCESSED_BY_DEVICE,
+    ),
+    (
+        Advice::AccessedBy(Location::Host),
+        Flags::SET_ACCESSED_BY_HOST,
+        Flags::CLEAR_ACCESSED_BY_HOST,
+    ),
+];
+
+pub struct GpuStream<D: Driver> {
+    gpu: Arc<Shared<D>>,
+    raw: D::Stream,
+}
+
+impl<D: Driver> GpuStream<D> {
+    pub fn new(gpu: Arc<Shared<D>>, priority: Priority) -> Result<Self> {
+        let raw = gpu.with(|driver| driver.create_stream(priority))?;
+        Ok(Self { gpu, raw })
+    }
+
+    unsafe fn copy(&self, driver: &D, to: &Region, from: &Region) -> Result<()> {
+        // Where slices outnumber rows, one call for each row of every slice is fewer calls.
+        let (to, from) = match to.extent.depth > to.extent.height {
+            true => (transposed(to), transposed(from)),
+            false => (*to, *from),
+        };
+        let by_row = to.pitch.row.max(from.pitch.row) > WIDEST_PITCH;
+        planes(&to, by_row)
+            .zip(planes(&from, by_row))
+            .try_for_each(|(to, from)| {
+                // SAFETY: each plane is a part of a region for which the caller vouches.
+                unsafe {
+                    match to.extent.height {
+                        1 => driver.copy(self.raw, to.start, from.start, to.extent.width),
+                        _ => driver.copy_2d(self.raw, &to, &from),
+                    }
+                }
+            })
+    }
+
+    unsafe fn fill(&self, driver: &D, to: &Region, pattern: &[u8]) -> Result<()> {
+        let mut pattern = Cow::Borrowed(pattern);
+        for plane in planes(to, to.pitch.row > WIDEST_PITCH) {
+            // SAFETY: the plane is a part of a region for which the caller vouches.
+            unsafe { driver.fill(self.raw, &plane, &pattern) }?;
+            if let phase @ 1.. = plane.bytes() % pattern.len() {
+                pattern.to_mut().rotate_left(phase);
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn advise(driver: &D, start: Place, size: usize, flags: Flags) -> Result<()> {
+        for (advice, set, clear) in ADVICE {
+            if flags.intersects(set | clear | Flags::DEFAULT) {
+                // SAFETY: the caller vouches for the memory.
+                unsafe { driver.advise(start, size, advice, flags.contains(set)) }?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<D: Driver> Stream for GpuStream<D> {
+    unsafe fn submit(&self, command: &Command<'_>) -> Result<()> {
+        // SAFETY: the stream is ours, and the caller vouches for the memory.
+        self.gpu.with(|driver| unsafe {
+            match *command {
+                Command::Copy { to, from } => self.copy(driver, &to, &from),
+                Command::Fill { to, pattern } => self.fill(driver, &to, pattern),
+                Command::Prefetch {
+                    start,
+                    size,
+                    to_host,
+                } => {
+                    let to = if to_host {
+                        Location::Host
+                    } else {
+                        Location::Device
+                    };
+                    driver.prefetch(self.raw, start, size, to)
+                }
+                Command::Advise {
+                    start,
+                    size,
+                    advice,
+                } => Self::advise(driver, start, size, advice),
+                _ => bail!(UNSUPPORTED_FEATURE, "this driver cannot run {command:?}"),
+            }
+        })
+    }
+
+    fn mark(&self, timed: bool) -> Result<Arc<dyn Mark>> {
+        // SAFETY: the stream is ours.
+        Ok(Arc::new(unsafe {
+            GpuMark::record(&self.gpu, self.raw, timed)
+        }?))
+    }
+
+    fn wait_for(&self, mark: &dyn Mark) -> Result<()> {
+        let Some(mark) = (mark as &dyn Any).downcast_ref::<GpuMark<D>>() else {
+            return mark.wait();
+        };
+        // SAFETY: the stream is ours, and the mark keeps its event for the call.
+        self.gpu
+            .with(|driver| unsafe { driver.stream_wait(self.raw, mark.event) })
+    }
+
+    fn finish(&self) -> Result<()> {
+        // SAFETY: the stream is ours.
+        self.gpu
+            .with(|driver| unsafe { driver.finish_stream(self.raw) })
+    }
+}
+
+impl<D: Driver> Drop for GpuStream<D> {
+    fn drop(&mut self) {
+        // SAFETY: the stream is ours, and this is its last use.
+        self.gpu
+            .clean_up(|driver| unsafe { driver.destroy_stream(self.raw) });
+    }
+}
+
+/// The same bytes, with rows and slices exchanged.
+fn transposed(region: &Region) -> Region {
+    let Region {
+        start,
+        extent,
+        pitch,
+    } = *region;
+    Region {
+        start,
+        extent: Extent {
+            height: extent.depth,
+            depth: extent.height,
+            ..extent
+        },
+        pitch: Pitch {
+            row: pitch.slice,
+            slice: pitch.row,
+        },
+    }
+}
+
+/// The region's slices, or its single rows.
+fn planes(region: &Region, by_row: bool) -> impl Iterator<Item = Region> + use<> {
+    let Region {
+        start,
+        extent,
+        pitch,
+    } = *region;
+    let (height, per_slice) = if by_row {
+        (1, extent.height)
+    } else {
+        (extent.height, 1)
+    };
+    (0..extent.depth * per_slice).map(move |index| Region {
+        start: start.advance(index / per_slice * pitch.slice + index % per_slice * pitch.row),
+        extent: Extent {
+            height,
+            depth: 1,
+            ..extent
+        },
+        pitch,
+    })
+}
