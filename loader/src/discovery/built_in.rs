@@ -7,6 +7,8 @@ type BuiltIn = (&'static str, fn() -> &'static Tables);
 const BUILT_IN: &[BuiltIn] = &[
     #[cfg(feature = "cpu")]
     ("cpu", ferrule_cpu::tables),
+    #[cfg(feature = "cuda")]
+    ("cuda", ferrule_cuda::tables),
 ];
 
 pub fn tables(name: &str) -> Option<&'static Tables> {
