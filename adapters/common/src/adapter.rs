@@ -1,5 +1,6 @@
 //! The adapter and its platforms, which last as long as the process.
 
+use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
 
 use core_mem::PointerMap;
@@ -176,6 +177,15 @@ impl Platform {
             .map(|hardware| Device::root(&platform, hardware));
         platform.devices.get_or_init(|| devices.collect());
         platform
+    }
+
+    /// What libsycl calls the binaries that this platform runs.
+    pub fn binary_target(&self) -> &'static CStr {
+        match self.backend {
+            ur::Backend::CUDA => c"nvptx64",
+            ur::Backend::HIP => c"amdgcn",
+            _ => c"spir64",
+        }
     }
 
     pub fn devices(&self) -> &[Arc<Device>] {

@@ -1,7 +1,10 @@
+use std::ffi::CStr;
+use std::sync::Arc;
+
 use ur_api::ur::{self, DevicePartition, DeviceType};
 use ur_api::{ListOut, Result, bail, clock, ensure};
 
-use crate::abi::args::{Out, known, list, write_optional};
+use crate::abi::args::{FromRaw, Out, known, list, write_optional};
 use crate::abi::handle::{Object, Ref};
 use crate::adapter::Platform;
 use crate::device::Device;
@@ -11,7 +14,7 @@ pub fn device_get(
     kind: DeviceType,
     out: ListOut<ur::DeviceHandle>,
 ) -> Result<()> {
-    let wanted = |(index, device): &(usize, &std::sync::Arc<Device>)| match kind {
+    let wanted = |(index, device): &(usize, &Arc<Device>)| match kind {
         DeviceType::ALL => true,
         DeviceType::DEFAULT => *index == 0,
         _ => device.description().kind == kind,
@@ -99,6 +102,31 @@ pub unsafe fn device_partition(
     );
     out.write(device.split(&parts)?.into_iter().map(Object::into_handle));
     Ok(())
+}
+
+/// # Safety
+/// `binaries` points to `count` entries, whose targets are C strings.
+pub unsafe fn device_select_binary(
+    device: Ref<Device>,
+    binaries: *const ur::DeviceBinary,
+    count: u32,
+    out: Out<u32>,
+) -> Result<()> {
+    ensure!(count != 0, INVALID_SIZE, "NumBinaries is 0");
+    let wanted = device.platform.binary_target();
+    // SAFETY: the caller vouches for the list.
+    for (index, binary) in unsafe { list(binaries, count as usize, "pBinaries") }?
+        .iter()
+        .enumerate()
+    {
+        // SAFETY: and for its strings.
+        let target: &CStr =
+            unsafe { FromRaw::from_raw(binary.p_device_target_spec, "pDeviceTargetSpec") }?;
+        if target == wanted {
+            return out.write(index as u32);
+        }
+    }
+    bail!(INVALID_BINARY, "none of the binaries is for {wanted:?}")
 }
 
 pub fn device_get_global_timestamps(
