@@ -1,4 +1,4 @@
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ferrule_loader::{Outcome, Report};
 use ur_api::ur::Status;
 
@@ -81,10 +81,12 @@ impl Loader {
                 Err(error) => faults.push(format!("adapter {}: {error:#}", adapter.name)),
             }
         }
-        ensure!(
-            !devices.is_empty(),
-            "there is no device; `ferrule info` says why"
-        );
+        if devices.is_empty() {
+            let why = faults
+                .first()
+                .map_or("`ferrule info` says why", String::as_str);
+            bail!("there is no device: {why}");
+        }
         Ok((devices, faults))
     }
 }
