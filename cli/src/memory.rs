@@ -7,7 +7,7 @@ use std::slice;
 
 use anyhow::Result;
 
-use crate::data::{MIB, POISON};
+use crate::data::{KIB, MIB, POISON};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -192,8 +192,8 @@ impl<'a> DeviceMemory<'a> {
         let mut window = vec![0; step];
         for start in (0..self.size()).step_by(step) {
             let window = &mut window[..step.min(self.size() - start)];
-            // A download that did nothing must not pass on the strength of the one before.
-            window.fill(0);
+            // A page that the download missed must not pass on the strength of the one before.
+            window.chunks_mut(4 * KIB).for_each(|page| page[0] = 0);
             self.download(start, window)?;
             for (index, bytes) in window.chunks(unit).enumerate() {
                 judge(start + index * unit, bytes)?;

@@ -246,7 +246,8 @@ fn against_driver(size: usize) -> Vec<Figure> {
 
 fn fills(size: usize, baseline: &'static str, via: Via, ratio: f64) -> [Figure; PATTERNS.len()] {
     PATTERNS.map(|length| {
-        let size = size - size % length;
+        // Whole patterns, and no ragged end that could slow the baseline.
+        let size = size - size % (256 * length);
         Figure::timed(format!("fill-{length}"), Work::Fill { size, length })
             .against(baseline, via, Work::Fill { size, length: 1 })
             .at_least(ratio)
