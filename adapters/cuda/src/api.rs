@@ -15,10 +15,14 @@ use ur_api::{Error, Result, error};
 const LIBRARY: &str = "libcuda.so.1";
 
 macro_rules! functions {
-    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+    (
+        $($name:ident($($argument:ident: $type:ty),*);)*
+        @newer $($newer:ident($($newer_argument:ident: $newer_type:ty),*);)*
+    ) => {
         #[allow(non_snake_case)]
         pub struct Api {
             $($name: unsafe extern "C" fn($($type),*) -> u32,)*
+            $($newer: Option<unsafe extern "C" fn($($newer_type),*) -> u32>,)*
             _library: Library,
         }
 
@@ -27,16 +31,26 @@ macro_rules! functions {
         #[allow(non_snake_case, clippy::too_many_arguments, dead_code)]
         impl Api {
             fn resolve(library: Library) -> Result<Self, libloading::Error> {
-                // SAFETY: each type is the one that `cudarc` gives, with an integer for the result.
-                unsafe { Ok(Self { $($name: *library.get(stringify!($name))?,)* _library: library }) }
+                // SAFETY: each type is the one that CUDA documents, with an integer for the result.
+                unsafe {
+                    Ok(Self {
+                        $($name: *library.get(stringify!($name))?,)*
+                        $($newer: library.get(stringify!($newer)).ok().map(|it| *it),)*
+                        _library: library,
+                    })
+                }
             }
 
             $(pub unsafe fn $name(&self, $($argument: $type),*) -> Result<()> {
                 // SAFETY: the caller keeps the driver's contract.
-                match unsafe { (self.$name)($($argument),*) } {
-                    0 => Ok(()),
-                    code => Err(self.error(stringify!($name), code)),
-                }
+                self.check(stringify!($name), unsafe { (self.$name)($($argument),*) })
+            })*
+
+            $(pub unsafe fn $newer(&self, $($newer_argument: $newer_type),*) -> Result<()> {
+                let lacking = || error!(UNSUPPORTED_FEATURE, "{} needs a newer driver", stringify!($newer));
+                let function = self.$newer.ok_or_else(lacking)?;
+                // SAFETY: the caller keeps the driver's contract.
+                self.check(stringify!($newer), unsafe { function($($newer_argument),*) })
             })*
         }
     };
@@ -94,6 +108,31 @@ functions! {
         block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
         stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void
     );
+    cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void);
+    cuModuleUnload(module: CUmodule);
+    cuModuleGetGlobal_v2(address: *mut CUdeviceptr, size: *mut usize, module: CUmodule, name: *const c_char);
+    cuFuncGetAttribute(value: *mut c_int, attribute: CUfunction_attribute, function: CUfunction);
+    cuLinkCreate_v2(count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void, linker: *mut CUlinkState);
+    cuLinkAddData_v2(
+        linker: CUlinkState, kind: CUjitInputType, data: *mut c_void, size: usize,
+        name: *const c_char, count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void
+    );
+    cuLinkComplete(linker: CUlinkState, image: *mut *mut c_void, size: *mut usize);
+    cuLinkDestroy(linker: CUlinkState);
+
+    cuStreamBeginCapture_v2(stream: CUstream, mode: CUstreamCaptureMode);
+    cuStreamEndCapture(stream: CUstream, graph: *mut CUgraph);
+    cuGraphInstantiateWithFlags(instance: *mut CUgraphExec, graph: CUgraph, flags: u64);
+    cuGraphDestroy(graph: CUgraph);
+    cuGraphLaunch(instance: CUgraphExec, stream: CUstream);
+    cuGraphExecDestroy(instance: CUgraphExec);
+
+    // From CUDA 12.4.
+    @newer
+    cuModuleGetFunctionCount(count: *mut c_uint, module: CUmodule);
+    cuModuleEnumerateFunctions(functions: *mut CUfunction, count: c_uint, module: CUmodule);
+    cuFuncGetName(name: *mut *const c_char, function: CUfunction);
+    cuFuncGetParamInfo(function: CUfunction, index: usize, offset: *mut usize, size: *mut usize);
 }
 
 impl Api {
@@ -111,6 +150,14 @@ impl Api {
         let api =
             Self::resolve(library).map_err(|it| explain("the NVIDIA driver is too old", it))?;
         Ok(Box::leak(Box::new(api)))
+    }
+
+    fn check(&self, call: &str, code: u32) -> Result<()> {
+        if code == 0 {
+            Ok(())
+        } else {
+            Err(self.error(call, code))
+        }
     }
 
     #[cold]

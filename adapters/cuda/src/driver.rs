@@ -6,13 +6,15 @@ use std::ptr;
 use cudarc::driver::sys::{
     self, CUdevice, CUdeviceptr, CUmem_advise, CUmemorytype, CUpointer_attribute, CUresult,
 };
-use ferrule_gpu::{Advice, Driver, Location};
+use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
 use ur_api::Result;
 use ur_api::backend::{Description, MemoryKind, Place, Priority, Region};
 
 use crate::api::{self, Api, output};
 use crate::context::{Current, Handle, PrimaryContext};
 use crate::fill::Fills;
+use crate::graph::CudaGraphs;
+use crate::module::CudaModules;
 
 /// `CU_DEVICE_CPU`.
 const HOST: CUdevice = -1;
@@ -22,6 +24,8 @@ pub struct CudaDriver {
     device: CUdevice,
     context: PrimaryContext,
     fills: Fills,
+    modules: CudaModules,
+    graphs: CudaGraphs,
 }
 
 impl CudaDriver {
@@ -31,6 +35,8 @@ impl CudaDriver {
             device,
             context: PrimaryContext::default(),
             fills: Fills::new(api, description.compute.units),
+            modules: CudaModules(api),
+            graphs: CudaGraphs(api),
         }
     }
 
@@ -261,6 +267,14 @@ impl Driver for CudaDriver {
             self.api
                 .cuMemAdvise(address(start), size, advice, self.device_at(location))
         }
+    }
+
+    fn modules(&self) -> Option<&dyn Modules<Self::Stream>> {
+        Some(&self.modules)
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {
+        Some(&self.graphs)
     }
 }
 

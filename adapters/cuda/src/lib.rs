@@ -6,6 +6,9 @@ mod context;
 mod describe;
 mod driver;
 mod fill;
+mod graph;
+mod image;
+mod module;
 
 use std::sync::Arc;
 

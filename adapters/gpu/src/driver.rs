@@ -1,5 +1,7 @@
+use std::ffi::{CStr, c_void};
+
 use ur_api::Result;
-use ur_api::backend::{MemoryKind, Place, Priority, Region};
+use ur_api::backend::{KernelDescription, MemoryKind, Place, Priority, Region};
 
 /// One GPU's driver calls, each as close to the driver's own as the two allow.
 ///
@@ -50,6 +52,63 @@ pub trait Driver: Send + Sync + 'static {
     ) -> Result<()>;
     /// Sets the advice, or clears it.
     unsafe fn advise(&self, start: Place, size: usize, advice: Advice, set: bool) -> Result<()>;
+
+    fn modules(&self) -> Option<&dyn Modules<Self::Stream>> {
+        None
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {
+        None
+    }
+}
+
+/// The calls for native code, under the contract of [`Driver`].
+#[allow(clippy::missing_safety_doc)]
+pub trait Modules<Stream> {
+    /// As `Device::load_program`. A binary may be garbage, or cut short.
+    fn load(&self, binaries: &[&[u8]]) -> Result<Module>;
+    unsafe fn unload(&self, module: Module) -> Result<()>;
+    unsafe fn function_names(&self, module: Module) -> Result<Vec<String>>;
+    unsafe fn function(
+        &self,
+        module: Module,
+        name: &CStr,
+    ) -> Result<Option<(Function, KernelDescription)>>;
+    /// A variable's address and size.
+    unsafe fn global(&self, module: Module, name: &CStr) -> Result<Option<(*mut u8, usize)>>;
+    unsafe fn launch(
+        &self,
+        stream: Stream,
+        function: Function,
+        grid: &Grid,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()>;
+}
+
+/// The calls for graphs, under the contract of [`Driver`].
+#[allow(clippy::missing_safety_doc)]
+pub trait Graphs<Stream> {
+    unsafe fn begin_capture(&self, stream: Stream) -> Result<()>;
+    /// The captured commands, ready to launch.
+    unsafe fn end_capture(&self, stream: Stream) -> Result<Graph>;
+    unsafe fn launch(&self, graph: Graph, stream: Stream) -> Result<()>;
+    unsafe fn destroy(&self, graph: Graph) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Module(pub usize);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Function(pub usize);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Graph(pub usize);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub groups: [u32; 3],
+    pub group_size: [u32; 3],
+    pub local_memory: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,10 @@
 //! It knows what the two have in common, and no type, number or symbol of either.
 
 mod driver;
+mod elf;
+mod graph;
 mod mark;
+mod program;
 mod stream;
 
 use std::any::Any;
@@ -12,12 +15,15 @@ use std::sync::Arc;
 use ferrule_config::log;
 use ur_api::Result;
 use ur_api::backend::{
-    Block, Description, Device, MemoryKind, Place, Priority, Stream, StreamRole,
+    Block, Description, Device, MemoryKind, Place, Priority, Program, Recorder, Stream, StreamRole,
 };
 
-pub use driver::{Advice, Driver, Location};
+pub use driver::{Advice, Driver, Function, Graph, Graphs, Grid, Location, Module, Modules};
+pub use elf::elf_size;
 
+use graph::GpuRecorder;
 use mark::Events;
+use program::GpuProgram;
 use stream::GpuStream;
 
 pub struct Gpu<D: Driver> {
@@ -87,6 +93,14 @@ impl<D: Driver> Device for Gpu<D> {
 
     fn free_memory(&self) -> Option<u64> {
         self.shared.with(D::free_memory).ok()
+    }
+
+    fn load_program(&self, binaries: &[&[u8]]) -> Result<Arc<dyn Program>> {
+        Ok(Arc::new(GpuProgram::load(&self.shared, binaries)?))
+    }
+
+    fn record(&self) -> Result<Box<dyn Recorder>> {
+        Ok(Box::new(GpuRecorder::new(&self.shared)?))
     }
 
     fn create_stream(&self, role: StreamRole) -> Result<Box<dyn Stream>> {

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use ur_api::backend::{Command, Extent, Mark, Pitch, Place, Priority, Region, Stream};
 use ur_api::ur::UsmAdviceFlags as Flags;
-use ur_api::{Result, bail};
+use ur_api::{Result, bail, error};
 
+use crate::graph::{GpuRecording, graphs};
 use crate::mark::GpuMark;
+use crate::program::GpuKernel;
 use crate::{Advice, Driver, Location, Shared};
 
 const WIDEST_PITCH: usize = i32::MAX as usize;
@@ -43,8 +45,8 @@ const ADVICE: [(Advice, Flags, Flags); 5] = [
 ];
 
 pub struct GpuStream<D: Driver> {
-    gpu: Arc<Shared<D>>,
-    raw: D::Stream,
+    pub gpu: Arc<Shared<D>>,
+    pub raw: D::Stream,
 }
 
 impl<D: Driver> GpuStream<D> {
@@ -103,6 +105,12 @@ impl<D: Driver> Stream for GpuStream<D> {
             match *command {
                 Command::Copy { to, from } => self.copy(driver, &to, &from),
                 Command::Fill { to, pattern } => self.fill(driver, &to, pattern),
+                Command::Launch(launch) => {
+                    ours::<GpuKernel<D>>(launch.kernel)?.launch(driver, self.raw, &launch)
+                }
+                Command::Replay(recording) => {
+                    graphs(driver)?.launch(ours::<GpuRecording<D>>(recording)?.graph, self.raw)
+                }
                 Command::Prefetch {
                     start,
                     size,
@@ -154,6 +162,12 @@ impl<D: Driver> Drop for GpuStream<D> {
         self.gpu
             .clean_up(|driver| unsafe { driver.destroy_stream(self.raw) });
     }
+}
+
+fn ours<T: Any>(object: &dyn Any) -> Result<&T> {
+    object
+        .downcast_ref()
+        .ok_or_else(|| error!(INVALID_OPERATION, "the object is another backend's"))
 }
 
 /// The same bytes, with rows and slices exchanged.

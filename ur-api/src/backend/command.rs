@@ -1,4 +1,4 @@
-use super::{Place, Region};
+use super::{Launch, Place, Recording, Region};
 use crate::ur;
 
 /// One piece of work for a [`Stream`](super::Stream). What it borrows lasts only for the call.
@@ -6,10 +6,18 @@ use crate::ur;
 #[non_exhaustive]
 pub enum Command<'a> {
     /// Copies between two regions of the same extent.
-    Copy { to: Region, from: Region },
+    Copy {
+        to: Region,
+        from: Region,
+    },
     /// Repeats `pattern` through the region's bytes, running on from one row into the next.
     /// The last repeat may be cut short.
-    Fill { to: Region, pattern: &'a [u8] },
+    Fill {
+        to: Region,
+        pattern: &'a [u8],
+    },
+    Launch(Launch<'a>),
+    Replay(&'a dyn Recording),
     /// A hint to move shared memory ahead of its use.
     Prefetch {
         start: Place,

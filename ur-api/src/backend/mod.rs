@@ -9,6 +9,7 @@
 mod command;
 mod description;
 mod memory;
+mod program;
 
 use std::any::Any;
 use std::ops::Range;
@@ -18,6 +19,8 @@ use std::sync::Arc;
 pub use command::Command;
 pub use description::{ComputeLimits, Description, MemoryLimits, TransferTraits};
 pub use memory::{Block, Extent, MemoryKind, Pitch, Place, Region};
+
+pub use program::{Kernel, KernelDescription, Launch, Program, Recorder, Recording};
 
 use crate::{Result, bail, ur};
 
@@ -71,6 +74,16 @@ pub trait Device: Any + Send + Sync {
     }
 
     fn create_stream(&self, role: StreamRole) -> Result<Box<dyn Stream>>;
+
+    /// Loads one native binary, or links several. The message of an error is the build log.
+    fn load_program(&self, _binaries: &[&[u8]]) -> Result<Arc<dyn Program>> {
+        bail!(UNSUPPORTED_FEATURE, "the device runs no kernels")
+    }
+
+    /// Starts a recording. If it or any step of it fails, the commands are submitted singly.
+    fn record(&self) -> Result<Box<dyn Recorder>> {
+        bail!(UNSUPPORTED_FEATURE, "the device records no commands")
+    }
 
     /// A device over these of the compute units, which shares this one's memory.
     fn partition(&self, _units: Range<u32>) -> Result<Arc<dyn Device>> {

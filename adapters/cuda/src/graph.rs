@@ -1,0 +1,41 @@
+//! CUDA graphs.
+
+use cudarc::driver::sys::{CUgraphExec, CUstream, CUstreamCaptureMode};
+use ferrule_gpu::{Graph, Graphs};
+use ur_api::Result;
+
+use crate::api::{Api, output};
+use crate::context::Handle;
+
+pub struct CudaGraphs(pub &'static Api);
+
+impl Graphs<Handle<CUstream>> for CudaGraphs {
+    unsafe fn begin_capture(&self, stream: Handle<CUstream>) -> Result<()> {
+        // Any stricter mode would make other calls fail meanwhile, the program's own among them.
+        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the caller vouches for the stream.
+        unsafe { self.0.cuStreamBeginCapture_v2(stream.0, mode) }
+    }
+
+    unsafe fn end_capture(&self, stream: Handle<CUstream>) -> Result<Graph> {
+        // SAFETY: the caller vouches for the stream, and an instance does not need its template.
+        unsafe {
+            let template = output(|it| self.0.cuStreamEndCapture(stream.0, it))?;
+            let instance = output(|it| self.0.cuGraphInstantiateWithFlags(it, template, 0));
+            self.0
+                .cuGraphDestroy(template)
+                .and(instance)
+                .map(|instance| Graph(instance as usize))
+        }
+    }
+
+    unsafe fn launch(&self, graph: Graph, stream: Handle<CUstream>) -> Result<()> {
+        // SAFETY: the caller vouches for both.
+        unsafe { self.0.cuGraphLaunch(graph.0 as CUgraphExec, stream.0) }
+    }
+
+    unsafe fn destroy(&self, graph: Graph) -> Result<()> {
+        // SAFETY: the caller vouches for the graph.
+        unsafe { self.0.cuGraphExecDestroy(graph.0 as CUgraphExec) }
+    }
+}

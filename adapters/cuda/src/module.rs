@@ -1,0 +1,225 @@
+//! Loads PTX, cubins and fatbins, and launches their kernels.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::ptr;
+
+use cudarc::driver::sys::CUfunction_attribute::*;
+use cudarc::driver::sys::{CUfunction, CUjit_option, CUjitInputType, CUmodule, CUresult, CUstream};
+use ferrule_gpu::{Function, Grid, Module, Modules};
+use ur_api::backend::KernelDescription;
+use ur_api::{Error, Result, error, ur};
+
+use crate::api::{self, Api, output};
+use crate::context::Handle;
+use crate::image::Image;
+
+const LOG_SIZE: usize = 16 << 10;
+
+pub struct CudaModules(pub &'static Api);
+
+/// The options that make the driver's compiler write its errors to a buffer.
+struct Log {
+    text: Vec<u8>,
+    options: [CUjit_option; 2],
+    values: [*mut c_void; 2],
+}
+
+// SAFETY, for every block below: the trait's contract covers each handle, each name ends in a nul,
+// and each pointer that the driver writes through is to a local of the right type.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Modules<Handle<CUstream>> for CudaModules {
+    fn load(&self, binaries: &[&[u8]]) -> Result<Module> {
+        let images = binaries
+            .iter()
+            .map(|binary| Image::new(binary))
+            .collect::<Result<Vec<_>>>()?;
+        let mut log = Log::new();
+        let module = match &images[..] {
+            [image] => unsafe { self.load_image(image.as_ptr(), &mut log) },
+            several => self.link(several, &mut log),
+        };
+        module
+            .map(|module| Module(module as usize))
+            .map_err(|cause| log.explain(&cause))
+    }
+
+    unsafe fn unload(&self, module: Module) -> Result<()> {
+        unsafe { self.0.cuModuleUnload(module.0 as CUmodule) }
+    }
+
+    unsafe fn function_names(&self, module: Module) -> Result<Vec<String>> {
+        let (api, module) = (self.0, module.0 as CUmodule);
+        let count = unsafe { output(|count| api.cuModuleGetFunctionCount(count, module)) }?;
+        let mut functions = vec![ptr::null_mut(); count as usize];
+        if count != 0 {
+            unsafe { api.cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, module) }?;
+        }
+        let name = |function| {
+            let name = unsafe { CStr::from_ptr(output(|name| api.cuFuncGetName(name, function))?) };
+            Ok(name.to_string_lossy().into_owned())
+        };
+        functions.into_iter().map(name).collect()
+    }
+
+    unsafe fn function(
+        &self,
+        module: Module,
+        name: &CStr,
+    ) -> Result<Option<(Function, KernelDescription)>> {
+        let (api, module) = (self.0, module.0 as CUmodule);
+        let function = unsafe { output(|it| api.cuModuleGetFunction(it, module, name.as_ptr())) };
+        let Some(function) = found(function)? else {
+            return Ok(None);
+        };
+        let get = |name| {
+            unsafe { output(|it| api.cuFuncGetAttribute(it, name, function)) }
+                .map(|n: c_int| n as usize)
+        };
+        let description = KernelDescription {
+            parameters: unsafe { self.parameters(function) }?,
+            largest_group: get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            local_memory: get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            private_memory: get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            registers: get(CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
+            ..Default::default()
+        };
+        Ok(Some((Function(function as usize), description)))
+    }
+
+    unsafe fn global(&self, module: Module, name: &CStr) -> Result<Option<(*mut u8, usize)>> {
+        let (module, mut size) = (module.0 as CUmodule, 0);
+        let address = unsafe {
+            output(|it| {
+                self.0
+                    .cuModuleGetGlobal_v2(it, &mut size, module, name.as_ptr())
+            })
+        };
+        Ok(found(address)?.map(|address| (address as *mut u8, size)))
+    }
+
+    unsafe fn launch(
+        &self,
+        stream: Handle<CUstream>,
+        function: Function,
+        grid: &Grid,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        let Grid {
+            groups: [x, y, z],
+            group_size: [width, height, depth],
+            local_memory,
+        } = *grid;
+        let (function, arguments) = (function.0 as CUfunction, arguments.as_mut_ptr());
+        unsafe {
+            self.0.cuLaunchKernel(
+                function,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                local_memory,
+                stream.0,
+                arguments,
+                ptr::null_mut(),
+            )
+        }
+    }
+}
+
+impl CudaModules {
+    /// # Safety
+    /// `image` is whole: the driver is not told its length.
+    unsafe fn load_image(&self, image: *const c_void, log: &mut Log) -> Result<CUmodule> {
+        let (options, values) = (log.options.as_mut_ptr(), log.values.as_mut_ptr());
+        // SAFETY: the caller vouches for the image, and the log has two options.
+        unsafe { output(|module| self.0.cuModuleLoadDataEx(module, image, 2, options, values)) }
+    }
+
+    fn link(&self, images: &[Image], log: &mut Log) -> Result<CUmodule> {
+        let (api, options, values) = (self.0, log.options.as_mut_ptr(), log.values.as_mut_ptr());
+        // SAFETY: the log outlives the linker, and the linked image is used before it is destroyed.
+        unsafe {
+            let linker = output(|it| api.cuLinkCreate_v2(2, options, values, it))?;
+            let add = |image: &Image| {
+                let (kind, data): (CUjitInputType, _) = (image.kind, image.as_ptr().cast_mut());
+                api.cuLinkAddData_v2(
+                    linker,
+                    kind,
+                    data,
+                    image.size,
+                    c"input".as_ptr(),
+                    0,
+                    ptr::null_mut(),
+                    ptr::null_mut(),
+                )
+            };
+            let module = images
+                .iter()
+                .try_for_each(add)
+                .and_then(|()| output(|image| api.cuLinkComplete(linker, image, &mut 0)))
+                .and_then(|image| output(|module| api.cuModuleLoadData(module, image)));
+            api.cuLinkDestroy(linker).and(module)
+        }
+    }
+
+    /// None with a driver older than CUDA 12.4.
+    ///
+    /// # Safety
+    /// The function is loaded.
+    unsafe fn parameters(&self, function: CUfunction) -> Result<Option<Vec<usize>>> {
+        let mut sizes = Vec::new();
+        loop {
+            // SAFETY: the caller vouches for the function.
+            match unsafe {
+                output(|size| {
+                    self.0
+                        .cuFuncGetParamInfo(function, sizes.len(), &mut 0, size)
+                })
+            } {
+                Ok(size) => sizes.push(size),
+                Err(error) if api::is(&error, CUresult::CUDA_ERROR_INVALID_VALUE) => {
+                    return Ok(Some(sizes));
+                }
+                Err(error) if error.status() == ur::Status::UNSUPPORTED_FEATURE => return Ok(None),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+impl Log {
+    fn new() -> Self {
+        let mut text = vec![0; LOG_SIZE];
+        Self {
+            options: [
+                CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+                CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+            ],
+            values: [text.as_mut_ptr().cast(), (LOG_SIZE - 1) as *mut c_void],
+            text,
+        }
+    }
+
+    fn explain(&self, cause: &Error) -> Error {
+        if cause.is_out_of_memory() || cause.status() == ur::Status::DEVICE_LOST {
+            return cause.clone();
+        }
+        let log = CStr::from_bytes_until_nul(&self.text)
+            .unwrap_or_default()
+            .to_string_lossy();
+        error!(
+            PROGRAM_BUILD_FAILURE,
+            "{}",
+            format!("{cause}\n{log}").trim_end()
+        )
+    }
+}
+
+fn found<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if api::is(&error, CUresult::CUDA_ERROR_NOT_FOUND) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

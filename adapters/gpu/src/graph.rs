@@ -1,0 +1,84 @@
+//! Recordings, as graphs that are captured from a private stream.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ur_api::backend::{Command, Priority, Recorder, Recording, Stream};
+use ur_api::{Result, error};
+
+use crate::driver::{Graph, Graphs};
+use crate::stream::GpuStream;
+use crate::{Driver, Shared};
+
+pub struct GpuRecorder<D: Driver> {
+    stream: GpuStream<D>,
+    capturing: bool,
+}
+
+pub struct GpuRecording<D: Driver> {
+    gpu: Arc<Shared<D>>,
+    pub graph: Graph,
+}
+
+pub fn graphs<D: Driver>(driver: &D) -> Result<&dyn Graphs<D::Stream>> {
+    driver
+        .graphs()
+        .ok_or_else(|| error!(UNSUPPORTED_FEATURE, "the driver has no graphs"))
+}
+
+impl<D: Driver> GpuRecorder<D> {
+    pub fn new(gpu: &Arc<Shared<D>>) -> Result<Self> {
+        let graphs = graphs(&gpu.driver)?;
+        let stream = GpuStream::new(gpu.clone(), Priority::Normal)?;
+        // SAFETY: the stream is ours.
+        gpu.with(|_| unsafe { graphs.begin_capture(stream.raw) })?;
+        Ok(Self {
+            stream,
+            capturing: true,
+        })
+    }
+
+    fn end(&mut self) -> Result<GpuRecording<D>> {
+        self.capturing = false;
+        let gpu = self.stream.gpu.clone();
+        // SAFETY: the stream is ours, and capturing.
+        let graph = gpu.with(|driver| unsafe { graphs(driver)?.end_capture(self.stream.raw) })?;
+        Ok(GpuRecording { gpu, graph })
+    }
+}
+
+impl<D: Driver> Recorder for GpuRecorder<D> {
+    unsafe fn add(&mut self, command: &Command<'_>) -> Result<()> {
+        // SAFETY: the same contract.
+        unsafe { self.stream.submit(command) }
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Arc<dyn Recording>> {
+        Ok(Arc::new(self.end()?))
+    }
+}
+
+impl<D: Driver> Drop for GpuRecorder<D> {
+    fn drop(&mut self) {
+        if self.capturing {
+            // Whatever made the caller give up has been reported.
+            drop(self.end());
+        }
+    }
+}
+
+impl<D: Driver> Recording for GpuRecording<D> {}
+
+impl<D: Driver> fmt::Debug for GpuRecording<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.graph.fmt(f)
+    }
+}
+
+impl<D: Driver> Drop for GpuRecording<D> {
+    fn drop(&mut self) {
+        // SAFETY: the graph is ours, and its replays have ended.
+        self.gpu
+            .clean_up(|driver| unsafe { graphs(driver)?.destroy(self.graph) });
+    }
+}

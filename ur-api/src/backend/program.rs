@@ -1,0 +1,69 @@
+//! Native programs, their kernels, and recorded commands.
+
+use std::any::Any;
+use std::ffi::CStr;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use super::{Block, Command};
+use crate::Result;
+
+/// Code that one device has loaded. It is dropped only when its launches have ended.
+pub trait Program: Any + Send + Sync {
+    fn kernel_names(&self) -> Result<Vec<String>>;
+
+    /// A kernel, which keeps the program loaded. An unknown name is `INVALID_KERNEL_NAME`.
+    fn kernel(&self, name: &CStr) -> Result<Arc<dyn Kernel>>;
+
+    /// A variable's memory, which stays the program's. An unknown name is `INVALID_VALUE`.
+    fn global(&self, name: &CStr) -> Result<Block>;
+}
+
+pub trait Kernel: Any + Debug + Send + Sync {
+    fn description(&self) -> &KernelDescription;
+}
+
+/// Build one with `..Default::default()`: later releases add fields.
+#[derive(Clone, Debug, Default)]
+pub struct KernelDescription {
+    /// The size of each parameter, where the binary or the driver tells.
+    pub parameters: Option<Vec<usize>>,
+    /// The most work-items that a group of this kernel can have.
+    pub largest_group: usize,
+    /// The only group size that it runs with.
+    pub required_group: Option<[usize; 3]>,
+    /// Bytes for each group, not counting what a launch adds.
+    pub local_memory: usize,
+    /// Bytes for each work-item.
+    pub private_memory: usize,
+    pub registers: u32,
+}
+
+/// One run of a kernel of this device. Every size is within the device's and the kernel's limits.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    pub kernel: &'a dyn Kernel,
+    /// From 1 to 3. The unused ones have one group of one work-item, at offset 0.
+    pub dimensions: u32,
+    pub groups: [usize; 3],
+    pub group_size: [usize; 3],
+    pub offset: [usize; 3],
+    /// The bytes of each parameter. A buffer is its device address, and a local-memory argument is
+    /// its offset in the memory below.
+    pub arguments: &'a [&'a [u8]],
+    /// Bytes of local memory for each group, beyond the kernel's own.
+    pub local_memory: usize,
+}
+
+/// Collects copies, fills and launches, none of which names pageable memory.
+pub trait Recorder {
+    /// # Safety
+    /// What the command names stays valid until the last replay ends.
+    unsafe fn add(&mut self, command: &Command<'_>) -> Result<()>;
+
+    fn finish(self: Box<Self>) -> Result<Arc<dyn Recording>>;
+}
+
+/// Commands that [`Command::Replay`] runs in order, on any queue stream of their device. Replays
+/// may be submitted while earlier ones are unfinished, and it is dropped only when all have ended.
+pub trait Recording: Any + Debug + Send + Sync {}
