@@ -4,6 +4,7 @@
 
 mod driver;
 mod elf;
+pub mod ffi;
 mod graph;
 mod mark;
 mod program;

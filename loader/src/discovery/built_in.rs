@@ -9,6 +9,8 @@ const BUILT_IN: &[BuiltIn] = &[
     ("cpu", ferrule_cpu::tables),
     #[cfg(feature = "cuda")]
     ("cuda", ferrule_cuda::tables),
+    #[cfg(feature = "hip")]
+    ("hip", ferrule_hip::tables),
 ];
 
 pub fn tables(name: &str) -> Option<&'static Tables> {

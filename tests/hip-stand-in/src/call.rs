@@ -79,6 +79,8 @@ macro_rules! require {
 pub(crate) use {misuse, require};
 
 thread_local! {
+    /// It stays until it is asked for, as in ROCm 7.
+    pub static LAST_ERROR: Cell<Code> = const { Cell::new(Code::SUCCESS) };
     static CATCHING: Cell<bool> = const { Cell::new(false) };
     static CAUGHT: RefCell<Option<String>> = const { RefCell::new(None) };
 }
@@ -94,7 +96,8 @@ pub fn catch_misuse<T>(calls: impl FnOnce() -> T) -> (T, Option<String>) {
 
 /// An entry point that does nothing when it is made to fail.
 pub fn call(name: &'static str, body: impl FnOnce() -> Outcome) -> Code {
-    faults::strike(name).map_or_else(|| answer(name, body()), |strike| strike.code)
+    let fail = |strike: Strike| Err(strike.code.into());
+    answer(name, faults::strike(name).map_or_else(body, fail))
 }
 
 /// An entry point that waits or releases, and does so even when it is made to fail. Otherwise a
@@ -102,13 +105,13 @@ pub fn call(name: &'static str, body: impl FnOnce() -> Outcome) -> Code {
 pub fn call_regardless(name: &'static str, body: impl FnOnce(bool) -> Outcome) -> Code {
     let strike = faults::strike(name);
     let code = answer(name, body(strike.is_some()));
-    strike.map_or(code, |strike| strike.code)
+    strike.map_or(code, |strike| answer(name, Err(strike.code.into())))
 }
 
 /// An entry point that queues a command. `body` gets the code that the command must fail with.
 pub fn call_queuing(name: &'static str, body: impl FnOnce(Option<Code>) -> Outcome) -> Code {
     match faults::strike(name) {
-        Some(Strike { code, late: false }) => code,
+        Some(Strike { code, late: false }) => answer(name, Err(code.into())),
         strike => answer(name, body(strike.map(|strike| strike.code))),
     }
 }
@@ -116,7 +119,10 @@ pub fn call_queuing(name: &'static str, body: impl FnOnce(Option<Code>) -> Outco
 fn answer(name: &str, outcome: Outcome) -> Code {
     match outcome {
         Ok(()) => Code::SUCCESS,
-        Err(Refusal::Error(code)) => code,
+        Err(Refusal::Error(code)) => {
+            LAST_ERROR.set(code);
+            code
+        }
         Err(Refusal::Misuse(code, cause)) => {
             let complaint = format!("HIP stand-in: {name}: {cause}");
             if !CATCHING.get() {

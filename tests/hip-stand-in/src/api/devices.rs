@@ -2,7 +2,7 @@ use std::ffi::{c_char, c_int, c_uint};
 use std::sync::atomic::Ordering;
 
 use crate::Code;
-use crate::call::{Out, Outcome, call, misuse, put, require};
+use crate::call::{LAST_ERROR, Out, Outcome, call, misuse, put, require};
 use crate::device::{GPUS, Gpu, MAX_PITCH, MEMORY, ROCM};
 
 #[unsafe(no_mangle)]
@@ -27,6 +27,11 @@ pub extern "C" fn hipRuntimeGetVersion(out: Out<c_int>) -> Code {
 #[unsafe(no_mangle)]
 pub extern "C" fn hipGetErrorName(code: Code) -> *const c_char {
     code.name().as_ptr()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipGetLastError() -> Code {
+    LAST_ERROR.replace(Code::SUCCESS)
 }
 
 #[unsafe(no_mangle)]

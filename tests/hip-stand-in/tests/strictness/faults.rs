@@ -8,6 +8,8 @@ fn the_nth_call_fails_once() {
     stand_in.fail(Fault::any().after(1));
     let codes = [hipInit(0), hipSetDevice(0), hipInit(0)];
     assert_eq!(codes, [Code::SUCCESS, Code::UNKNOWN, Code::SUCCESS]);
+    let last = [hipGetLastError(), hipGetLastError()];
+    assert_eq!(last, [Code::UNKNOWN, Code::SUCCESS]);
 }
 
 #[test]

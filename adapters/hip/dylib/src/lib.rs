@@ -1,0 +1,3 @@
+//! The HIP adapter as a shared library.
+
+ferrule_adapter::export_tables!(ferrule_hip::tables);

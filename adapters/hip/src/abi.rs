@@ -1,0 +1,176 @@
+//! All that Ferrule assumes of `hip_runtime_api.h`, under HIP's own names.
+//!
+//! `tests/hip-oracle` compiles this file too, with its own `functions!` and `constants!`, and
+//! holds each line against AMD's headers. Enumerations are integers, since releases add values.
+
+#![allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+pub type hipError_t = c_uint;
+pub type hipStream_t = *mut ihipStream_t;
+pub type hipEvent_t = *mut ihipEvent_t;
+
+pub enum ihipStream_t {}
+pub enum ihipEvent_t {}
+
+#[repr(C)]
+pub struct hipUUID {
+    pub bytes: [u8; 16],
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub struct hipPointerAttribute_t {
+    pub memoryType: c_uint,
+    pub device: c_int,
+    pub devicePointer: *mut c_void,
+    pub hostPointer: *mut c_void,
+    pub isManaged: c_int,
+    pub allocationFlags: c_uint,
+}
+
+/// Room for the properties of any release. A [`Release`] says where its fields lie.
+#[repr(C, align(8))]
+pub struct hipDeviceProp_t(pub [u8; 4096]);
+
+pub type GetProperties = unsafe extern "C" fn(*mut hipDeviceProp_t, c_int) -> hipError_t;
+
+/// What differs between major releases of ROCm.
+pub struct Release {
+    pub hipMemoryTypeHost: c_uint,
+    pub hipMemoryTypeDevice: c_uint,
+    /// The symbol behind `hipGetDeviceProperties`.
+    pub get_properties: &'static str,
+    /// The offset of `gcnArchName` in the properties.
+    pub architecture: usize,
+}
+
+impl Release {
+    pub const fn of(major: c_int) -> Option<Self> {
+        match major {
+            5 => Some(Self {
+                hipMemoryTypeHost: 0,
+                hipMemoryTypeDevice: 1,
+                get_properties: "hipGetDeviceProperties",
+                architecture: 396,
+            }),
+            6 | 7 => Some(Self {
+                hipMemoryTypeHost: 1,
+                hipMemoryTypeDevice: 2,
+                get_properties: "hipGetDevicePropertiesR0600",
+                architecture: 1160,
+            }),
+            _ => None,
+        }
+    }
+}
+
+functions! {
+    fn hipRuntimeGetVersion(version: *mut c_int) -> hipError_t;
+    fn hipInit(flags: c_uint) -> hipError_t;
+    fn hipGetErrorName(error: hipError_t) -> *const c_char;
+    fn hipGetLastError() -> hipError_t;
+
+    fn hipGetDeviceCount(count: *mut c_int) -> hipError_t;
+    fn hipGetDevice(device: *mut c_int) -> hipError_t;
+    fn hipSetDevice(device: c_int) -> hipError_t;
+    fn hipDeviceGetName(name: *mut c_char, room: c_int, device: c_int) -> hipError_t;
+    fn hipDeviceGetPCIBusId(address: *mut c_char, room: c_int, device: c_int) -> hipError_t;
+    fn hipDeviceGetUuid(uuid: *mut hipUUID, device: c_int) -> hipError_t;
+    fn hipDeviceGetAttribute(value: *mut c_int, attribute: c_uint, device: c_int) -> hipError_t;
+    fn hipDeviceTotalMem(bytes: *mut usize, device: c_int) -> hipError_t;
+
+    fn hipMalloc(pointer: *mut *mut c_void, size: usize) -> hipError_t;
+    fn hipHostMalloc(pointer: *mut *mut c_void, size: usize, flags: c_uint) -> hipError_t;
+    fn hipMallocManaged(pointer: *mut *mut c_void, size: usize, flags: c_uint) -> hipError_t;
+    fn hipFree(pointer: *mut c_void) -> hipError_t;
+    fn hipHostFree(pointer: *mut c_void) -> hipError_t;
+    fn hipMemGetInfo(free: *mut usize, total: *mut usize) -> hipError_t;
+    fn hipPointerGetAttributes(
+        attributes: *mut hipPointerAttribute_t, pointer: *const c_void
+    ) -> hipError_t;
+
+    fn hipDeviceGetStreamPriorityRange(least: *mut c_int, greatest: *mut c_int) -> hipError_t;
+    fn hipStreamCreateWithPriority(
+        stream: *mut hipStream_t, flags: c_uint, priority: c_int
+    ) -> hipError_t;
+    fn hipStreamDestroy(stream: hipStream_t) -> hipError_t;
+    fn hipStreamSynchronize(stream: hipStream_t) -> hipError_t;
+    fn hipStreamWaitEvent(stream: hipStream_t, event: hipEvent_t, flags: c_uint) -> hipError_t;
+
+    fn hipEventCreateWithFlags(event: *mut hipEvent_t, flags: c_uint) -> hipError_t;
+    fn hipEventDestroy(event: hipEvent_t) -> hipError_t;
+    fn hipEventRecord(event: hipEvent_t, stream: hipStream_t) -> hipError_t;
+    fn hipEventQuery(event: hipEvent_t) -> hipError_t;
+    fn hipEventSynchronize(event: hipEvent_t) -> hipError_t;
+    fn hipEventElapsedTime(ms: *mut f32, start: hipEvent_t, end: hipEvent_t) -> hipError_t;
+
+    fn hipMemcpyAsync(
+        to: *mut c_void, from: *const c_void, size: usize, kind: c_uint, stream: hipStream_t
+    ) -> hipError_t;
+    fn hipMemcpy2DAsync(
+        to: *mut c_void, to_pitch: usize, from: *const c_void, from_pitch: usize,
+        width: usize, height: usize, kind: c_uint, stream: hipStream_t
+    ) -> hipError_t;
+    fn hipMemsetD8Async(to: *mut c_void, value: u8, count: usize, stream: hipStream_t) -> hipError_t;
+    fn hipMemsetD16Async(
+        to: *mut c_void, value: u16, count: usize, stream: hipStream_t
+    ) -> hipError_t;
+    fn hipMemsetD32Async(
+        to: *mut c_void, value: c_int, count: usize, stream: hipStream_t
+    ) -> hipError_t;
+    fn hipMemset2DAsync(
+        to: *mut c_void, pitch: usize, value: c_int, width: usize, height: usize, stream: hipStream_t
+    ) -> hipError_t;
+    fn hipMemPrefetchAsync(
+        start: *const c_void, size: usize, device: c_int, stream: hipStream_t
+    ) -> hipError_t;
+    fn hipMemAdvise(start: *const c_void, size: usize, advice: c_uint, device: c_int) -> hipError_t;
+}
+
+constants! {
+    hipSuccess: hipError_t = 0;
+    hipErrorInvalidValue: hipError_t = 1;
+    hipErrorOutOfMemory: hipError_t = 2;
+    hipErrorECCNotCorrectable: hipError_t = 214;
+    hipErrorNotReady: hipError_t = 600;
+    hipErrorIllegalAddress: hipError_t = 700;
+    hipErrorLaunchOutOfResources: hipError_t = 701;
+    hipErrorLaunchTimeOut: hipError_t = 702;
+    hipErrorAssert: hipError_t = 710;
+    hipErrorLaunchFailure: hipError_t = 719;
+    hipErrorNotSupported: hipError_t = 801;
+
+    hipDeviceAttributeEccEnabled: c_uint = 0;
+    hipDeviceAttributeCanMapHostMemory: c_uint = 3;
+    hipDeviceAttributeClockRate: c_uint = 5;
+    hipDeviceAttributeL2CacheSize: c_uint = 19;
+    hipDeviceAttributeMaxBlockDimX: c_uint = 26;
+    hipDeviceAttributeMaxBlockDimY: c_uint = 27;
+    hipDeviceAttributeMaxBlockDimZ: c_uint = 28;
+    hipDeviceAttributeMaxGridDimX: c_uint = 29;
+    hipDeviceAttributeMaxGridDimY: c_uint = 30;
+    hipDeviceAttributeMaxGridDimZ: c_uint = 31;
+    hipDeviceAttributeMaxThreadsPerBlock: c_uint = 56;
+    hipDeviceAttributeMultiprocessorCount: c_uint = 63;
+    hipDeviceAttributeMaxSharedMemoryPerBlock: c_uint = 74;
+    hipDeviceAttributeWarpSize: c_uint = 87;
+
+    hipMemAdviseSetReadMostly: c_uint = 1;
+    hipMemAdviseUnsetReadMostly: c_uint = 2;
+    hipMemAdviseSetPreferredLocation: c_uint = 3;
+    hipMemAdviseUnsetPreferredLocation: c_uint = 4;
+    hipMemAdviseSetAccessedBy: c_uint = 5;
+    hipMemAdviseUnsetAccessedBy: c_uint = 6;
+
+    hipCpuDeviceId: c_int = -1;
+    hipHostMallocPortable: c_uint = 1;
+    hipHostMallocMapped: c_uint = 2;
+    hipHostMallocCoherent: c_uint = 0x4000_0000;
+    hipMemAttachGlobal: c_uint = 1;
+    hipMemcpyDefault: c_uint = 4;
+    hipStreamNonBlocking: c_uint = 1;
+    hipEventDefault: c_uint = 0;
+    hipEventDisableTiming: c_uint = 2;
+}

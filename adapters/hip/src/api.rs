@@ -1,0 +1,112 @@
+//! The loaded runtime: its functions, the layouts of its release, and the meaning of its codes.
+
+use std::ffi::{CStr, c_int};
+use std::fmt;
+
+use ferrule_gpu::ffi::cause;
+use ur_api::ur::Status;
+use ur_api::{Error, Result, bail, error};
+
+use crate::abi::{self, Functions, GetProperties, Release, hipError_t};
+use crate::library;
+
+pub struct Api {
+    pub functions: Functions,
+    pub get_properties: GetProperties,
+    pub release: Release,
+    pub version: Version,
+}
+
+/// As `hipRuntimeGetVersion` gives it.
+#[derive(Clone, Copy)]
+pub struct Version(c_int);
+
+impl Version {
+    fn major(self) -> c_int {
+        self.0 / 10_000_000
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (minor, patch) = (self.0 / 100_000 % 100, self.0 % 100_000);
+        write!(f, "HIP {}.{minor}.{patch}", self.major())
+    }
+}
+
+impl Api {
+    pub fn load() -> Result<&'static Self> {
+        let library = library::open()?;
+        let lacking = |failure: libloading::Error| {
+            error!(
+                DEVICE_NOT_FOUND,
+                "the HIP runtime lacks a function: {}",
+                cause(&failure)
+            )
+        };
+        // SAFETY: it is HIP's runtime, which is never unloaded.
+        let functions = unsafe { Functions::resolve(&library) }.map_err(lacking)?;
+
+        let mut version = Version(0);
+        // SAFETY: the call writes one integer.
+        let code = unsafe { (functions.hipRuntimeGetVersion)(&mut version.0) };
+        if code != abi::hipSuccess {
+            return Err(functions.error("hipRuntimeGetVersion", code));
+        }
+        let Some(release) = Release::of(version.major()) else {
+            bail!(
+                DEVICE_NOT_FOUND,
+                "{version} is not supported: Ferrule knows ROCm 5, 6 and 7"
+            );
+        };
+
+        // SAFETY: `tests/hip-oracle` holds this symbol and its type against each release's headers.
+        let get_properties = *unsafe { library.get(release.get_properties) }.map_err(lacking)?;
+        Ok(Box::leak(Box::new(Self {
+            functions,
+            get_properties,
+            release,
+            version,
+        })))
+    }
+
+    pub fn check(&self, call: &str, code: hipError_t) -> Result<()> {
+        match code {
+            abi::hipSuccess => Ok(()),
+            _ => Err(self.functions.error(call, code)),
+        }
+    }
+}
+
+impl Functions {
+    /// Clears the thread's last error, which the program's own HIP code would take for its own.
+    pub fn forget_error(&self) {
+        // SAFETY: the call takes nothing.
+        unsafe { (self.hipGetLastError)() };
+    }
+
+    #[cold]
+    fn error(&self, call: &str, code: hipError_t) -> Error {
+        self.forget_error();
+        // SAFETY: the runtime gives a static string for any code.
+        let name = unsafe { CStr::from_ptr((self.hipGetErrorName)(code)) };
+        let message = format!("{call}: {} (HIP error {code})", name.to_string_lossy());
+        Error::from_driver(status(call, code), code as i32, message)
+    }
+}
+
+fn status(call: &str, code: hipError_t) -> Status {
+    match code {
+        abi::hipErrorOutOfMemory if call == "hipHostMalloc" => Status::OUT_OF_HOST_MEMORY,
+        abi::hipErrorOutOfMemory => Status::OUT_OF_DEVICE_MEMORY,
+        abi::hipErrorInvalidValue => Status::INVALID_VALUE,
+        abi::hipErrorNotSupported => Status::UNSUPPORTED_FEATURE,
+        abi::hipErrorLaunchOutOfResources => Status::OUT_OF_RESOURCES,
+        abi::hipErrorECCNotCorrectable
+        | abi::hipErrorIllegalAddress
+        | abi::hipErrorLaunchTimeOut
+        | abi::hipErrorAssert
+        | abi::hipErrorLaunchFailure => Status::DEVICE_LOST,
+        _ => Status::ADAPTER_SPECIFIC,
+    }
+}

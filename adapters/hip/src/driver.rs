@@ -1,0 +1,249 @@
+//! The [`Driver`] trait in HIP's terms.
+
+use std::ffi::{c_int, c_void};
+
+use ferrule_gpu::ffi::{Handle, output};
+use ferrule_gpu::{Advice, Driver, Location};
+use ur_api::backend::{Extent, MemoryKind, Place, Priority, Region};
+use ur_api::{Result, bail};
+
+use crate::abi::{self, *};
+use crate::api::Api;
+
+pub struct HipDriver {
+    pub api: &'static Api,
+    pub ordinal: c_int,
+}
+
+/// Puts back the device that was current, if it was another.
+pub struct Current(Option<HipDriver>);
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        if let Some(HipDriver { api, ordinal }) = self.0 {
+            // SAFETY: the call takes a number. The device was current a moment ago.
+            let _ = unsafe { call!(api, hipSetDevice(ordinal)) };
+        }
+    }
+}
+
+impl HipDriver {
+    fn device_at(&self, location: Location) -> c_int {
+        match location {
+            Location::Host => hipCpuDeviceId,
+            Location::Device => self.ordinal,
+        }
+    }
+}
+
+// SAFETY, for every block below: the trait's contract covers each handle and address, and each
+// pointer that the runtime writes through is to a local of the right type.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Driver for HipDriver {
+    type Stream = Handle<hipStream_t>;
+    type Event = Handle<hipEvent_t>;
+    type Current = Current;
+
+    fn enter(&self) -> Result<Current> {
+        let ordinal = unsafe { output(|it| call!(self.api, hipGetDevice(it))) }?;
+        if ordinal == self.ordinal {
+            return Ok(Current(None));
+        }
+        unsafe { call!(self.api, hipSetDevice(self.ordinal)) }?;
+        Ok(Current(Some(Self { ordinal, ..*self })))
+    }
+
+    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<*mut u8> {
+        // Coherence is asked for, or the HIP_HOST_COHERENT variable would decide it.
+        let pinned = hipHostMallocPortable | hipHostMallocMapped | hipHostMallocCoherent;
+        let api = self.api;
+        let start = unsafe {
+            output(|it| match kind {
+                MemoryKind::Device => call!(api, hipMalloc(it, size)),
+                MemoryKind::Shared => call!(api, hipMallocManaged(it, size, hipMemAttachGlobal)),
+                _ => call!(api, hipHostMalloc(it, size, pinned)),
+            })
+        };
+        Ok(start?.cast())
+    }
+
+    unsafe fn free(&self, start: Place) -> Result<()> {
+        unsafe {
+            match start.kind {
+                MemoryKind::Device | MemoryKind::Shared => call!(self.api, hipFree(pointer(start))),
+                _ => call!(self.api, hipHostFree(pointer(start))),
+            }
+        }
+    }
+
+    fn identify(&self, address: usize) -> Option<MemoryKind> {
+        let Api {
+            functions, release, ..
+        } = self.api;
+        let (mut found, address) = (hipPointerAttribute_t::default(), address as *mut c_void);
+        // Pageable memory is an error in ROCm 5, and has a type of its own later.
+        if unsafe { (functions.hipPointerGetAttributes)(&mut found, address) } != hipSuccess {
+            functions.forget_error();
+            return None;
+        }
+        if found.isManaged != 0 {
+            Some(MemoryKind::Shared)
+        } else if found.memoryType == release.hipMemoryTypeDevice {
+            (found.device == self.ordinal).then_some(MemoryKind::Device)
+        } else {
+            // Registered memory may have another address on the device.
+            let is_mapped = found.hostPointer == address && found.devicePointer == address;
+            let is_ours =
+                found.device == self.ordinal || found.allocationFlags & hipHostMallocPortable != 0;
+            (found.memoryType == release.hipMemoryTypeHost && is_mapped && is_ours)
+                .then_some(MemoryKind::Host)
+        }
+    }
+
+    fn free_memory(&self) -> Result<u64> {
+        Ok(unsafe { output(|free| call!(self.api, hipMemGetInfo(free, &mut 0))) }? as u64)
+    }
+
+    fn create_stream(&self, priority: Priority) -> Result<Self::Stream> {
+        let (api, mut least, mut greatest) = (self.api, 0, 0);
+        unsafe {
+            call!(
+                api,
+                hipDeviceGetStreamPriorityRange(&mut least, &mut greatest)
+            )
+        }?;
+        let priority = match priority {
+            Priority::Low => least,
+            Priority::Normal => 0,
+            Priority::High => greatest,
+        };
+        let flags = hipStreamNonBlocking;
+        unsafe { output(|it| call!(api, hipStreamCreateWithPriority(it, flags, priority))) }
+            .map(Handle)
+    }
+
+    unsafe fn destroy_stream(&self, stream: Self::Stream) -> Result<()> {
+        unsafe { call!(self.api, hipStreamDestroy(stream.0)) }
+    }
+
+    unsafe fn finish_stream(&self, stream: Self::Stream) -> Result<()> {
+        unsafe { call!(self.api, hipStreamSynchronize(stream.0)) }
+    }
+
+    unsafe fn stream_wait(&self, stream: Self::Stream, event: Self::Event) -> Result<()> {
+        unsafe { call!(self.api, hipStreamWaitEvent(stream.0, event.0, 0)) }
+    }
+
+    fn create_event(&self, timed: bool) -> Result<Self::Event> {
+        let flags = match timed {
+            true => hipEventDefault,
+            false => hipEventDisableTiming,
+        };
+        unsafe { output(|it| call!(self.api, hipEventCreateWithFlags(it, flags))) }.map(Handle)
+    }
+
+    unsafe fn destroy_event(&self, event: Self::Event) -> Result<()> {
+        unsafe { call!(self.api, hipEventDestroy(event.0)) }
+    }
+
+    unsafe fn record(&self, event: Self::Event, stream: Self::Stream) -> Result<()> {
+        unsafe { call!(self.api, hipEventRecord(event.0, stream.0)) }
+    }
+
+    unsafe fn is_reached(&self, event: Self::Event) -> Result<bool> {
+        match unsafe { (self.api.functions.hipEventQuery)(event.0) } {
+            abi::hipErrorNotReady => {
+                self.api.functions.forget_error();
+                Ok(false)
+            }
+            code => self.api.check("hipEventQuery", code).map(|()| true),
+        }
+    }
+
+    unsafe fn await_event(&self, event: Self::Event) -> Result<()> {
+        unsafe { call!(self.api, hipEventSynchronize(event.0)) }
+    }
+
+    unsafe fn milliseconds_between(&self, from: Self::Event, to: Self::Event) -> Result<f32> {
+        unsafe { output(|it| call!(self.api, hipEventElapsedTime(it, from.0, to.0))) }
+    }
+
+    unsafe fn copy(&self, stream: Self::Stream, to: Place, from: Place, size: usize) -> Result<()> {
+        // HIP looks both pointers up whatever direction it is told.
+        let (to, from, kind) = (pointer(to), pointer(from), hipMemcpyDefault);
+        unsafe { call!(self.api, hipMemcpyAsync(to, from, size, kind, stream.0)) }
+    }
+
+    unsafe fn copy_2d(&self, stream: Self::Stream, to: &Region, from: &Region) -> Result<()> {
+        let Extent { width, height, .. } = to.extent;
+        unsafe {
+            call!(
+                self.api,
+                hipMemcpy2DAsync(
+                    pointer(to.start),
+                    to.pitch.row,
+                    pointer(from.start),
+                    from.pitch.row,
+                    width,
+                    height,
+                    hipMemcpyDefault,
+                    stream.0
+                )
+            )
+        }
+    }
+
+    unsafe fn fill(&self, Handle(stream): Self::Stream, to: &Region, pattern: &[u8]) -> Result<()> {
+        let (api, start, pitch) = (self.api, pointer(to.start), to.pitch.row);
+        let Extent { width, height, .. } = to.extent;
+        unsafe {
+            match (height, pattern) {
+                (1, &[byte]) => call!(api, hipMemsetD8Async(start, byte, width, stream)),
+                (1, &[a, b]) => {
+                    let word = u16::from_ne_bytes([a, b]);
+                    call!(api, hipMemsetD16Async(start, word, width / 2, stream))
+                }
+                (1, &[a, b, c, d]) => {
+                    let word = i32::from_ne_bytes([a, b, c, d]);
+                    call!(api, hipMemsetD32Async(start, word, width / 4, stream))
+                }
+                (_, &[byte]) => {
+                    let byte = byte.into();
+                    call!(
+                        api,
+                        hipMemset2DAsync(start, pitch, byte, width, height, stream)
+                    )
+                }
+                _ => bail!(UNSUPPORTED_FEATURE, "HIP has no such memset"),
+            }
+        }
+    }
+
+    unsafe fn prefetch(
+        &self,
+        stream: Self::Stream,
+        start: Place,
+        size: usize,
+        to: Location,
+    ) -> Result<()> {
+        let (start, to) = (pointer(start), self.device_at(to));
+        unsafe { call!(self.api, hipMemPrefetchAsync(start, size, to, stream.0)) }
+    }
+
+    unsafe fn advise(&self, start: Place, size: usize, advice: Advice, set: bool) -> Result<()> {
+        let (advice, at) = match (advice, set) {
+            (Advice::ReadMostly, true) => (hipMemAdviseSetReadMostly, Location::Device),
+            (Advice::ReadMostly, false) => (hipMemAdviseUnsetReadMostly, Location::Device),
+            (Advice::PreferredLocation(at), true) => (hipMemAdviseSetPreferredLocation, at),
+            (Advice::PreferredLocation(at), false) => (hipMemAdviseUnsetPreferredLocation, at),
+            (Advice::AccessedBy(at), true) => (hipMemAdviseSetAccessedBy, at),
+            (Advice::AccessedBy(at), false) => (hipMemAdviseUnsetAccessedBy, at),
+        };
+        let (start, device) = (pointer(start), self.device_at(at));
+        unsafe { call!(self.api, hipMemAdvise(start, size, advice, device)) }
+    }
+}
+
+fn pointer(place: Place) -> *mut c_void {
+    place.address as *mut c_void
+}
