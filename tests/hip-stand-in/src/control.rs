@@ -59,6 +59,19 @@ pub fn path() -> PathBuf {
     test.with_file_name("libhip_stand_in.so")
 }
 
+/// A function of the loaded library, for a test that plays a program with HIP code of its own.
+///
+/// # Safety
+/// `F` is the function's type.
+pub unsafe fn loaded<F: Copy>(name: &str) -> F {
+    static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
+        // SAFETY: the library is this crate, and runs nothing as it loads.
+        unsafe { Library::new(path()) }.expect("the HIP stand-in is built beside the test")
+    });
+    // SAFETY: the caller vouches for the type, and the library is never unloaded.
+    *unsafe { LIBRARY.get(name) }.expect("the HIP stand-in exports it")
+}
+
 /// The controls. They act on the whole process, so tests that use them must take turns.
 #[derive(Clone, Copy)]
 pub struct StandIn(Control);
@@ -66,13 +79,8 @@ pub struct StandIn(Control);
 impl StandIn {
     /// Loads the library, after which this process takes it for ROCm's.
     pub fn load() -> Self {
-        static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
-            // SAFETY: the library is this crate, and runs nothing as it loads.
-            unsafe { Library::new(path()) }.expect("the HIP stand-in is built beside the test")
-        });
-        // SAFETY: the symbol is `control`, and the library is never unloaded.
-        let control = unsafe { LIBRARY.get::<Control>("hipStandInControl") };
-        Self(*control.expect("the HIP stand-in exports its controls"))
+        // SAFETY: the symbol is `control`.
+        Self(unsafe { loaded("hipStandInControl") })
     }
 
     /// The controls of the copy that is linked in, as [`api`](crate::api).

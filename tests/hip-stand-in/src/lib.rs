@@ -23,7 +23,7 @@ mod stream;
 mod transfer;
 
 pub use call::{Code, catch_misuse};
-pub use control::{Census, Hold, StandIn, path};
+pub use control::{Census, Hold, StandIn, loaded, path};
 pub use faults::Fault;
 
 /// The variable that picks the major version of ROCm to play. It is read once; the default is 6.
