@@ -1,0 +1,9 @@
+//! Each bad call gives the specification's code, changes nothing, and leaves its handles usable.
+
+mod creation;
+mod handles;
+mod queries;
+mod ranges;
+
+/// A bit that no set of flags defines, and a value that no enumeration does.
+const UNKNOWN: u32 = 1 << 29;

@@ -1,0 +1,20 @@
+//! The tests, a file for each topic. Each file registers its own with `tests!`.
+
+mod bad_input;
+mod buffers;
+mod devices;
+mod events;
+mod host_pointers;
+mod maps;
+mod model;
+mod objects;
+mod process;
+mod queues;
+mod rects;
+mod scale;
+mod scene;
+mod several_devices;
+mod staging;
+mod sub_buffers;
+mod usm;
+mod usm_commands;

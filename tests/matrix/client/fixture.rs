@@ -1,0 +1,177 @@
+//! What a test starts with.
+
+use std::sync::OnceLock;
+
+use super::*;
+use crate::harness::worker::no_device;
+
+/// The one adapter that the column loads, with the devices of its first platform, GPUs first.
+struct Found {
+    adapter: AdapterHandle,
+    platform: PlatformHandle,
+    devices: Vec<DeviceHandle>,
+}
+
+static FOUND: OnceLock<Result<Found, String>> = OnceLock::new();
+
+fn find() -> Result<Found, String> {
+    ok!(urLoaderInit(
+        DeviceInitFlags::empty(),
+        LoaderConfigHandle::NULL
+    ));
+    let adapters: Vec<AdapterHandle> = list!(urAdapterGet());
+    let [adapter] = adapters[..] else {
+        panic!(
+            "the loader has {} adapters, not the one that was asked for",
+            adapters.len()
+        );
+    };
+    let platforms: Vec<PlatformHandle> = list!(urPlatformGet(adapter));
+    let Some(&platform) = platforms.first() else {
+        return Err(adapter.text(ext::ADAPTER_INFO_DIAGNOSIS));
+    };
+    let mut devices: Vec<DeviceHandle> = list!(urDeviceGet(platform, DeviceType::ALL));
+    devices.sort_by_key(|device| device.info::<DeviceType>(DeviceInfo::TYPE) != DeviceType::GPU);
+    Ok(Found {
+        adapter,
+        platform,
+        devices,
+    })
+}
+
+fn found() -> &'static Found {
+    FOUND
+        .get_or_init(find)
+        .as_ref()
+        .unwrap_or_else(|reason| no_device(reason))
+}
+
+pub(super) fn loaded_adapter() -> Option<AdapterHandle> {
+    Some(FOUND.get()?.as_ref().ok()?.adapter)
+}
+
+/// Runs `test`, and asserts that it leaves no more memory in use than it found.
+pub fn assert_no_leak(test: impl FnOnce()) {
+    let in_use = |device: &DeviceHandle| device.info::<u64>(ext::DEVICE_INFO_BYTES_IN_USE);
+    let total = || found().devices.iter().map(in_use).sum::<u64>();
+    let before = total();
+    test();
+    eventually("the pools got back all that the test released", || {
+        total() <= before
+    });
+}
+
+/// A new context, and an in-order queue on its first device.
+pub struct Fixture {
+    pub queue: Queue,
+    pub context: Owned<ContextHandle>,
+    pub device: DeviceHandle,
+    pub platform: PlatformHandle,
+    pub adapter: AdapterHandle,
+}
+
+impl Fixture {
+    pub fn new() -> Self {
+        Self::over(&found().devices[..1])
+    }
+
+    pub fn over(devices: &[DeviceHandle]) -> Self {
+        let context = Owned(get!(urContextCreate(
+            devices.len() as u32,
+            devices.as_ptr(),
+            null()
+        )));
+        Self {
+            queue: Owned(get!(urQueueCreate(*context, devices[0], null()))),
+            context,
+            device: devices[0],
+            platform: found().platform,
+            adapter: found().adapter,
+        }
+    }
+
+    /// This device and another of its platform, or else two parts of it.
+    pub fn two_devices(&self) -> [Owned<DeviceHandle>; 2] {
+        if let [first, second, ..] = found().devices[..] {
+            return [first, second].map(|device| {
+                ok!(urDeviceRetain(device));
+                Owned(device)
+            });
+        }
+        if self
+            .device
+            .info::<u32>(DeviceInfo::PARTITION_MAX_SUB_DEVICES)
+            < 2
+        {
+            skip!("there is only one device");
+        }
+        let parts = Self::partition(self.device, DevicePartition::BY_COUNTS, &[1, 1]);
+        parts.expect("two parts").try_into().expect("two parts")
+    }
+
+    pub fn partition(
+        device: DeviceHandle,
+        ty: DevicePartition,
+        counts: &[u32],
+    ) -> Result<Vec<Owned<DeviceHandle>>, Status> {
+        let property = |&count| DevicePartitionProperty {
+            ty,
+            value: DevicePartitionValue { count },
+        };
+        let list: Vec<_> = counts.iter().map(property).collect();
+        let properties = DevicePartitionProperties {
+            p_properties: list.as_ptr(),
+            prop_count: list.len(),
+            ..Default::default()
+        };
+        match ur!(urDevicePartition(
+            device,
+            &properties,
+            0,
+            null_mut(),
+            &mut 0
+        )) {
+            Status::SUCCESS => Ok(list!(urDevicePartition(device, &properties))
+                .into_iter()
+                .map(Owned)
+                .collect()),
+            status => Err(status),
+        }
+    }
+
+    pub fn new_queue(&self, flags: QueueFlags) -> Queue {
+        self.queue_on(self.device, flags)
+    }
+
+    pub fn queue_on(&self, device: DeviceHandle, flags: QueueFlags) -> Queue {
+        let properties = QueueProperties {
+            flags,
+            ..Default::default()
+        };
+        Owned(get!(urQueueCreate(*self.context, device, &properties)))
+    }
+
+    pub fn new_pool(&self, flags: UsmPoolFlags) -> Owned<UsmPoolHandle> {
+        let mut description = UsmPoolDesc {
+            flags,
+            ..Default::default()
+        };
+        Owned(get!(urUSMPoolCreate(*self.context, &raw mut description)))
+    }
+
+    /// One of the device's counters in `ferrule_ext.h`.
+    pub fn counter(&self, name: DeviceInfo) -> usize {
+        self.device.info::<u64>(name) as usize
+    }
+
+    /// How far each of the counters rises during `work`.
+    pub fn rise<const N: usize>(&self, names: [DeviceInfo; N], work: impl FnOnce()) -> [usize; N] {
+        let before = names.map(|name| self.counter(name));
+        work();
+        std::array::from_fn(|index| self.counter(names[index]).saturating_sub(before[index]))
+    }
+
+    pub fn largest_allocation(&self) -> usize {
+        self.device.info::<u64>(DeviceInfo::MAX_MEM_ALLOC_SIZE) as usize
+    }
+}

@@ -1,0 +1,31 @@
+//! A thin client of the C ABI. It owns handles and checks results, and hides no argument that a
+//! test might want to get wrong: like C, it trusts the test to keep memory alive.
+
+#[macro_use]
+mod calls;
+mod buffer;
+mod bytes;
+#[macro_use]
+pub mod command;
+mod fixture;
+mod handle;
+mod host;
+mod memory;
+mod queue;
+mod rect;
+
+pub use std::ptr::{null, null_mut};
+
+pub use ur_api::ext;
+pub use ur_api::ur::*;
+
+pub use buffer::Buffer;
+pub use bytes::{KIB, MIB, PAGE, assert_bytes, assert_repeats, noise};
+pub use calls::{check, eventually, last_error};
+pub use command::{Call, Command};
+pub use fixture::{Fixture, assert_no_leak};
+pub use handle::{Counted, Owned, Queried};
+pub use host::{HostMemory, Ptr, assert_flat_memory};
+pub use memory::{Kind, Memory};
+pub use queue::{Event, Queue};
+pub use rect::Rect;

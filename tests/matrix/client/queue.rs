@@ -1,0 +1,116 @@
+//! Queues and events.
+
+use std::sync::{Arc, OnceLock};
+
+use super::*;
+
+pub type Queue = Owned<QueueHandle>;
+pub type Event = Owned<EventHandle>;
+
+impl Queue {
+    /// Returns when the command has ended, by its blocking form if it has one.
+    #[track_caller]
+    pub fn run(&self, command: Command) {
+        command.expect(
+            Status::SUCCESS,
+            Call {
+                blocking: true,
+                ..Call::on(**self)
+            },
+        );
+        if !command.has_blocking_form() {
+            self.finish();
+        }
+    }
+
+    /// Enqueues without blocking, and asks for no event.
+    #[track_caller]
+    pub fn push(&self, command: Command) {
+        command.expect(Status::SUCCESS, Call::on(**self));
+    }
+
+    /// Enqueues without blocking.
+    #[track_caller]
+    pub fn submit(&self, command: Command, waits: &[EventHandle]) -> Event {
+        let mut event = EventHandle::NULL;
+        command.expect(
+            Status::SUCCESS,
+            Call {
+                event: &raw mut event,
+                ..Call::on(**self).after(waits)
+            },
+        );
+        assert!(!event.is_null(), "{:?} gave no event", command.kind);
+        Owned(event)
+    }
+
+    #[track_caller]
+    pub fn refuses(&self, status: Status, command: Command) {
+        command.expect_refusal(status, Call::on(**self));
+    }
+
+    #[track_caller]
+    pub fn finish(&self) {
+        ok!(urQueueFinish(**self));
+    }
+
+    /// Enqueues a host task that does not end until the gate opens. A call that wrongly blocks
+    /// behind it hangs, so no test needs a clock to tell.
+    pub fn gate(&self) -> Gate {
+        let opened = Arc::new(OnceLock::new());
+        let seen = opened.clone();
+        let event = self.submit(command::host_task(move || *seen.wait()), &[]);
+        Gate { event, opened }
+    }
+}
+
+pub struct Gate {
+    pub event: Event,
+    opened: Arc<OnceLock<()>>,
+}
+
+impl Gate {
+    pub fn open(&self) {
+        self.opened.get_or_init(|| ());
+    }
+
+    /// Gives work that ignores the gate the time to show itself.
+    pub fn linger(&self) {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+
+    /// Runs `wait`, which must not return until another thread has opened the gate.
+    #[track_caller]
+    pub fn open_during(&self, wait: impl FnOnce()) {
+        let was_open = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                self.linger();
+                self.open();
+            });
+            wait();
+            self.opened.get().is_some()
+        });
+        assert!(was_open, "the call returned while the gate was shut");
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.open();
+    }
+}
+
+impl Event {
+    #[track_caller]
+    pub fn wait(&self) {
+        ok!(urEventWait(1, &self.0));
+    }
+
+    pub fn status(&self) -> EventStatus {
+        self.info(EventInfo::COMMAND_EXECUTION_STATUS)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.status() == EventStatus::COMPLETE
+    }
+}

@@ -1,0 +1,122 @@
+//! Runs every test in every column, each column in a process of its own.
+
+#[macro_use]
+mod registry;
+#[macro_use]
+pub mod worker;
+mod column;
+mod options;
+mod process;
+mod report;
+mod targets;
+
+use std::process::ExitCode;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+
+use column::{Column, Policy};
+use options::Options;
+pub use registry::{Body, Scope, TESTS, Test};
+use report::Results;
+use targets::Target;
+
+enum Outcome {
+    Passed,
+    Failed(String),
+    Skipped(String),
+}
+
+impl Outcome {
+    fn is_failure(&self) -> bool {
+        matches!(self, Self::Failed(_))
+    }
+
+    fn word(&self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed(_) => "FAILED",
+            Self::Skipped(_) => "skipped",
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let options = Options::parse();
+    if options.worker {
+        worker::serve();
+        return ExitCode::SUCCESS;
+    }
+    let mut tests = Test::all();
+    tests.retain(|test| options.selects(test.name()));
+    if options.list {
+        tests
+            .iter()
+            .for_each(|test| println!("{}: test", test.name()));
+        return ExitCode::SUCCESS;
+    }
+
+    let targets = chosen_targets(&options);
+    let columns: Vec<_> = (targets.iter())
+        .flat_map(|target| Policy::ALL.map(|policy| Column { target, policy }))
+        .collect();
+    let results = run(&columns, &tests, &options);
+    if !options.quiet && !results.is_empty() {
+        report::table(&results);
+    }
+    match report::summary(&results) {
+        true => ExitCode::SUCCESS,
+        false => ExitCode::FAILURE,
+    }
+}
+
+fn chosen_targets(options: &Options) -> Vec<Target> {
+    let mut targets = targets::all(options);
+    let insist_on = |names: &[String], targets: &[Target]| {
+        let is_known = |name| {
+            targets
+                .iter()
+                .any(|target| target.is_among(std::slice::from_ref(name)))
+        };
+        if let Some(name) = names.iter().find(|name| !is_known(name)) {
+            let known: Vec<_> = targets.iter().map(|target| target.name.as_str()).collect();
+            let message = format!("`{name}` is none of {}", known.join(", "));
+            Options::command()
+                .error(ErrorKind::InvalidValue, message)
+                .exit();
+        }
+    };
+    insist_on(&options.adapters, &targets);
+    targets.retain(|target| options.adapters.is_empty() || target.is_among(&options.adapters));
+    insist_on(&options.require, &targets);
+    targets
+}
+
+fn run<'a>(columns: &'a [Column], tests: &[&Test], options: &Options) -> Vec<Results<'a>> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let threads = options.test_threads.map_or(cores.min(4), usize::from);
+    let slots: Vec<_> = columns.iter().map(|_| OnceLock::new()).collect();
+    let next = AtomicUsize::new(0);
+    let work = || {
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(column) = columns.get(index) else {
+                break;
+            };
+            slots[index].get_or_init(|| column.run(tests, options).expect("a worker starts"));
+        }
+    };
+    thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
+
+    let outcomes = slots.into_iter().filter_map(OnceLock::into_inner);
+    (columns.iter().zip(outcomes))
+        .filter(|(_, outcomes)| !outcomes.is_empty())
+        .map(|(column, outcomes)| Results {
+            column,
+            outcomes: outcomes.into_iter().collect(),
+        })
+        .collect()
+}
