@@ -118,10 +118,8 @@ impl HostMemory {
     /// Sets what may be done to the memory, so that anything else crashes the test.
     pub fn protect(&self, permissions: c_int) {
         // SAFETY: the pages are this object's own.
-        assert_eq!(
-            unsafe { libc::mprotect(self.pages.raw(), self.pages_size, permissions) },
-            0
-        );
+        let result = unsafe { libc::mprotect(self.pages.raw(), self.pages_size, permissions) };
+        assert_eq!(result, 0);
     }
 
     fn guards(&self) -> [&mut [u8]; 2] {

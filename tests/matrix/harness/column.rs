@@ -41,14 +41,6 @@ impl Policy {
     pub fn label(self) -> String {
         format!("{:.1}{:.1}", word(self.staging), word(self.write_back)).to_uppercase()
     }
-
-    fn runs(self, scope: Scope) -> bool {
-        match scope {
-            Scope::Usual => self.staging == self.write_back,
-            Scope::EveryPolicy => true,
-            Scope::Heavy | Scope::Alone => self == Self::ALL[0],
-        }
-    }
 }
 
 fn word(owner: Owner) -> &'static str {
@@ -68,6 +60,16 @@ impl Column<'_> {
         format!("{} {}", self.target.name, self.policy.label())
     }
 
+    fn runs(&self, scope: Scope) -> bool {
+        let is_first = self.policy == Policy::ALL[0];
+        match scope {
+            Scope::Usual => self.policy.staging == self.policy.write_back,
+            Scope::EveryPolicy => true,
+            Scope::Heavy => is_first && !self.target.is_light,
+            Scope::Alone => is_first,
+        }
+    }
+
     /// Runs the column's share of `tests`. They share a process until one of them fails.
     pub fn run(
         &self,
@@ -80,7 +82,7 @@ impl Column<'_> {
 
         let mut outcomes = Vec::new();
         let mut shared = None;
-        for test in tests.iter().filter(|test| self.policy.runs(test.scope)) {
+        for test in tests.iter().filter(|test| self.runs(test.scope)) {
             let _turn = (test.scope == Scope::Heavy)
                 .then(|| HEAVY.lock().unwrap_or_else(PoisonError::into_inner));
             let began = Instant::now();

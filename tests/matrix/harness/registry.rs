@@ -36,9 +36,9 @@ pub enum Scope {
     Usual,
     /// Also with staging and write-back given to different owners.
     EveryPolicy,
-    /// Once for each target, and never beside another such test: it takes seconds or gigabytes.
+    /// Under one policy, and never beside another such test: it takes seconds or gigabytes.
     Heavy,
-    /// Once for each target, in a process that has made no call yet. It takes no fixture.
+    /// Under one policy, in a process that has made no call yet. It takes no fixture.
     Alone,
 }
 

@@ -1,7 +1,8 @@
 //! What the matrix runs on.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
+
+use hip_stand_in::ROCM_VARIABLE;
 
 use super::options::Options;
 
@@ -11,7 +12,9 @@ pub struct Target {
     pub adapter: String,
     /// Where the adapter is, unless it is built in.
     pub library: Option<PathBuf>,
-    pub variables: Vec<(&'static str, OsString)>,
+    pub variables: Vec<(&'static str, String)>,
+    /// Whether it leaves the heavy tests to another target of its adapter.
+    pub is_light: bool,
 }
 
 impl Target {
@@ -21,6 +24,7 @@ impl Target {
             adapter: adapter.to_owned(),
             library: None,
             variables: Vec::new(),
+            is_light: false,
         }
     }
 
@@ -31,6 +35,18 @@ impl Target {
         }
     }
 
+    fn with(mut self, variable: &'static str, value: &str) -> Self {
+        self.variables.push((variable, value.to_owned()));
+        self
+    }
+
+    fn light(self) -> Self {
+        Self {
+            is_light: true,
+            ..self
+        }
+    }
+
     pub fn is_among(&self, names: &[String]) -> bool {
         names.contains(&self.name) || names.contains(&self.adapter)
     }
@@ -38,6 +54,22 @@ impl Target {
 
 pub fn all(options: &Options) -> Vec<Target> {
     let mut targets = vec![Target::new("cpu", "cpu"), Target::new("cuda", "cuda")];
+    if options.real_hip {
+        targets.push(Target::new("hip", "hip"));
+    } else {
+        targets.push(Target::new("hip-rocm6", "hip").with(ROCM_VARIABLE, "6"));
+        targets.push(
+            Target::new("hip-rocm5", "hip")
+                .with(ROCM_VARIABLE, "5")
+                .light(),
+        );
+    }
+    // Cargo builds it beside this program, and the bundle keeps it there.
+    let program = std::env::current_exe().expect("the program has a path");
+    targets.push(Target::loaded(
+        "example",
+        program.with_file_name("libur_adapter_example.so"),
+    ));
     let others = options.library.iter();
     targets.extend(others.map(|(name, path)| Target::loaded(name, path.clone())));
     targets
