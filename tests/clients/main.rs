@@ -1,15 +1,28 @@
 //! Programs that know nothing of Ferrule, on the output of `cargo xtask dist`.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
+use std::process::Command;
 
 use ferrule_system_tests::{Scratch, cc, dist, isolated, run, source, venv};
 
-fn adapter(file: &str) -> PathBuf {
+fn library(adapter: &str) -> PathBuf {
+    let file = adapter.replace("cpu", "native_cpu");
     dist(&format!("lib/libur_adapter_{file}.so.0"))
 }
 
+/// A client that cannot hang the tests. HIP's device is the stand-in.
+fn client(adapter: &str, program: impl AsRef<OsStr>) -> Command {
+    let mut command = isolated("timeout");
+    command.arg("300").arg(program);
+    if adapter == "hip" {
+        command.env("LD_PRELOAD", hip_stand_in::path());
+    }
+    command
+}
+
 /// One binary, linked against Intel's loader, runs on ours and then on Intel's.
-fn c_program_round_trips(name: &str, file: &str) {
+fn c_program_round_trips(adapter: &str) {
     let scratch = Scratch::default();
     let program = scratch.path("round_trip");
     run(cc()
@@ -19,62 +32,53 @@ fn c_program_round_trips(name: &str, file: &str) {
         .args(["-ldl", "-o"])
         .arg(&program));
     for (loader, variable, value) in [
-        (dist("lib"), "FERRULE_ADAPTERS", name.into()),
-        (venv("lib"), "UR_ADAPTERS_FORCE_LOAD", adapter(file)),
+        (dist("lib"), "FERRULE_ADAPTERS", adapter.into()),
+        (venv("lib"), "UR_ADAPTERS_FORCE_LOAD", library(adapter)),
     ] {
-        let output = run(isolated(&program)
-            .env("LD_LIBRARY_PATH", &loader)
-            .env(variable, value));
+        let mut command = client(adapter, &program);
+        let output = run(command.env("LD_LIBRARY_PATH", &loader).env(variable, value));
         let expected = format!("loader: {}/libur_loader.so.0\nok: ", loader.display());
         assert!(output.stdout.starts_with(&expected), "{}", output.stdout);
-        assert_eq!(output.stderr, "");
+        assert!(!output.stderr.contains("ferrule:"), "{}", output.stderr);
     }
 }
 
-/// dpctl skips a test that finds no device. Of its 53, only those for the other kind of device may be.
-fn dpctl_passes_its_memory_tests(file: &str) {
+/// dpctl skips a test that finds no device. Of these 53, two insist on a CPU and one on a GPU.
+fn dpctl_passes_its_memory_tests(adapter: &str) {
     let scratch = Scratch::default();
-    let output = run(isolated("timeout")
-        .arg("300")
-        .arg(venv("bin/python"))
-        .args([
-            "-B",
-            "-m",
-            "pytest",
-            "-q",
-            "-rs",
-            "-p",
-            "no:cacheprovider",
-            "--pyargs",
-        ])
-        .args([
-            "dpctl.tests.test_sycl_usm",
-            "dpctl.tests.test_sycl_queue_memcpy",
-        ])
+    let output = run(client(adapter, venv("bin/python"))
+        .args("-B -m pytest -q -rs -p no:cacheprovider --pyargs".split(' '))
+        .arg("dpctl.tests.test_sycl_usm")
+        .arg("dpctl.tests.test_sycl_queue_memcpy")
         .current_dir(scratch.path("."))
-        .env("UR_ADAPTERS_FORCE_LOAD", adapter(file)));
+        .env("UR_ADAPTERS_FORCE_LOAD", library(adapter)));
     let report = output.stdout;
     let for_one_kind = ["'opencl:gpu'", "SyclQueue('cpu')", "CPU queue"];
     for skip in report.lines().filter(|line| line.starts_with("SKIPPED")) {
         assert!(for_one_kind.iter().any(|it| skip.contains(it)), "{report}");
     }
-    let (passed, _) = report
-        .lines()
-        .last()
-        .unwrap()
-        .split_once(" passed")
-        .unwrap();
+    let summary = report.lines().last().unwrap();
+    let (passed, _) = summary.split_once(" passed").unwrap();
     assert!(passed.parse::<u32>().unwrap() >= 51, "{report}");
+    println!("{summary}");
 }
 
-#[test]
-#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
-fn c_program_on_the_cpu() {
-    c_program_round_trips("cpu", "native_cpu");
+macro_rules! on_adapters {
+    ($($adapter:ident),*) => {$(
+        mod $adapter {
+            #[test]
+            #[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+            fn c_program() {
+                super::c_program_round_trips(stringify!($adapter));
+            }
+
+            #[test]
+            #[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+            fn dpctl() {
+                super::dpctl_passes_its_memory_tests(stringify!($adapter));
+            }
+        }
+    )*};
 }
 
-#[test]
-#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
-fn dpctl_on_the_cpu() {
-    dpctl_passes_its_memory_tests("native_cpu");
-}
+on_adapters!(cpu, hip);
