@@ -1,0 +1,73 @@
+//! How kernels that were translated for [`Target::C`](crate::Target::C) are called.
+
+use std::ffi::c_void;
+
+/// The size of a sub-group in kernels that require none.
+pub const SUB_GROUP_SIZE: u32 = 32;
+/// The sub-group sizes that a kernel may require.
+///
+/// dpnp takes the largest size that a device reports to be the one its kernels run with, so none
+/// is above [`SUB_GROUP_SIZE`].
+pub const SUB_GROUP_SIZES: [u32; 6] = [1, 2, 4, 8, 16, 32];
+/// The most work-items in a group.
+pub const MAX_GROUP_SIZE: u32 = 2048;
+/// The alignment of the scratch area.
+pub const SCRATCH_ALIGN: usize = crate::limits::ALIGNMENT as usize;
+
+/// A kernel's exported function. It runs the groups `first..end` on the calling thread, where
+/// groups are numbered with dimension 0 varying fastest.
+///
+/// `args` holds one pointer for each [parameter](crate::Param), to its value at any alignment.
+/// `scratch` is this thread's own, [`Scratch::bytes`] long and aligned to [`SCRATCH_ALIGN`]; its
+/// contents do not matter.
+///
+/// It returns 0, or 1 as soon as a work-item fails an assertion or reaches `OpUnreachable`.
+pub type Entry = unsafe extern "C" fn(
+    args: *const *const c_void,
+    launch: *const Launch,
+    first: u64,
+    end: u64,
+    scratch: *mut u8,
+) -> u32;
+
+/// The shape of a launch. Unused dimensions have one group of size 1, at offset 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Launch {
+    pub groups: [u64; 3],
+    /// None is 0, and their product is at most [`MAX_GROUP_SIZE`].
+    pub group_size: [u64; 3],
+    pub offset: [u64; 3],
+    /// The dynamic local memory, which [`Local`](crate::ParamKind::Local) parameters point into.
+    pub local_bytes: u64,
+    pub dimensions: u32,
+}
+
+/// What the size of a kernel's scratch area depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Scratch {
+    /// Bytes that every launch needs.
+    pub fixed: u64,
+    /// Bytes for each gang: the work-items that one loop runs.
+    pub per_gang: u64,
+    /// The most work-items in a gang.
+    pub gang_size: u32,
+    /// Whether a gang ends with its row of the group.
+    pub by_rows: bool,
+}
+
+impl Scratch {
+    /// The size of one thread's scratch area, all local memory included.
+    pub fn bytes(&self, launch: &Launch) -> u64 {
+        let [x, y, z] = launch.group_size;
+        let width = u64::from(self.gang_size.max(1));
+        let gangs = if self.by_rows {
+            x.div_ceil(width) * y * z
+        } else {
+            (x * y * z).div_ceil(width)
+        };
+        self.fixed
+            + launch.local_bytes.next_multiple_of(SCRATCH_ALIGN as u64)
+            + gangs * self.per_gang
+    }
+}

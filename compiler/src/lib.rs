@@ -1,0 +1,32 @@
+//! Translates the OpenCL flavour of SPIR-V to C, CUDA or HIP source.
+//!
+//! Bytes go in and text comes out: this crate knows of no driver, process or file.
+//! `docs/compiler.md` describes the pipeline and what it supports.
+//!
+//! ```no_run
+//! use ferrule_compiler::{Module, Program, Target};
+//!
+//! # let bytes = [];
+//! let program = Program::link([Module::parse(&bytes)?])?;
+//! let translation = program.translate(Target::Cuda, &Default::default())?;
+//! println!("{}", translation.source);
+//! # Ok::<(), ferrule_compiler::Error>(())
+//! ```
+
+pub mod cpu;
+mod error;
+pub mod limits;
+#[expect(dead_code)]
+mod module;
+mod program;
+mod target;
+mod translation;
+
+pub use error::{Error, ErrorKind, Result};
+pub use module::Module;
+pub use program::{Program, SpecConstant, SpecValues};
+pub use target::Target;
+pub use translation::{Global, Kernel, Param, ParamKind, Translation};
+
+/// Changes whenever the output for some input may: a part of any cache's key.
+pub const OUTPUT_VERSION: &str = env!("SOURCE_HASH");

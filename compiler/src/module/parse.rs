@@ -1,0 +1,238 @@
+//! Builds a module's index in one pass.
+
+use rustc_hash::FxHashMap;
+use spirv::{
+    AddressingModel, Decoration, ExecutionModel, FunctionParameterAttribute, MemoryModel, Op,
+};
+
+use super::{Function, Id, Index, Inst};
+use crate::error::{bail, ensure};
+use crate::{Result, limits};
+
+const HEADER_WORDS: usize = 5;
+/// More kinds of decoration than any group has, which keeps applying a group linear.
+const GROUP_DECORATIONS: usize = 32;
+
+pub fn parse(bytes: &[u8]) -> Result<Index> {
+    let words = words(bytes)?;
+    let mut parser = Parser::default();
+    let mut at = HEADER_WORDS;
+    while at < words.len() {
+        let inst = Inst::read(&words, at).map_err(|error| parser.locate(error))?;
+        parser.take(inst).map_err(|error| parser.locate(error))?;
+        at = inst.end();
+    }
+    parser.finish(words)
+}
+
+fn words(bytes: &[u8]) -> Result<Vec<u32>> {
+    let (length, limit) = (bytes.len(), limits::MODULE_BYTES);
+    ensure!(
+        length <= limit,
+        TooLarge,
+        "the module has {length} bytes, and the limit is {limit}"
+    );
+    let (chunks, odd_bytes) = bytes.as_chunks();
+    let decode = match chunks.first() {
+        Some(&first) if u32::from_le_bytes(first) == spirv::MAGIC_NUMBER => u32::from_le_bytes,
+        Some(&first) if u32::from_be_bytes(first) == spirv::MAGIC_NUMBER => u32::from_be_bytes,
+        _ => bail!(
+            Malformed,
+            "this is not binary SPIR-V: it lacks the magic number"
+        ),
+    };
+    let whole = odd_bytes.is_empty() && chunks.len() >= HEADER_WORDS;
+    ensure!(
+        whole,
+        Malformed,
+        "the module is cut short, at {length} bytes"
+    );
+    let [_, major, minor, _] = decode(chunks[1]).to_be_bytes();
+    ensure!(
+        major == 1 && minor <= 6,
+        Unsupported,
+        "SPIR-V {major}.{minor} is not supported"
+    );
+    Ok(chunks.iter().map(|&chunk| decode(chunk)).collect())
+}
+
+#[derive(Default)]
+struct Parser {
+    index: Index,
+    has_memory_model: bool,
+    /// The function that has begun and not ended.
+    open: Option<(Id, Function)>,
+    /// The kinds of decoration on each id, in case it turns out to be a group.
+    kinds: FxHashMap<Id, Vec<u32>>,
+}
+
+impl Parser {
+    fn take(&mut self, inst: Inst) -> Result<()> {
+        match (inst.op(), &mut self.open) {
+            (Some(Op::Function), Some(_)) => bail!(Malformed, "{inst} is inside a function"),
+            (Some(Op::FunctionCall), Some((_, function))) => {
+                function.calls.push((inst.word(2)?, inst.at));
+            }
+            (Some(Op::FunctionEnd), Some((_, function))) => {
+                function.body.end = inst.at;
+                self.index.functions.extend(self.open.take());
+            }
+            (Some(op), None) => self.declare(op, inst)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn declare(&mut self, op: Op, inst: Inst) -> Result<()> {
+        let result = match op {
+            Op::MemoryModel => return self.memory_model(inst),
+            Op::EntryPoint => return self.entry_point(inst),
+            Op::Decorate | Op::DecorateId | Op::DecorateString => return self.decorate(inst),
+            Op::GroupDecorate => return self.apply_group(inst),
+            Op::ExecutionMode | Op::ExecutionModeId => {
+                let modes = self.index.modes.entry(inst.word(0)?).or_default();
+                modes.push(inst.at);
+                return Ok(());
+            }
+            Op::Function => {
+                let body = inst.end()..inst.end();
+                self.open = Some((
+                    inst.word(1)?,
+                    Function {
+                        body,
+                        calls: Vec::new(),
+                    },
+                ));
+                1
+            }
+            Op::Variable | Op::UntypedVariableKHR => {
+                self.index.variables.push(inst.word(1)?);
+                1
+            }
+            Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => {
+                self.index.spec_constants.push(inst.word(1)?);
+                1
+            }
+            Op::Constant | Op::ConstantComposite | Op::Undef => 1,
+            Op::ExtInstImport => 0,
+            Op::Name | Op::TypeForwardPointer => return Ok(()),
+            // Even unsupported types and constants are indexed, so that an error can name them.
+            _ => match format!("{op:?}") {
+                name if name.ends_with("ContinuedINTEL") => {
+                    bail!(Unsupported, "{inst} is not supported")
+                }
+                name if name.starts_with("Type") => 0,
+                name if name.contains("Constant") => 1,
+                _ => return Ok(()),
+            },
+        };
+        let id = inst.word(result)?;
+        let earlier = self.index.definitions.insert(id, inst.at);
+        ensure!(
+            earlier.is_none(),
+            Malformed,
+            "{inst} defines %{id} a second time"
+        );
+        Ok(())
+    }
+
+    fn memory_model(&mut self, inst: Inst) -> Result<()> {
+        let [addressing, memory] = inst.words()?;
+        let opencl = memory == MemoryModel::OpenCL as u32;
+        ensure!(
+            opencl,
+            Shader,
+            "{inst}: this is a shader, not the OpenCL flavour of SPIR-V"
+        );
+        let wide = addressing == AddressingModel::Physical64 as u32;
+        ensure!(
+            wide,
+            Unsupported,
+            "{inst}: only Physical64 addressing is supported"
+        );
+        self.has_memory_model = true;
+        Ok(())
+    }
+
+    fn entry_point(&mut self, inst: Inst) -> Result<()> {
+        let [model, function] = inst.words()?;
+        let (name, _) = inst.string(2)?;
+        let kernel = model == ExecutionModel::Kernel as u32;
+        ensure!(
+            kernel,
+            Shader,
+            "{inst}: {name:?} is a shader, not an OpenCL kernel"
+        );
+        self.index.kernels.push((name, function));
+        Ok(())
+    }
+
+    fn decorate(&mut self, inst: Inst) -> Result<()> {
+        let [id, kind] = inst.words()?;
+        match Decoration::from_u32(kind) {
+            Some(Decoration::LinkageAttributes) => {
+                let (name, next) = inst.string(2)?;
+                self.index.link(id, name, inst.word(next)?);
+            }
+            // A parameter may have several attributes, of which only this one changes its meaning.
+            Some(Decoration::FuncParamAttr)
+                if inst.word(2)? != FunctionParameterAttribute::ByVal as u32 => {}
+            _ => {
+                if self.index.decorations.insert((id, kind), inst.at).is_none() {
+                    self.kinds.entry(id).or_default().push(kind);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_group(&mut self, inst: Inst) -> Result<()> {
+        let group = inst.word(0)?;
+        let kinds = self.kinds.get(&group).map_or(&[][..], Vec::as_slice);
+        let few = kinds.len() <= GROUP_DECORATIONS;
+        ensure!(
+            few,
+            TooLarge,
+            "{inst}: the group has over {GROUP_DECORATIONS} decorations"
+        );
+        for &kind in kinds {
+            let at = self.index.decorations[&(group, kind)];
+            let targets = inst.rest(1).iter().map(|&target| ((target, kind), at));
+            self.index.decorations.extend(targets);
+        }
+        Ok(())
+    }
+
+    /// Names the kernel that was being read, if one was.
+    fn locate(&self, error: crate::Error) -> crate::Error {
+        let open = self.open.as_ref().map(|(id, _)| *id);
+        match self.index.kernels.iter().find(|(_, id)| Some(*id) == open) {
+            Some((name, _)) => error.within(format_args!("kernel {name:?}")),
+            None => error,
+        }
+    }
+
+    fn finish(self, words: Vec<u32>) -> Result<Index> {
+        if self.open.is_some() {
+            let error = crate::error::error!(Malformed, "the module ends before OpFunctionEnd");
+            return Err(self.locate(error));
+        }
+        ensure!(
+            self.has_memory_model,
+            Malformed,
+            "the module has no OpMemoryModel"
+        );
+        for (name, id) in &self.index.kernels {
+            let defined = self.index.functions.contains_key(id);
+            ensure!(
+                defined,
+                Malformed,
+                "kernel {name:?}: OpEntryPoint names no function"
+            );
+        }
+        Ok(Index {
+            words,
+            ..self.index
+        })
+    }
+}

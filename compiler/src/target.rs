@@ -1,0 +1,56 @@
+//! The dialects, and how each is launched.
+
+/// What to translate for.
+///
+/// On CUDA and HIP a kernel is an `extern "C" __global__` function. It takes the kernel's
+/// [parameters](crate::Param) in order, and then the global offset as one `[u64; 3]` by value.
+/// x, y and z are SPIR-V's dimensions 0, 1 and 2. For C, see [`cpu`](crate::cpu).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    /// GNU C, for gcc or clang.
+    C,
+    /// For NVRTC, and compute capability 6.0 or later.
+    Cuda,
+    /// For hipRTC. `wavefront` is 32 or 64, as the device has it.
+    Hip { wavefront: u32 },
+}
+
+impl Target {
+    /// The size of a sub-group in kernels that require none.
+    pub const fn sub_group_size(self) -> u32 {
+        match self {
+            Self::C => crate::cpu::SUB_GROUP_SIZE,
+            Self::Cuda => 32,
+            Self::Hip { wavefront } => wavefront,
+        }
+    }
+
+    /// The most work-items that a group may have. Every kernel is built to launch with that many,
+    /// unless it asks for fewer.
+    pub const fn max_group_size(self) -> u32 {
+        match self {
+            Self::C => crate::cpu::MAX_GROUP_SIZE,
+            Self::Cuda | Self::Hip { .. } => 1024,
+        }
+    }
+
+    /// The flags that the source expects. Add the architecture (`-march=native`, `-arch=sm_90`,
+    /// `--offload-arch=gfx90a`); for C also `-shared`, and `-lm` after the source.
+    pub const fn compiler_flags(self) -> &'static [&'static str] {
+        match self {
+            Self::C => &[
+                "-std=gnu11",
+                "-O2",
+                "-ftree-vectorize",
+                "-fPIC",
+                "-ffp-contract=off",
+                "-fno-strict-aliasing",
+                "-fno-math-errno",
+                "-fno-trapping-math",
+                "-w",
+            ],
+            Self::Cuda => &["-w"],
+            Self::Hip { .. } => &["-O3", "-fno-strict-aliasing", "-w"],
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What a translation yields: source, and all that is needed to launch what it defines.
+
+use crate::cpu::Scratch;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Translation {
+    /// ASCII, with no `#include`. Compile it with [`compiler_flags`](crate::Target::compiler_flags).
+    pub source: String,
+    /// In the order of [`kernel_names`](crate::Program::kernel_names).
+    pub kernels: Vec<Kernel>,
+    pub globals: Vec<Global>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    /// The name in the module.
+    pub name: String,
+    /// The name of the function in the source.
+    pub symbol: String,
+    pub params: Vec<Param>,
+    /// Local memory that the kernel declares for itself, in bytes. The launch need not ask for it.
+    pub static_local_bytes: u64,
+    /// The private variables of one work-item, in bytes.
+    pub private_bytes: u64,
+    /// The only group size that it may be launched with, if it names one.
+    pub required_group_size: Option<[u32; 3]>,
+    /// The most that a group may measure in each dimension, if it says.
+    pub max_group_size: Option<[u32; 3]>,
+    /// The sub-group size that it requires, if any. A target that cannot give it refuses the kernel.
+    pub required_sub_group_size: Option<u32>,
+    /// The sub-group size that it runs with. Sub-groups are runs of consecutive linear local ids.
+    pub sub_group_size: u32,
+    /// The memory that it needs on the CPU. Empty for other targets.
+    pub scratch: Scratch,
+}
+
+/// A kernel's parameter, as the launch passes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Param {
+    pub kind: ParamKind,
+    pub size: u64,
+    pub align: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParamKind {
+    /// The bytes of a scalar, vector or struct.
+    Value,
+    /// An address in global or constant memory.
+    Pointer,
+    /// A `u64` offset into the launch's dynamic local memory. Make it a multiple of 128.
+    Local,
+    /// A 64-bit handle. A kernel may take one, but no instruction that uses it is supported.
+    Image,
+    /// As an image.
+    Sampler,
+}
+
+/// A variable in global memory that the host may read and write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Global {
+    /// The name that the host knows it by.
+    pub name: String,
+    /// Its unmangled, exported name in the source.
+    pub symbol: String,
+    pub size: u64,
+}
