@@ -11,6 +11,8 @@ const BUILT_IN: &[BuiltIn] = &[
     ("cuda", ferrule_cuda::tables),
     #[cfg(feature = "hip")]
     ("hip", ferrule_hip::tables),
+    #[cfg(feature = "vulkan")]
+    ("vulkan", ferrule_vulkan::tables),
 ];
 
 pub fn tables(name: &str) -> Option<&'static Tables> {

@@ -1,0 +1,3 @@
+//! The Vulkan adapter as a shared library.
+
+ferrule_adapter::export_tables!(ferrule_vulkan::tables);

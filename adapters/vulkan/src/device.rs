@@ -1,0 +1,65 @@
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use ur_api::backend::{Block, Description, Device, MemoryKind, Stream, StreamRole};
+use ur_api::{Error, Result};
+
+use crate::description::describe;
+use crate::gpu::Gpu;
+use crate::memory::{Buffer, Memory};
+use crate::physical::{Physical, text};
+use crate::stream::{Shared, VulkanStream};
+
+pub struct VulkanDevice {
+    description: Description,
+    shared: Arc<Shared>,
+}
+
+impl VulkanDevice {
+    pub fn open(physical: Physical) -> Result<Self> {
+        let name = text(physical.properties.device_name_as_c_str());
+        let named = |why: Error| {
+            Error::from_driver(why.status(), why.driver_code(), format!("{name}: {why}"))
+        };
+        let gpu = Gpu::new(physical).map_err(named)?;
+        let memory = Memory::new(&gpu).map_err(named)?;
+        Ok(Self {
+            description: describe(&gpu.physical, &memory),
+            shared: Arc::new(Shared::new(gpu, memory)),
+        })
+    }
+}
+
+impl Device for VulkanDevice {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Block> {
+        Ok(self
+            .shared
+            .memory
+            .allocate(kind, size)?
+            .into_block(kind, size))
+    }
+
+    unsafe fn import(&self, host: NonNull<u8>, size: usize, _read_only: bool) -> Result<Block> {
+        // SAFETY: the caller keeps the range mapped.
+        let buffer = unsafe { self.shared.memory.import(host, size) }?;
+        Ok(buffer.into_block(MemoryKind::Imported, size))
+    }
+
+    unsafe fn free(&self, block: Block) -> Result<()> {
+        // SAFETY: the block is one of ours, and no command uses it.
+        drop(unsafe { Buffer::from_block(block) });
+        Ok(())
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        self.shared.gpu.physical.budget()
+    }
+
+    fn create_stream(&self, role: StreamRole) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(VulkanStream::new(self.shared.clone(), role)?))
+    }
+}

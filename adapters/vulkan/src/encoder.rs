@@ -1,0 +1,184 @@
+//! Writes commands into a command buffer, with no more barriers than their order needs.
+//! It does not know when, or how often, the buffer is submitted.
+
+use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
+use ur_api::Result;
+use ur_api::backend::{MemoryKind, Region};
+
+use crate::gpu::{Engine, Gpu};
+use crate::hazards::Hazards;
+use crate::memory::Buffer;
+use crate::shaders::{Dispatch, Shader, Shaders};
+use crate::status::Checked;
+
+/// The state of a command buffer that is being recorded.
+///
+/// Each `unsafe` method needs the buffer's pool to itself, and regions that lie in live blocks.
+pub struct Encoder {
+    pub commands: vk::CommandBuffer,
+    pub engine: Engine,
+    hazards: Hazards,
+    bound: Option<Shader>,
+}
+
+impl Encoder {
+    pub fn new(commands: vk::CommandBuffer, engine: Engine) -> Self {
+        Self {
+            commands,
+            engine,
+            hazards: Hazards::default(),
+            bound: None,
+        }
+    }
+
+    /// Starts afresh. `after_work` says that earlier work on the same queue may still be running.
+    pub unsafe fn begin(&mut self, gpu: &Gpu, after_work: bool) -> Result<()> {
+        self.bound = None;
+        self.hazards.clear();
+        if after_work {
+            self.hazards.admit_unknown();
+        }
+        let info = vk::CommandBufferBeginInfo::default()
+            .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: the buffer is idle, and its pool lets it be reset.
+        unsafe { gpu.begin_command_buffer(self.commands, &info) }.of("vkBeginCommandBuffer")
+    }
+
+    /// Ends by showing the host what was written, which a semaphore alone does not.
+    pub unsafe fn end(&mut self, gpu: &Gpu) -> Result<()> {
+        // SAFETY: the buffer is recording.
+        unsafe {
+            self.barrier(gpu, Stage::HOST, Access::HOST_READ | Access::HOST_WRITE);
+            gpu.end_command_buffer(self.commands)
+                .of("vkEndCommandBuffer")
+        }
+    }
+
+    pub unsafe fn copy(
+        &mut self,
+        gpu: &Gpu,
+        shaders: &Shaders,
+        to: &Region,
+        from: &Region,
+    ) -> Result<()> {
+        // SAFETY: the buffer is recording, and the blocks are alive.
+        unsafe {
+            self.order(gpu, to, Some(from));
+            if self.engine == Engine::Compute && copies_by_shader(gpu, to, from) {
+                return self.dispatch(gpu, shaders, &Dispatch::copy(to, from));
+            }
+            let range = vk::BufferCopy {
+                src_offset: from.start.offset as u64,
+                dst_offset: to.start.offset as u64,
+                size: to.bytes() as u64,
+            };
+            let (source, target) = (Buffer::at(from.start).raw(), Buffer::at(to.start).raw());
+            gpu.cmd_copy_buffer(self.commands, source, target, &[range]);
+        }
+        Ok(())
+    }
+
+    pub unsafe fn fill(
+        &mut self,
+        gpu: &Gpu,
+        shaders: &Shaders,
+        to: &Region,
+        pattern: &[u8],
+    ) -> Result<()> {
+        // SAFETY: the buffer is recording, and the block is alive.
+        unsafe {
+            self.order(gpu, to, None);
+            let Some(word) = driver_fill_word(to, pattern) else {
+                return self.dispatch(gpu, shaders, &Dispatch::fill(to, pattern));
+            };
+            let (target, offset) = (Buffer::at(to.start).raw(), to.start.offset as u64);
+            gpu.cmd_fill_buffer(self.commands, target, offset, to.bytes() as u64, word);
+        }
+        Ok(())
+    }
+
+    /// Writes the time at which the earlier commands end, and before which no later one starts.
+    pub unsafe fn timestamp(&mut self, gpu: &Gpu, pool: vk::QueryPool, query: u32) {
+        // SAFETY: the buffer is recording, and the caller has reset the query.
+        unsafe { gpu.cmd_write_timestamp(self.commands, Stage::BOTTOM_OF_PIPE, pool, query) };
+        self.hazards.admit_unknown();
+    }
+
+    unsafe fn dispatch(&mut self, gpu: &Gpu, shaders: &Shaders, dispatch: &Dispatch) -> Result<()> {
+        let pipeline = shaders.get(dispatch.shader)?;
+        let stage = vk::ShaderStageFlags::COMPUTE;
+        // SAFETY: the buffer is recording for a compute queue, and the arguments fit the layout.
+        unsafe {
+            if self.bound.replace(dispatch.shader) != Some(dispatch.shader) {
+                gpu.cmd_bind_pipeline(self.commands, vk::PipelineBindPoint::COMPUTE, pipeline.raw);
+            }
+            gpu.cmd_push_constants(
+                self.commands,
+                pipeline.layout,
+                stage,
+                0,
+                dispatch.arguments(),
+            );
+            gpu.cmd_dispatch(self.commands, dispatch.groups, 1, 1);
+        }
+        Ok(())
+    }
+
+    unsafe fn order(&mut self, gpu: &Gpu, to: &Region, from: Option<&Region>) {
+        if self.hazards.admit(to, from) {
+            let (stages, reads, writes) = self.scope();
+            // SAFETY: the buffer is recording.
+            unsafe { self.barrier(gpu, stages, reads | writes) };
+        }
+    }
+
+    unsafe fn barrier(&self, gpu: &Gpu, before: Stage, access: Access) {
+        let (after, _, writes) = self.scope();
+        let memory = [vk::MemoryBarrier::default()
+            .src_access_mask(writes)
+            .dst_access_mask(access)];
+        let flags = vk::DependencyFlags::empty();
+        // SAFETY: the buffer is recording, and its queue has these stages.
+        unsafe { gpu.cmd_pipeline_barrier(self.commands, after, before, flags, &memory, &[], &[]) };
+    }
+
+    /// The stages that this engine's commands run in, and how they read and write.
+    fn scope(&self) -> (Stage, Access, Access) {
+        match self.engine {
+            Engine::Compute => (
+                Stage::TRANSFER | Stage::COMPUTE_SHADER,
+                Access::TRANSFER_READ | Access::SHADER_READ,
+                Access::TRANSFER_WRITE | Access::SHADER_WRITE,
+            ),
+            Engine::Upload | Engine::Download => (
+                Stage::TRANSFER,
+                Access::TRANSFER_READ,
+                Access::TRANSFER_WRITE,
+            ),
+        }
+    }
+}
+
+/// The copy engine that could take a copy: one that is contiguous and crosses the bus.
+pub fn copy_engine(gpu: &Gpu, to: &Region, from: &Region) -> Option<Engine> {
+    if gpu.physical.transfer.is_none() || !to.is_contiguous() || !from.is_contiguous() {
+        return None;
+    }
+    match [to, from].map(|region| region.start.kind == MemoryKind::Device) {
+        [true, false] => Some(Engine::Upload),
+        [false, true] => Some(Engine::Download),
+        _ => None,
+    }
+}
+
+/// On a GPU the shader keeps its speed at any alignment, where the driver's own copy does not.
+fn copies_by_shader(gpu: &Gpu, to: &Region, from: &Region) -> bool {
+    !gpu.physical.is_cpu() || !to.is_contiguous() || !from.is_contiguous()
+}
+
+/// The word for `vkCmdFillBuffer`, where that can do the fill. It is the cheaper to record.
+fn driver_fill_word(to: &Region, pattern: &[u8]) -> Option<u32> {
+    let aligned = to.is_contiguous() && (to.start.offset | to.bytes()).is_multiple_of(4);
+    let word = || u32::from_ne_bytes([0, 1, 2, 3].map(|at| pattern[at % pattern.len()]));
+    (aligned && matches!(pattern.len(), 1 | 2 | 4)).then(word)
+}

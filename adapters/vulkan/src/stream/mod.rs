@@ -1,0 +1,188 @@
+//! Streams. Commands gather in batches, and a timeline semaphore counts the batches that have ended.
+//!
+//! Streams share the device's few queues. They cannot deadlock there, since a batch is submitted
+//! only after every batch that it waits for.
+
+mod batch;
+mod clock;
+mod recorder;
+mod scratch;
+mod semaphore;
+mod timeline;
+
+use std::any::Any;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use ur_api::backend::{Command, Mark, MemoryKind, Place, Region, Stream, StreamRole};
+use ur_api::{Result, bail, error};
+
+use self::batch::{Batch, MOST_BYTES};
+use self::clock::Clock;
+use self::scratch::Spares;
+use self::timeline::{Point, Timeline};
+use crate::encoder::copy_engine;
+use crate::gpu::{Engine, Gpu};
+use crate::memory::Memory;
+use crate::shaders::Shaders;
+
+/// The most pageable bytes that a stream copies by itself, without the staging pipeline.
+pub const DIRECT_TRANSFER: usize = 64 << 10;
+
+/// What the streams of a device have in common.
+pub struct Shared {
+    pub gpu: Arc<Gpu>,
+    pub memory: Memory,
+    shaders: Shaders,
+    spares: Spares,
+    clock: Option<Clock>,
+}
+
+impl Shared {
+    pub fn new(gpu: Arc<Gpu>, memory: Memory) -> Self {
+        Self {
+            memory,
+            shaders: Shaders::new(&gpu),
+            spares: Spares::default(),
+            clock: Clock::new(&gpu),
+            gpu,
+        }
+    }
+}
+
+pub struct VulkanStream {
+    timeline: Arc<Timeline>,
+    shared: Arc<Shared>,
+    role: StreamRole,
+}
+
+impl VulkanStream {
+    pub fn new(shared: Arc<Shared>, role: StreamRole) -> Result<Self> {
+        Ok(Self {
+            timeline: Timeline::new(&shared, role)?,
+            shared,
+            role,
+        })
+    }
+
+    /// Records work on `bytes` bytes. Long work must not delay a mark that came before it.
+    fn record(
+        &self,
+        engine: Engine,
+        bytes: usize,
+        write: impl FnOnce(&mut Batch) -> Result<()>,
+    ) -> Result<()> {
+        let suits = |open: &Batch| !open.marked || bytes < MOST_BYTES;
+        self.timeline.recorder()?.record(engine, suits, write)
+    }
+
+    unsafe fn copy(&self, to: &Region, from: &Region) -> Result<()> {
+        // Changing engines ends the batch, so it is left to copies that would end it anyway.
+        let worthwhile = self.role == StreamRole::Staging || to.bytes() >= MOST_BYTES;
+        let engine = copy_engine(&self.shared.gpu, to, from).filter(|_| worthwhile);
+        // SAFETY: the caller keeps both blocks.
+        let write = |batch: &mut Batch| unsafe { batch.copy(&self.shared, to, from) };
+        self.record(engine.unwrap_or(Engine::Compute), to.bytes(), write)
+    }
+
+    unsafe fn upload(&self, to: &Region, from: Place) -> Result<()> {
+        let size = to.bytes();
+        let write = |batch: &mut Batch| {
+            let scratch = batch.scratch(&self.shared, size)?;
+            // SAFETY: the caller answers for the source and the block, and the scratch is the batch's.
+            unsafe {
+                host(from)?.copy_to_nonoverlapping(host(scratch)?, size);
+                batch.copy(&self.shared, to, &Region::packed(scratch, to.extent))
+            }
+        };
+        let suits = |open: &Batch| open.has_scratch_room(size);
+        self.timeline
+            .recorder()?
+            .record(Engine::Compute, suits, write)
+    }
+
+    unsafe fn download(&self, to: Place, from: &Region) -> Result<()> {
+        let mut scratch = self.shared.spares.take(&self.shared.memory)?;
+        let place = scratch.carve(from.bytes());
+        // SAFETY: the caller answers for the block and the destination, and the scratch is ours.
+        unsafe {
+            self.copy(&Region::packed(place, from.extent), from)?;
+            self.finish()?;
+            host(place)?.copy_to_nonoverlapping(host(to)?, from.bytes());
+        }
+        self.shared.spares.put_back(scratch);
+        Ok(())
+    }
+}
+
+fn host(place: Place) -> Result<NonNull<u8>> {
+    place
+        .host
+        .ok_or_else(|| error!(INVALID_NULL_POINTER, "{place:?} has no host address"))
+}
+
+impl Stream for VulkanStream {
+    unsafe fn submit(&self, command: &Command<'_>) -> Result<()> {
+        let pageable = |region: &Region| region.start.kind == MemoryKind::Pageable;
+        // SAFETY: the caller keeps the memory, and pageable memory comes short and contiguous.
+        unsafe {
+            match command {
+                Command::Copy { to, from } if pageable(from) => self.upload(to, from.start),
+                Command::Copy { to, from } if pageable(to) => self.download(to.start, from),
+                Command::Copy { to, from } => self.copy(to, from),
+                Command::Fill { to, pattern } => {
+                    self.record(Engine::Compute, to.bytes(), |batch| {
+                        batch.fill(&self.shared, to, pattern)
+                    })
+                }
+                // Shared memory stays on the host, so there is nothing to move.
+                Command::Prefetch { .. } | Command::Advise { .. } => Ok(()),
+                _ => bail!(UNSUPPORTED_FEATURE, "Vulkan cannot run {command:?}"),
+            }
+        }?;
+        match self.role {
+            StreamRole::Staging => self.flush(),
+            StreamRole::Queue(_) => Ok(()),
+        }
+    }
+
+    fn mark(&self, timed: bool) -> Result<Arc<dyn Mark>> {
+        let mut recorder = self.timeline.recorder()?;
+        let engine = recorder.engine();
+        let stamp =
+            timed.then(|| recorder.record(engine, |_| true, |batch| batch.timestamp(&self.shared)));
+        let stamp = stamp.transpose()?;
+        if let Some(batch) = recorder.open_batch() {
+            batch.marked = true;
+        }
+        Ok(Arc::new(Point {
+            timeline: self.timeline.clone(),
+            value: recorder.end(),
+            stamp,
+        }))
+    }
+
+    fn wait_for(&self, mark: &dyn Mark) -> Result<()> {
+        let Some(point) = (mark as &dyn Any).downcast_ref::<Point>() else {
+            bail!(INVALID_EVENT, "the mark is not from a Vulkan stream");
+        };
+        // Asking submits the mark's batch, before this stream is locked.
+        if point.is_reached()? {
+            return Ok(());
+        }
+        self.timeline
+            .recorder()?
+            .record(Engine::Compute, Batch::is_empty, |batch| {
+                batch.wait_for(&point.timeline.semaphore, point.value);
+                Ok(())
+            })
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.timeline.flush()
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.timeline.finish()
+    }
+}

@@ -1,0 +1,36 @@
+use ur_api::Result;
+
+/// Ways for tests to reach what their driver would never show them. Without the `testing`
+/// feature nothing can set one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Switches {
+    /// Runs the validation layer, and aborts at its first message.
+    pub validate: bool,
+    /// Poses as a discrete GPU with a transfer queue.
+    pub discrete: bool,
+    /// Hides staging memory behind a cache that only flushing and invalidating pass.
+    pub incoherent: bool,
+    pub refuse_imports: bool,
+    /// Hides `VK_EXT_external_memory_host`.
+    pub no_host_import: bool,
+    /// Hides `VK_EXT_calibrated_timestamps`.
+    pub uncalibrated: bool,
+    /// Hides `bufferDeviceAddress`, which is required.
+    pub no_addresses: bool,
+    /// Lists each physical device twice.
+    pub twice: bool,
+    /// Clamps `maxMemoryAllocationCount`.
+    pub allocations: Option<u32>,
+    /// Loses the device after this many submissions.
+    pub lose_after: Option<u32>,
+}
+
+impl Switches {
+    pub fn of_process() -> Result<Self> {
+        #[cfg(feature = "testing")]
+        if let Ok(list) = std::env::var("FERRULE_VULKAN_TESTING") {
+            return list.parse();
+        }
+        Ok(Self::default())
+    }
+}

@@ -1,0 +1,43 @@
+//! Opens devices with [`Switches`] set. It exists only under the `testing` feature.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use ur_api::backend::Device;
+use ur_api::{Error, Result, bail, error};
+
+use crate::switches::Switches;
+
+/// Opens every device afresh, under a list of switches such as `validate,allocations=64`.
+pub fn open(switches: &str) -> Vec<Result<Arc<dyn Device>>> {
+    crate::open(switches.parse())
+}
+
+impl FromStr for Switches {
+    type Err = Error;
+
+    fn from_str(list: &str) -> Result<Self> {
+        let mut switches = Self::default();
+        for switch in list.split(',').filter(|switch| !switch.is_empty()) {
+            let (name, value) = switch.split_once('=').unwrap_or((switch, ""));
+            let count = || {
+                let malformed = |_| error!(INVALID_VALUE, "`{switch}` needs a count");
+                value.parse().map(Some).map_err(malformed)
+            };
+            match name {
+                "validate" => switches.validate = true,
+                "discrete" => switches.discrete = true,
+                "incoherent" => switches.incoherent = true,
+                "refuse-imports" => switches.refuse_imports = true,
+                "no-host-import" => switches.no_host_import = true,
+                "uncalibrated" => switches.uncalibrated = true,
+                "no-addresses" => switches.no_addresses = true,
+                "twice" => switches.twice = true,
+                "allocations" => switches.allocations = count()?,
+                "lose-after" => switches.lose_after = count()?,
+                _ => bail!(INVALID_VALUE, "`{switch}` is not a Vulkan test switch"),
+            }
+        }
+        Ok(switches)
+    }
+}
