@@ -41,6 +41,26 @@ impl InfoOut {
         self.list(&[text.as_bytes(), &[0]].concat())
     }
 
+    /// Answers a query whose value is a list of the caller's own buffers, one for each item.
+    ///
+    /// # Safety
+    /// Each pointer in that list is null, or writable for the length of its item.
+    pub unsafe fn scatter(self, items: &[impl AsRef<[u8]>]) -> Result<()> {
+        let mut targets = vec![std::ptr::null_mut::<u8>(); items.len()];
+        if !self.value.is_null() && self.room >= size_of_val(&*targets) {
+            for (index, (target, item)) in targets.iter_mut().zip(items).enumerate() {
+                // SAFETY: the list is within `room`, and the caller vouches for its pointers.
+                unsafe {
+                    *target = self.value.cast::<*mut u8>().add(index).read_unaligned();
+                    if !target.is_null() {
+                        target.copy_from(item.as_ref().as_ptr(), item.as_ref().len());
+                    }
+                }
+            }
+        }
+        self.list(&targets)
+    }
+
     pub fn list<T: Copy>(self, items: &[T]) -> Result<()> {
         let (needed, room) = (size_of_val(items), self.room);
         if !self.value.is_null() {

@@ -11,7 +11,8 @@ use crate::abi::args::{Callback, UserData};
 use crate::abi::handle::{Header, Object, object};
 use crate::adapter::Adapter;
 use crate::device::Device;
-use crate::hardware::Hardware;
+use crate::hardware::{Hardware, warn_on_failure};
+use crate::queue::Uses;
 
 #[repr(C)]
 pub struct Context {
@@ -21,6 +22,8 @@ pub struct Context {
     /// What lies beneath them, each once.
     pub hardware: Vec<&'static Hardware>,
     pub live_allocations: AtomicUsize,
+    /// Every kernel launch, as a kernel may use any of the context's USM and variables.
+    pub launches: Uses,
     pub deleters: Mutex<Vec<(Callback, UserData)>>,
 }
 object!(Context, ContextHandle, b"FRcontxt", INVALID_CONTEXT);
@@ -39,6 +42,7 @@ impl Context {
             devices,
             hardware,
             live_allocations: AtomicUsize::new(0),
+            launches: Uses::default(),
             deleters: Mutex::default(),
         })
     }
@@ -69,6 +73,22 @@ impl Context {
             "{what} belongs to another context"
         );
         Ok(())
+    }
+
+    /// Drops `value` when `uses` have ended, in the background if they have not.
+    pub fn drop_after(self: &Arc<Self>, uses: &Uses, value: impl Send + 'static) {
+        if uses.have_ended() {
+            return;
+        }
+        let (uses, context) = (uses.snapshot(), self.clone());
+        self.hardware[0].reaper.push(move || {
+            warn_on_failure(uses.wait());
+            drop((value, context));
+        });
+    }
+
+    pub fn drop_after_kernels(self: &Arc<Self>, value: impl Send + 'static) {
+        self.drop_after(&self.launches, value);
     }
 
     /// The size that no allocation in the context may pass.

@@ -23,6 +23,8 @@ pub struct Event {
     queued_at: Option<u64>,
     state: Mutex<State>,
     left_lane: Condvar,
+    /// For an event of a command in a command buffer: that of its latest replay, if it has had one.
+    stands_for: Option<Mutex<Option<Arc<Event>>>>,
 }
 object!(Event, EventHandle, b"FR_event", INVALID_EVENT);
 
@@ -61,16 +63,40 @@ impl Progress {
 
 impl Event {
     pub fn new(queue: &Arc<Queue>, command: ur::CommandType) -> Arc<Self> {
+        Arc::new(Self::queued(queue, command))
+    }
+
+    /// The event of a command in a command buffer. It is complete until the first replay.
+    pub fn signal(queue: &Arc<Queue>, command: ur::CommandType) -> Arc<Self> {
+        let mut event = Self::queued(queue, command);
+        event.state.get_mut().progress = Progress::Complete;
+        event.stands_for = Some(Mutex::default());
+        Arc::new(event)
+    }
+
+    pub fn stand_for(&self, replayed: Arc<Self>) {
+        if let Some(latest) = &self.stands_for {
+            *latest.lock() = Some(replayed);
+        }
+    }
+
+    /// The event that tells this one's progress at the moment, if that is another.
+    pub fn replayed(&self) -> Option<Arc<Self>> {
+        self.stands_for.as_ref()?.lock().clone()
+    }
+
+    fn queued(queue: &Arc<Queue>, command: ur::CommandType) -> Self {
         let profiled = queue.flags.contains(ur::QueueFlags::PROFILING_ENABLE)
             || command == ur::CommandType::TIMESTAMP_RECORDING_EXP;
-        Arc::new(Self {
+        Self {
             header: queue.header().child::<Self>(),
             queue: queue.clone(),
             command,
             queued_at: profiled.then(clock::now),
             state: Mutex::default(),
             left_lane: Condvar::new(),
-        })
+            stands_for: None,
+        }
     }
 
     pub fn is_profiled(&self) -> bool {
@@ -107,6 +133,9 @@ impl Event {
     }
 
     pub fn progress(&self) -> Progress {
+        if let Some(replayed) = self.replayed() {
+            return replayed.progress();
+        }
         match self.known_progress() {
             Progress::Issued(mark, point) => match mark.is_reached() {
                 Ok(false) => Progress::Issued(mark, point),
@@ -125,6 +154,9 @@ impl Event {
     }
 
     pub fn wait(&self) -> Result<()> {
+        if let Some(replayed) = self.replayed() {
+            return replayed.wait();
+        }
         let progress = match self.wait_for_host() {
             Progress::Issued(mark, point) => self.conclude(point, mark.wait()),
             progress => progress,
@@ -137,6 +169,9 @@ impl Event {
 
     /// When it was queued, submitted, started and ended, which waits for the end.
     pub fn times(&self) -> Result<[u64; 4]> {
+        if let Some(replayed) = self.replayed() {
+            return replayed.times();
+        }
         let unavailable = |why: &str| error!(PROFILING_INFO_NOT_AVAILABLE, "{why}");
         let mut latest = self
             .queued_at

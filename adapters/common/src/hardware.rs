@@ -24,7 +24,7 @@ pub struct Hardware {
     pub stager: Stager,
     pub team: Arc<Team>,
     pub counters: Counters,
-    /// Frees the memory of buffers that were released while commands still used them.
+    /// Drops what was released while commands still used it.
     pub reaper: Serial,
     spare_timelines: Mutex<Vec<Timeline>>,
     contexts: AtomicUsize,

@@ -91,8 +91,8 @@ pub fn allocate(context: &Context, request: Request) -> Result<usize> {
     Ok(start.address)
 }
 
-/// Waits for the commands that name the allocation, and frees it.
-pub fn free(context: &Context, address: usize) -> Result<()> {
+/// Waits for the transfers that name the allocation. It is reused when earlier kernels have ended.
+pub fn free(context: &Arc<Context>, address: usize) -> Result<()> {
     let allocations = &context.adapter().allocations;
     let unknown = || {
         error!(
@@ -110,6 +110,7 @@ pub fn free(context: &Context, address: usize) -> Result<()> {
     context.live_allocations.fetch_sub(1, Relaxed);
     // A lost device must not keep the program from freeing.
     warn_on_failure(allocation.uses.wait());
+    context.drop_after_kernels(allocation);
     Ok(())
 }
 

@@ -80,6 +80,11 @@ fn arguments(mut parameters: &[Variable]) -> String {
 fn group_length(parameters: &[Variable]) -> usize {
     let is_count = |p: &Variable| p.ty.base == "uint32_t" && p.ty.pointers == 0;
     match parameters {
+        [count, .., last]
+            if count.name == "numSyncPointsInWaitList" && last.name == "phCommand" =>
+        {
+            parameters.len()
+        }
         [size, value, _, ..] if size.name == "propSize" && value.name == "pPropValue" => 3,
         [room, _, total, ..] if is_count(room) && total.name.starts_with("pNum") => 3,
         [length, list, ..]

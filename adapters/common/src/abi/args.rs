@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::{iter, slice};
 
 use ur_api::backend::Extent;
@@ -9,6 +10,7 @@ use ur_api::ur::{self, Enumerated, Structure};
 use ur_api::{InfoOut, ListOut, Result, ensure, error};
 
 use super::handle::{Object, Ref};
+use crate::api::Links;
 use crate::event::{Event, WaitList};
 
 pub trait FromRaw<Raw>: Sized {
@@ -56,12 +58,20 @@ enumerated!(
     DeviceType,
     EventInfo,
     ExecutionInfo,
+    ExpCommandBufferInfo,
+    ExpProgramFlags,
+    KernelExecInfo,
+    KernelGroupInfo,
+    KernelInfo,
+    KernelSubGroupInfo,
     LoggerLevel,
     MapFlags,
     MemFlags,
     MemInfo,
     PlatformInfo,
     ProfilingInfo,
+    ProgramBuildInfo,
+    ProgramInfo,
     QueueInfo,
     UsmAdviceFlags,
     UsmAllocInfo,
@@ -82,6 +92,8 @@ conversions! {
     <> *mut c_void => UserData, |raw, _| Ok(UserData(raw));
     <> *mut c_void => NonNull<u8>, |raw, name| present(NonNull::new(raw.cast()), name);
     <> *const c_void => NonNull<u8>, |raw, name| present(NonNull::new(raw as *mut u8), name);
+    <> *const usize => NonNull<usize>, |raw, name| present(NonNull::new(raw.cast_mut()), name);
+    <> *mut usize => NonNull<usize>, |raw, name| present(NonNull::new(raw), name);
     <T> *mut T => Out<T>, |raw, name| present(NonNull::new(raw).map(Out), name);
     <T> *mut T => Option<Out<T>>, |raw, _| Ok(NonNull::new(raw).map(Out));
     <> ur::RectOffset => [usize; 3], |at, _| Ok([at.x, at.y, at.z].map(|n| n as usize));
@@ -101,9 +113,13 @@ conversions! {
     <T: Structure> *const T => T, |raw, name| present(unsafe { structure(raw, name) }?, name);
     // SAFETY: as above.
     <T: Structure> *mut T => T, |raw, name| present(unsafe { structure(raw, name) }?, name);
+    <> *const c_char => Option<&CStr>, |raw, _| {
+        // SAFETY: as above.
+        Ok((!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) }))
+    };
     <> *const c_char => &CStr, |raw, name| {
         // SAFETY: as above.
-        present((!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) }), name)
+        present(unsafe { FromRaw::from_raw(raw, name) }?, name)
     };
     // SAFETY: as above.
     <T> (u32, *const T) => &[T], |(length, items), name| unsafe { list(items, length as usize, name) };
@@ -117,6 +133,37 @@ conversions! {
     };
     // SAFETY: as above.
     <> (u32, *const ur::EventHandle) => WaitList, |(length, events), _| unsafe { wait_list(length, events) };
+}
+
+type RawLinks = (
+    u32,
+    *const u32,
+    u32,
+    *const ur::EventHandle,
+    *mut u32,
+    *mut ur::EventHandle,
+    *mut ur::ExpCommandBufferCommandHandle,
+);
+
+impl FromRaw<RawLinks> for Links {
+    unsafe fn from_raw(raw: RawLinks, name: &str) -> Result<Self> {
+        let (count, points, length, events, sync_point, event, command) = raw;
+        ensure!(
+            (count == 0) == points.is_null(),
+            INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP,
+            "{name} is {points:p} with {count} sync points"
+        );
+        // SAFETY: the same contract.
+        unsafe {
+            Ok(Self {
+                sync_points: list(points, count as usize, name)?.to_vec(),
+                after: wait_list(length, events)?,
+                sync_point: FromRaw::from_raw(sync_point, name)?,
+                event: FromRaw::from_raw(event, name)?,
+                name: FromRaw::from_raw(command, name)?,
+            })
+        }
+    }
 }
 
 /// An argument that an entry point has no use for.
@@ -210,6 +257,14 @@ unsafe fn structure<T: Structure>(raw: *const T, name: &str) -> Result<Option<T>
     );
     // SAFETY: it is a `T`.
     Ok(Some(unsafe { raw.read_unaligned() }))
+}
+
+/// # Safety
+/// Each handle is null or live.
+pub unsafe fn objects<T: Object>(handles: &[T::Handle], name: &str) -> Result<Vec<Arc<T>>> {
+    // SAFETY: the same contract.
+    let object = |handle: &T::Handle| Ok(unsafe { Ref::<T>::new(*handle, name) }?.share());
+    handles.iter().map(object).collect()
 }
 
 /// Finds a `T` in a `pNext` chain.

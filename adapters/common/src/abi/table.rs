@@ -36,7 +36,7 @@ macro_rules! slots {
     };
     (@ignored $($name:ident)*) => { Ignored };
     (@name $name:ident) => { stringify!($name) };
-    (@name $length:ident $list:ident $($total:ident)?) => { stringify!($list) };
+    (@name $length:ident $list:ident $($rest:ident)*) => { stringify!($list) };
 }
 
 for_each_slot!(slots);

@@ -4,7 +4,7 @@ use ur_api::ur::{self, ContextInfo};
 use ur_api::{InfoOut, Result, ensure};
 
 use super::unanswered;
-use crate::abi::args::{Callback, Out, UserData, known};
+use crate::abi::args::{Callback, Out, UserData, known, objects};
 use crate::abi::handle::{Object, Ref};
 use crate::context::Context;
 use crate::device::Device;
@@ -19,9 +19,8 @@ pub unsafe fn context_create(
     ensure!(!handles.is_empty(), INVALID_SIZE, "DeviceCount is 0");
     known(properties.unwrap_or_default().flags, "pProperties->flags")?;
     let mut devices: Vec<Arc<Device>> = Vec::new();
-    for handle in handles {
-        // SAFETY: the caller vouches for the handle.
-        let device = unsafe { Ref::<Device>::new(*handle, "an entry of phDevices") }?;
+    // SAFETY: the caller vouches for the handles.
+    for device in unsafe { objects::<Device>(handles, "an entry of phDevices") }? {
         ensure!(
             devices
                 .iter()
@@ -30,7 +29,7 @@ pub unsafe fn context_create(
             "the devices are not of one platform"
         );
         if !devices.iter().any(|other| Arc::ptr_eq(other, &device)) {
-            devices.push(device.share());
+            devices.push(device);
         }
     }
     out.write(Context::new(devices).into_handle())

@@ -9,6 +9,7 @@ use ur_api::{InfoOut, Result, ext};
 use super::{platform, unanswered};
 use crate::abi::handle::{Object, Ref};
 use crate::device::Device;
+use crate::work::PARAMETER_SPACE;
 
 /// Powers that every device has.
 const PRESENT: &[Info] = &[
@@ -21,6 +22,10 @@ const PRESENT: &[Info] = &[
     Info::ATOMIC_64,
     Info::USE_NATIVE_ASSERT,
     Info::USM_POOL_SUPPORT,
+    Info::COMMAND_BUFFER_SUPPORT_EXP,
+    Info::COMMAND_BUFFER_EVENT_SUPPORT_EXP,
+    Info::GLOBAL_VARIABLE_SUPPORT,
+    Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP,
     Info::TIMESTAMP_RECORDING_SUPPORT_EXP,
     Info::ENQUEUE_HOST_TASK_SUPPORT_EXP,
 ];
@@ -38,10 +43,7 @@ const ABSENT: &[Info] = &[
     Info::HOST_PIPE_READ_WRITE_SUPPORT,
     Info::VIRTUAL_MEMORY_SUPPORT,
     Info::ESIMD_SUPPORT,
-    Info::GLOBAL_VARIABLE_SUPPORT,
     Info::BFLOAT16_CONVERSIONS_NATIVE,
-    Info::COMMAND_BUFFER_SUPPORT_EXP,
-    Info::COMMAND_BUFFER_EVENT_SUPPORT_EXP,
     Info::COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP,
     Info::BINDLESS_IMAGES_SUPPORT_EXP,
     Info::BINDLESS_IMAGES_SHARED_USM_SUPPORT_EXP,
@@ -78,7 +80,6 @@ const ABSENT: &[Info] = &[
     Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP,
     Info::PER_EVENT_PROFILING_SUPPORT_EXP,
     Info::USM_P2P_SUPPORT_EXP,
-    Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP,
     Info::DEVICE_WAIT_SUPPORT_EXP,
     Info::DYNAMIC_LINK_SUPPORT_EXP,
     Info::USM_CONTEXT_MEMCPY_SUPPORT_EXP,
@@ -225,7 +226,13 @@ fn alike_on_every_device(query: Info, out: InfoOut) -> Result<()> {
         Info::PROFILING_TIMER_RESOLUTION => out.value(1000usize),
         Info::EXECUTION_CAPABILITIES => out.value(ur::DeviceExecCapabilityFlags::KERNEL),
         Info::BUILT_IN_KERNELS | Info::IL_VERSION => out.text(""),
-        Info::MAX_PARAMETER_SIZE => out.value(4000usize),
+        Info::MAX_PARAMETER_SIZE => out.value(PARAMETER_SPACE),
+        Info::KERNEL_LAUNCH_CAPABILITIES => {
+            out.value(ur::KernelLaunchPropertiesFlags::WORK_GROUP_MEMORY)
+        }
+        Info::COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP => {
+            out.value(ur::DeviceCommandBufferUpdateCapabilityFlags::all())
+        }
         Info::PRINTF_BUFFER_SIZE => out.value(1usize << 20),
         Info::MAX_CONSTANT_BUFFER_SIZE => out.value(64u64 << 10),
         Info::MAX_CONSTANT_ARGS => out.value(8u32),
@@ -247,8 +254,6 @@ fn alike_on_every_device(query: Info, out: InfoOut) -> Result<()> {
         | Info::NATIVE_VECTOR_WIDTH_LONG_LONG
         | Info::NATIVE_VECTOR_WIDTH_FLOAT => out.value(1u32),
         Info::QUEUE_ON_DEVICE_PROPERTIES
-        | Info::KERNEL_LAUNCH_CAPABILITIES
-        | Info::COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP
         | Info::_2D_BLOCK_ARRAY_CAPABILITIES_EXP
         | Info::MAX_READ_IMAGE_ARGS
         | Info::MAX_WRITE_IMAGE_ARGS

@@ -7,6 +7,7 @@ use ur_api::ur::{self, CommandType};
 
 use crate::abi::args::{Callback, Out, UserData, known};
 use crate::abi::handle::{Object, Ref};
+use crate::context::Context;
 use crate::event::{Event, WaitList};
 use crate::queue::{Job, Queue};
 use crate::work::Work;
@@ -23,11 +24,7 @@ pub(super) unsafe fn enqueue(
     after: WaitList,
     out: EventOut,
 ) -> Result<()> {
-    for event in &after {
-        queue
-            .context
-            .check_owns(&event.queue.context, "an entry of phEventWaitList")?;
-    }
+    check_events(&queue.context, &after)?;
     let event = out.is_some().then(|| Event::new(queue, command));
     // SAFETY: the same contract.
     unsafe {
@@ -40,6 +37,12 @@ pub(super) unsafe fn enqueue(
     }?;
     out.zip(event)
         .map_or(Ok(()), |(out, event)| out.write(event.into_handle()))
+}
+
+pub(super) fn check_events(context: &Context, events: &WaitList) -> Result<()> {
+    events.iter().try_for_each(|event| {
+        context.check_owns(&event.queue.context, "an entry of phEventWaitList")
+    })
 }
 
 /// Every queue runs in order, so each of these is a command that does nothing.

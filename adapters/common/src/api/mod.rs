@@ -8,15 +8,21 @@
 
 mod adapter;
 mod checked;
+mod command_buffer;
+mod command_buffer_append;
 mod context;
 mod device;
+mod device_global;
 mod device_info;
 mod enqueue;
 mod enqueue_buffer;
 mod enqueue_usm;
 mod event;
+mod kernel;
+mod launch;
 mod mem;
 mod platform;
+mod program;
 mod queue;
 mod usm;
 
@@ -24,15 +30,21 @@ use ur_api::ur::Enumerated;
 use ur_api::{Result, bail};
 
 pub use self::adapter::*;
+pub use self::command_buffer::*;
+pub use self::command_buffer_append::*;
 pub use self::context::*;
 pub use self::device::*;
+pub use self::device_global::*;
 pub use self::device_info::*;
 pub use self::enqueue::*;
 pub use self::enqueue_buffer::*;
 pub use self::enqueue_usm::*;
 pub use self::event::*;
+pub use self::kernel::*;
+pub use self::launch::*;
 pub use self::mem::*;
 pub use self::platform::*;
+pub use self::program::*;
 pub use self::queue::*;
 pub use self::usm::*;
 

@@ -5,8 +5,8 @@
 //! command has its turn and succeeds. So a write-back is no more than the host's last read.
 
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::{iter, mem};
 
@@ -15,11 +15,11 @@ use core_mem::region::Span;
 use core_mem::{Residency, Stale, host};
 use parking_lot::{Mutex, MutexGuard};
 use ur_api::backend::MemoryKind;
-use ur_api::{Result, ensure};
+use ur_api::{Result, ensure, error};
 
 use super::replica::Replica;
 use crate::context::Context;
-use crate::hardware::{Hardware, warn_on_failure};
+use crate::hardware::Hardware;
 use crate::queue::{Step, Stop, Turn, Uses};
 use crate::work::{Located, transfer};
 
@@ -35,6 +35,8 @@ pub struct Storage {
     residency: Option<Mutex<Residency>>,
     /// The buffer and sub-buffers that the program still holds.
     windows: AtomicUsize,
+    /// Set when the home has been given back, after which only a command buffer can still ask.
+    closed: AtomicBool,
     pub uses: Uses,
 }
 
@@ -93,6 +95,7 @@ impl Storage {
             replicas: iter::repeat_with(OnceLock::new).take(count).collect(),
             residency: (count > 1).then(|| Mutex::new(Residency::new(count))),
             windows: AtomicUsize::new(0),
+            closed: AtomicBool::new(false),
             uses: Uses::default(),
             context,
         };
@@ -164,14 +167,35 @@ impl Storage {
         span: &Span,
         write: impl FnOnce(&mut Turn<'_>, Located) -> Step,
     ) -> Step {
-        let index = self.replica_of(turn.hardware());
         drop(self.lock(turn)?);
-        write(turn, self.replica(index)?.locate(span))?;
-        self.note_written(index, span);
+        write(
+            turn,
+            self.replica(self.replica_of(turn.hardware()))?.locate(span),
+        )?;
+        self.wrote(turn, span);
         Ok(())
     }
 
+    /// Notes that the turn's command has changed `span`.
+    pub fn wrote(&self, turn: &Turn<'_>, span: &Span) {
+        if !turn.is_recording() {
+            self.note_written(self.replica_of(turn.hardware()), span);
+        }
+    }
+
+    /// Does what `read`, or else `write`, does before the command itself.
+    pub fn prepare(&self, turn: &Turn<'_>, span: &Span, reads: bool) -> Step {
+        if reads {
+            self.read(turn, span).map(drop)
+        } else {
+            self.lock(turn).map(drop)
+        }
+    }
+
     pub fn access_from_host(&self, turn: &mut Turn<'_>, span: &Span, access: HostAccess) -> Step {
+        if turn.is_recording() {
+            return Err(Stop::WouldBlock);
+        }
         let Some(mut residency) = self.lock(turn)? else {
             return Ok(());
         };
@@ -202,7 +226,9 @@ impl Storage {
         if self.windows.fetch_sub(1, AcqRel) != 1 || self.home.is_none() {
             return Ok(());
         }
-        self.uses.wait()?;
+        let ended = self.uses.wait();
+        self.closed.store(true, Relaxed);
+        ended?;
         let Some(mut residency) = self.residency.as_ref().map(Mutex::lock) else {
             return Ok(());
         };
@@ -260,7 +286,15 @@ impl Storage {
 
     /// Another queue holds the lock while it moves ranges, which a hasty turn cannot wait for.
     fn lock(&self, turn: &Turn<'_>) -> Step<Option<MutexGuard<'_, Residency>>> {
-        let Some(residency) = &self.residency else {
+        if self.closed.load(Relaxed) {
+            return Err(error!(
+                INVALID_MEM_OBJECT,
+                "a USE_HOST_POINTER buffer has been released"
+            )
+            .into());
+        }
+        // A recording leaves residency to its replays.
+        let Some(residency) = self.residency.as_ref().filter(|_| !turn.is_recording()) else {
             return Ok(None);
         };
         let guard = if turn.is_patient() {
@@ -312,13 +346,7 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        let (replicas, uses) = (mem::take(&mut self.replicas), mem::take(&mut self.uses));
-        if !uses.have_ended() {
-            let context = self.context.clone();
-            self.context.hardware[0].reaper.push(move || {
-                warn_on_failure(uses.wait());
-                drop((replicas, context));
-            });
-        }
+        self.context
+            .drop_after(&self.uses, mem::take(&mut self.replicas));
     }
 }

@@ -86,13 +86,18 @@ impl Queue {
 
     /// # Safety
     /// The pointers in the job stay valid until it ends.
-    pub unsafe fn submit(self: &Arc<Self>, job: Job) -> Result<()> {
+    pub unsafe fn submit(self: &Arc<Self>, mut job: Job) -> Result<()> {
+        for event in &mut job.after {
+            if let Some(replayed) = event.replayed() {
+                *event = replayed;
+            }
+        }
         let mut lane = self.lane.lock();
         self.lane_moved
             .wait_while(&mut lane, |lane| lane.waiting.len() >= LONGEST_LANE);
         lane.last_ticket += 1;
         let ticket = lane.last_ticket;
-        job.work.note_uses(self, ticket);
+        job.work.for_each_use(&mut |uses| uses.note(self, ticket));
 
         if !lane.busy {
             let outcome = match job.attempt(Turn::hasty(&self.timeline, job.is_timed())) {

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use core_mem::KIB;
-use ur_api::backend::{Command, Mark};
+use ur_api::backend::{Command, Mark, MemoryKind, Recorder};
 use ur_api::{Error, Result, clock, error};
 
 use super::{Point, Timeline};
@@ -30,6 +30,8 @@ pub struct Turn<'a> {
     /// When the turn began, if the command is profiled.
     began: Option<u64>,
     started: Option<Stamp>,
+    /// Takes the commands in the stream's stead.
+    recorder: Option<&'a mut dyn Recorder>,
 }
 
 /// What a command's event needs to know when the turn is over.
@@ -53,6 +55,7 @@ impl<'a> Turn<'a> {
             patient: false,
             began: timed.then(clock::now),
             started: None,
+            recorder: None,
         }
     }
 
@@ -61,6 +64,18 @@ impl<'a> Turn<'a> {
             patient: true,
             ..Self::hasty(timeline, timed)
         }
+    }
+
+    /// A turn that runs nothing, and in which whatever needs the host would block.
+    pub fn recording(timeline: &'a Timeline, recorder: &'a mut dyn Recorder) -> Self {
+        Self {
+            recorder: Some(recorder),
+            ..Self::hasty(timeline, false)
+        }
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.recorder.is_some()
     }
 
     pub fn hardware(&self) -> &'static Hardware {
@@ -82,7 +97,7 @@ impl<'a> Turn<'a> {
 
     /// Asks for leave to work on `bytes` on the host, once every earlier command has ended.
     pub fn on_host(&mut self, bytes: usize) -> Step {
-        if bytes > BRIEF || !self.timeline.is_idle() {
+        if bytes > BRIEF || !self.timeline.is_idle() || self.is_recording() {
             self.may_wait()?;
             self.timeline.drain()?;
         }
@@ -97,6 +112,16 @@ impl<'a> Turn<'a> {
     /// # Safety
     /// The memory that the command names stays valid until it ends.
     pub unsafe fn submit(&mut self, command: &Command<'_>, bytes: usize) -> Step {
+        if let Some(recorder) = &mut self.recorder {
+            return match command {
+                Command::Copy { from, .. } if from.start.kind == MemoryKind::Pageable => {
+                    Err(Stop::WouldBlock)
+                }
+                Command::Prefetch { .. } | Command::Advise { .. } => Err(Stop::WouldBlock),
+                // SAFETY: the caller vouches for the memory.
+                _ => Ok(unsafe { recorder.add(command) }?),
+            };
+        }
         if self.hardware().description().transfers.runs_on_host {
             self.on_host(bytes)?;
             // SAFETY: the caller vouches for the memory.

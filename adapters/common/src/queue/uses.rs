@@ -29,6 +29,11 @@ impl Uses {
         uses.push((Arc::downgrade(queue), ticket));
     }
 
+    /// The uses so far, without those that come later.
+    pub fn snapshot(&self) -> Self {
+        Self(Mutex::new(self.0.lock().clone()))
+    }
+
     pub fn have_ended(&self) -> bool {
         self.unfinished().is_empty()
     }

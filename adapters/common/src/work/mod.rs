@@ -1,5 +1,6 @@
 //! What a checked command does when its turn comes.
 
+mod launch;
 mod operand;
 pub mod transfer;
 
@@ -11,11 +12,13 @@ use smallvec::SmallVec;
 use ur_api::backend::{Command, MemoryKind};
 use ur_api::{Result, ensure, ur};
 
+pub use launch::{Argument, BufferArgument, Launch, NdRange, PARAMETER_SPACE};
 pub use operand::{Located, Operand};
 
 use crate::abi::args::{Callback, UserData};
+use crate::command_buffer::Replay;
 use crate::mem::{HostAccess, Storage};
-use crate::queue::{Queue, Step, Turn};
+use crate::queue::{Step, Turn, Uses};
 
 pub enum Work {
     /// Only passes its dependencies on.
@@ -32,6 +35,16 @@ pub enum Work {
     /// Makes a span of a buffer the host's, or takes it back.
     HostAccess(Arc<Storage>, Span, HostAccess),
     HostTask(Callback, UserData),
+    Launch(Box<Launch>),
+    Replay(Arc<Replay>),
+}
+
+/// What a command does to part of a buffer on its device.
+pub struct BufferUse<'a> {
+    pub storage: &'a Storage,
+    pub span: &'a Span,
+    pub reads: bool,
+    pub writes: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -79,16 +92,30 @@ impl Work {
         })
     }
 
-    pub fn note_uses(&self, queue: &Arc<Queue>, ticket: u64) {
-        let uses = match self {
-            Self::Nothing | Self::HostTask(..) => [None, None],
-            Self::Copy { to, from } => [to.uses(), from.uses()],
-            Self::Fill { to, .. } | Self::Hint(to, _) => [to.uses(), None],
-            Self::HostAccess(storage, ..) => [Some(&storage.uses), None],
-        };
-        uses.into_iter()
-            .flatten()
-            .for_each(|uses| uses.note(queue, ticket));
+    /// Visits the record of each thing that must outlast the work.
+    pub fn for_each_use(&self, visit: &mut dyn FnMut(&Uses)) {
+        match self {
+            Self::Nothing | Self::HostTask(..) => {}
+            Self::Copy { to, from } => to.uses().into_iter().chain(from.uses()).for_each(visit),
+            Self::Fill { to, .. } | Self::Hint(to, _) => to.uses().into_iter().for_each(visit),
+            Self::HostAccess(storage, ..) => visit(&storage.uses),
+            Self::Launch(launch) => launch.uses().for_each(visit),
+            Self::Replay(replay) => replay.for_each_use(visit),
+        }
+    }
+
+    /// The buffers of work that a driver can record.
+    pub fn buffers(&self) -> SmallVec<[BufferUse<'_>; 2]> {
+        match self {
+            Self::Copy { to, from } => from
+                .buffer(false)
+                .into_iter()
+                .chain(to.buffer(true))
+                .collect(),
+            Self::Fill { to, .. } => to.buffer(true).into_iter().collect(),
+            Self::Launch(launch) => launch.buffers().collect(),
+            _ => SmallVec::new(),
+        }
     }
 
     /// # Safety
@@ -133,6 +160,10 @@ impl Work {
             Self::HostAccess(storage, span, access) => {
                 storage.access_from_host(turn, span, *access)
             }
+            // SAFETY: the caller vouches for the kernel.
+            Self::Launch(launch) => unsafe { launch.run(turn) },
+            // SAFETY: the same contract.
+            Self::Replay(replay) => unsafe { replay.run(turn) },
             Self::HostTask(task, data) => {
                 turn.on_host(usize::MAX)?;
                 // SAFETY: the program gave this function for this moment.

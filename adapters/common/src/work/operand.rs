@@ -6,8 +6,10 @@ use core_mem::region::Span;
 use ur_api::Result;
 use ur_api::backend::{MemoryKind, Place, Region};
 
+use super::BufferUse;
 use crate::hardware::Hardware;
 use crate::mem::Storage;
+use crate::program::Program;
 use crate::queue::{Step, Turn, Uses};
 use crate::usm::Allocation;
 
@@ -16,6 +18,8 @@ pub enum Operand {
     Pointer(Located, Option<Arc<Allocation>>),
     /// Part of a buffer, whose address depends on the device that uses it.
     Buffer(Arc<Storage>, Span),
+    /// Part of a device global.
+    Variable(Located, Arc<Program>),
 }
 
 /// A region, and the device whose memory it is.
@@ -30,7 +34,8 @@ impl Operand {
     /// Its shape, at its address or at its offset in the buffer.
     pub fn span(&self) -> Span {
         match self {
-            Self::Pointer(Located { region, .. }, _) => region.at(region.start.address),
+            Self::Pointer(Located { region, .. }, _)
+            | Self::Variable(Located { region, .. }, _) => region.at(region.start.address),
             Self::Buffer(_, span) => *span,
         }
     }
@@ -41,7 +46,7 @@ impl Operand {
             return Arc::ptr_eq(a, b).then(|| (self.span(), other.span()));
         }
         let by_address = |operand: &Self| match operand {
-            Self::Pointer(..) => Some(operand.span()),
+            Self::Pointer(..) | Self::Variable(..) => Some(operand.span()),
             Self::Buffer(storage, span) => Some(span.at(storage.home_address()? + span.start)),
         };
         by_address(self).zip(by_address(other))
@@ -49,7 +54,7 @@ impl Operand {
 
     pub fn check_writable(&self) -> Result<()> {
         match self {
-            Self::Pointer(..) => Ok(()),
+            Self::Pointer(..) | Self::Variable(..) => Ok(()),
             Self::Buffer(storage, _) => storage.check_writable(),
         }
     }
@@ -58,13 +63,27 @@ impl Operand {
         match self {
             Self::Pointer(_, allocation) => allocation.as_ref().map(|allocation| &allocation.uses),
             Self::Buffer(storage, _) => Some(&storage.uses),
+            Self::Variable(_, program) => Some(&program.context.launches),
         }
+    }
+
+    /// Its part of a buffer, which the command either replaces or only reads.
+    pub fn buffer(&self, writes: bool) -> Option<BufferUse<'_>> {
+        let Self::Buffer(storage, span) = self else {
+            return None;
+        };
+        Some(BufferUse {
+            storage,
+            span,
+            reads: !writes,
+            writes,
+        })
     }
 
     /// Where the turn's device finds its current bytes.
     pub fn read(&self, turn: &Turn<'_>) -> Step<Located> {
         match self {
-            Self::Pointer(located, _) => Ok(*located),
+            Self::Pointer(located, _) | Self::Variable(located, _) => Ok(*located),
             Self::Buffer(storage, span) => storage.read(turn, span),
         }
     }
@@ -76,7 +95,7 @@ impl Operand {
         write: impl FnOnce(&mut Turn<'_>, Located) -> Step,
     ) -> Step {
         match self {
-            Self::Pointer(located, _) => write(turn, *located),
+            Self::Pointer(located, _) | Self::Variable(located, _) => write(turn, *located),
             Self::Buffer(storage, span) => storage.write(turn, span, write),
         }
     }

@@ -1,0 +1,312 @@
+//! A command buffer's life: creation, replay and update.
+
+use std::ptr;
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
+use ur_api::ur::{self, ExpCommandBufferInfo};
+use ur_api::{InfoOut, Result, ensure, error};
+
+use super::enqueue::{EventOut, check_events};
+use super::{launch, unanswered};
+use crate::abi::args::{FromRaw, Optional, Out, list};
+use crate::abi::handle::{Object, Ref};
+use crate::command_buffer::{CommandBuffer, CommandName, LaunchSpec, State};
+use crate::context::Context;
+use crate::device::Device;
+use crate::event::{Event, WaitList};
+use crate::program::Kernel;
+use crate::queue::Queue;
+use crate::work::Argument;
+
+type Update = ur::ExpCommandBufferUpdateKernelLaunchDesc;
+
+pub fn command_buffer_create_exp(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    desc: ur::ExpCommandBufferDesc,
+    out: Out<ur::ExpCommandBufferHandle>,
+) -> Result<()> {
+    context.check_has(&device)?;
+    out.write(CommandBuffer::new(context.share(), device.share(), &desc).into_handle())
+}
+
+pub fn command_buffer_retain_exp(buffer: Ref<CommandBuffer>) -> Result<()> {
+    buffer.retain();
+    Ok(())
+}
+
+pub fn command_buffer_release_exp(buffer: Ref<CommandBuffer>) -> Result<()> {
+    buffer.release().map(drop)
+}
+
+pub fn command_buffer_finalize_exp(buffer: Ref<CommandBuffer>) -> Result<()> {
+    buffer.finalize()
+}
+
+pub fn command_buffer_get_info_exp(
+    buffer: Ref<CommandBuffer>,
+    query: ExpCommandBufferInfo,
+    out: InfoOut,
+) -> Result<()> {
+    match query {
+        ExpCommandBufferInfo::REFERENCE_COUNT => out.value(buffer.references()),
+        ExpCommandBufferInfo::DESCRIPTOR => out.value(ur::ExpCommandBufferDesc {
+            is_updatable: buffer.is_updatable.into(),
+            is_in_order: buffer.is_in_order.into(),
+            enable_profiling: buffer.is_profiled.into(),
+            ..Default::default()
+        }),
+        _ => unanswered(query),
+    }
+}
+
+/// # Safety
+/// The pointers in the buffer's commands stay valid until they end.
+pub unsafe fn enqueue_command_buffer_exp(
+    queue: Ref<Queue>,
+    buffer: Ref<CommandBuffer>,
+    after: WaitList,
+    event: EventOut,
+) -> Result<()> {
+    queue
+        .context
+        .check_owns(buffer.context(), "hCommandBuffer")?;
+    ensure!(
+        queue.device.hardware == buffer.queue.device.hardware,
+        INVALID_DEVICE,
+        "the command buffer is for another device"
+    );
+    check_events(&queue.context, &after)?;
+    // SAFETY: the same contract.
+    let ended = unsafe { buffer.submit(&queue, after) }?;
+    event.map_or(Ok(()), |event| event.write(ended.into_handle()))
+}
+
+/// Either every update is made, or none.
+///
+/// # Safety
+/// Every handle and list in the updates is valid.
+pub unsafe fn command_buffer_update_kernel_launch_exp(
+    buffer: Ref<CommandBuffer>,
+    updates: &[Update],
+) -> Result<()> {
+    ensure!(!updates.is_empty(), INVALID_SIZE, "numKernelUpdates is 0");
+    // SAFETY: the caller vouches for the handle.
+    let name = |update: &Update| unsafe { Ref::<CommandName>::new(update.h_command, "hCommand") };
+    let names = updates.iter().map(name).collect::<Result<Vec<_>>>()?;
+    let mut state = for_update(&buffer)?;
+
+    let mut changed: Vec<(usize, LaunchSpec)> = Vec::new();
+    for (update, name) in updates.iter().zip(names) {
+        let ours = ptr::eq(name.buffer.as_ptr(), &**buffer);
+        let earlier = changed
+            .iter()
+            .position(|(index, _)| ours && *index == name.index);
+        let earlier = earlier.map(|position| changed.swap_remove(position).1);
+        let launch =
+            earlier.or_else(|| state.nodes.get(name.index).filter(|_| ours)?.launch.clone());
+        let mut launch = launch.ok_or_else(|| {
+            error!(
+                INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP,
+                "hCommand is no kernel launch of this command buffer"
+            )
+        })?;
+        // SAFETY: the caller vouches for the update.
+        unsafe {
+            update_kernel_and_range(&mut launch, update)?;
+            update_arguments(buffer.context(), &mut launch, update)?;
+        }
+        changed.push((name.index, launch));
+    }
+    let works = changed
+        .iter()
+        .map(|(_, launch)| launch.work(&buffer.queue.device));
+    let works = works.collect::<Result<Vec<_>>>()?;
+    for ((index, launch), work) in changed.into_iter().zip(works) {
+        state.replace(index, launch, work);
+    }
+    Ok(())
+}
+
+pub fn command_buffer_update_signal_event_exp(
+    name: Ref<CommandName>,
+    out: Out<ur::EventHandle>,
+) -> Result<()> {
+    let buffer = buffer_of(&name)?;
+    let mut state = for_update(&buffer)?;
+    let signal = state.nodes[name.index].signal.as_mut();
+    let signal = signal.ok_or_else(|| {
+        error!(
+            INVALID_OPERATION,
+            "the command was appended without an event"
+        )
+    })?;
+    *signal = Event::signal(&buffer.queue, signal.command);
+    out.write(signal.clone().into_handle())
+}
+
+pub fn command_buffer_update_wait_events_exp(
+    name: Ref<CommandName>,
+    after: WaitList,
+) -> Result<()> {
+    let buffer = buffer_of(&name)?;
+    check_events(buffer.context(), &after)?;
+    let mut state = for_update(&buffer)?;
+    let old = &mut state.nodes[name.index].after;
+    ensure!(
+        old.len() == after.len(),
+        INVALID_EVENT_WAIT_LIST,
+        "the command waits for {} events, not {}",
+        old.len(),
+        after.len()
+    );
+    *old = after;
+    Ok(())
+}
+
+fn buffer_of(name: &CommandName) -> Result<Arc<CommandBuffer>> {
+    name.buffer
+        .upgrade()
+        .ok_or_else(|| error!(INVALID_COMMAND_BUFFER_EXP, "the command buffer is released"))
+}
+
+fn for_update(buffer: &CommandBuffer) -> Result<MutexGuard<'_, State>> {
+    let state = buffer.state.lock();
+    ensure!(
+        buffer.is_updatable,
+        INVALID_OPERATION,
+        "the command buffer is not updatable"
+    );
+    ensure!(
+        state.is_finalized,
+        INVALID_OPERATION,
+        "the command buffer is not finalized"
+    );
+    Ok(state)
+}
+
+unsafe fn update_kernel_and_range(launch: &mut LaunchSpec, update: &Update) -> Result<()> {
+    // SAFETY: the caller vouches for the handle.
+    let Optional::<Kernel>(kernel) =
+        unsafe { FromRaw::from_raw(update.h_new_kernel, "hNewKernel") }?;
+    if let Some(kernel) = kernel.filter(|kernel| !Arc::ptr_eq(kernel, &launch.kernel)) {
+        let is_choice = launch
+            .choices
+            .iter()
+            .any(|choice| Arc::ptr_eq(choice, &kernel));
+        ensure!(
+            is_choice,
+            INVALID_VALUE,
+            "hNewKernel was not given as an alternative"
+        );
+        launch.kernel = kernel.share();
+        // Those that it shares with the last kernel keep their values.
+        let parameters = &kernel.forms[0].description.parameters;
+        launch
+            .arguments
+            .truncate(parameters.as_ref().map_or(usize::MAX, Vec::len));
+    }
+
+    let old = launch.range;
+    let [offset, global, group] = [
+        update.p_new_global_work_offset,
+        update.p_new_global_work_size,
+        update.p_new_local_work_size,
+    ];
+    let dimensions = update.new_work_dim;
+    ensure!(
+        (1..=3).contains(&dimensions),
+        INVALID_WORK_DIMENSION,
+        "newWorkDim is {dimensions}"
+    );
+    ensure!(
+        dimensions == old.dimensions || !(offset.is_null() || global.is_null()),
+        INVALID_VALUE,
+        "a new workDim needs a new offset and a new global size"
+    );
+    let or_old = |new: *mut usize, old: &[usize; 3]| {
+        if new.is_null() {
+            old.as_ptr()
+        } else {
+            new.cast_const()
+        }
+    };
+    // A new global size with no group size leaves the choice to us again.
+    let kept_group = old.group.as_ref().filter(|_| global.is_null());
+    let group = kept_group.map_or(group.cast_const(), |kept| or_old(group, kept));
+    // SAFETY: the caller vouches for the new sizes, and the old ones have all three dimensions.
+    launch.range = unsafe {
+        launch::nd_range(
+            dimensions,
+            or_old(offset, &old.offset),
+            or_old(global, &old.global),
+            group,
+        )
+    }?;
+    Ok(())
+}
+
+unsafe fn update_arguments(
+    context: &Context,
+    launch: &mut LaunchSpec,
+    update: &Update,
+) -> Result<()> {
+    let mut changes = Vec::new();
+    // SAFETY: the caller vouches for the lists, and for what they point to.
+    unsafe {
+        for it in list(
+            update.p_new_mem_obj_arg_list,
+            update.num_new_mem_obj_args as usize,
+            "pNewMemObjArgList",
+        )? {
+            let flags = it
+                .p_properties
+                .as_ref()
+                .map(|it| it.memory_access)
+                .unwrap_or_default();
+            changes.push((
+                it.arg_index,
+                launch::buffer(context, it.h_new_mem_obj_arg, flags)?,
+            ));
+        }
+        for it in list(
+            update.p_new_pointer_arg_list,
+            update.num_new_pointer_args as usize,
+            "pNewPointerArgList",
+        )? {
+            let pointer = it.p_new_pointer_arg.cast::<usize>();
+            let address = if pointer.is_null() {
+                0
+            } else {
+                pointer.read_unaligned()
+            };
+            changes.push((it.arg_index, Argument::address(address)));
+        }
+        for it in list(
+            update.p_new_value_arg_list,
+            update.num_new_value_args as usize,
+            "pNewValueArgList",
+        )? {
+            let argument = match it.p_new_value_arg.is_null() {
+                true => launch::local(it.arg_size),
+                false => launch::by_value(it.p_new_value_arg, it.arg_size),
+            };
+            changes.push((it.arg_index, argument?));
+        }
+    }
+    changes.sort_by_key(|(index, _)| *index);
+    for (index, argument) in changes {
+        let count = launch.arguments.len();
+        ensure!(
+            index as usize <= count,
+            INVALID_KERNEL_ARGUMENT_INDEX,
+            "argument {count} is missing"
+        );
+        match launch.arguments.get_mut(index as usize) {
+            Some(old) => *old = argument,
+            None => launch.arguments.push(argument),
+        }
+    }
+    Ok(())
+}

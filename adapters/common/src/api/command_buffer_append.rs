@@ -1,0 +1,354 @@
+//! Appending to a command buffer, with the checks of the same command on a queue. A pattern is
+//! read at once; any other pointer only when the buffer is enqueued.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use core_mem::region::Span;
+use ur_api::backend::Extent;
+use ur_api::ur::{self, CommandType};
+use ur_api::{Result, ensure};
+
+use super::checked::{self, line, rect};
+use super::enqueue::{EventOut, check_events};
+use super::launch;
+use crate::abi::args::{Out, list, objects, write_optional};
+use crate::abi::handle::{Object, Ref};
+use crate::command_buffer::{CommandBuffer, LaunchSpec, Node};
+use crate::event::{Event, WaitList};
+use crate::mem::Mem;
+use crate::program::Kernel;
+use crate::work::Work;
+
+/// What every append ends with: the command's dependencies, and the names wanted for it.
+pub struct Links {
+    pub sync_points: Vec<u32>,
+    pub after: WaitList,
+    pub sync_point: Option<Out<u32>>,
+    pub event: EventOut,
+    pub name: Option<Out<ur::ExpCommandBufferCommandHandle>>,
+}
+
+fn append(
+    buffer: &Arc<CommandBuffer>,
+    command: CommandType,
+    work: Work,
+    launch: Option<LaunchSpec>,
+    links: Links,
+) -> Result<()> {
+    let Links {
+        sync_points,
+        after,
+        sync_point,
+        event,
+        name,
+    } = links;
+    check_events(buffer.context(), &after)?;
+    let mut state = buffer.state.lock();
+    let index = state.nodes.len();
+    ensure!(
+        !state.is_finalized,
+        INVALID_OPERATION,
+        "the command buffer is finalized"
+    );
+    ensure!(
+        name.is_none() || buffer.is_updatable,
+        INVALID_OPERATION,
+        "phCommand is given, but the command buffer is not updatable"
+    );
+    ensure!(
+        buffer.is_in_order || sync_points.iter().all(|point| (*point as usize) < index),
+        INVALID_COMMAND_BUFFER_SYNC_POINT_EXP,
+        "of the sync points {sync_points:?}, only those below {index} exist"
+    );
+
+    let signal = event
+        .is_some()
+        .then(|| Event::signal(&buffer.queue, command));
+    let launch = launch.filter(|_| name.is_some());
+    state.nodes.push(Node {
+        work: Arc::new(work),
+        after,
+        signal: signal.clone(),
+        launch,
+    });
+    write_optional(sync_point, index as u32)?;
+    write_optional(event, signal.map(Object::into_handle).unwrap_or_default())?;
+    name.map_or(Ok(()), |name| {
+        name.write(buffer.name(&mut state, index).handle())
+    })
+}
+
+pub fn command_buffer_append_usm_memcpy_exp(
+    buffer: Ref<CommandBuffer>,
+    to: NonNull<u8>,
+    from: NonNull<u8>,
+    size: usize,
+    links: Links,
+) -> Result<()> {
+    let context = buffer.context();
+    let work = Work::copy(line(context, to, size)?, line(context, from, size)?)?;
+    append(&buffer, CommandType::USM_MEMCPY, work, None, links)
+}
+
+pub unsafe fn command_buffer_append_usm_fill_exp(
+    buffer: Ref<CommandBuffer>,
+    to: NonNull<u8>,
+    pattern: NonNull<u8>,
+    length: usize,
+    size: usize,
+    links: Links,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the pattern.
+    let work = unsafe { checked::fill(line(buffer.context(), to, size)?, pattern, length) }?;
+    append(&buffer, CommandType::USM_FILL, work, None, links)
+}
+
+pub fn command_buffer_append_usm_prefetch_exp(
+    buffer: Ref<CommandBuffer>,
+    pointer: NonNull<u8>,
+    size: usize,
+    flags: ur::UsmMigrationFlags,
+    links: Links,
+) -> Result<()> {
+    let work = checked::prefetch(buffer.context(), pointer, size, flags)?;
+    append(&buffer, CommandType::USM_PREFETCH, work, None, links)
+}
+
+pub fn command_buffer_append_usm_advise_exp(
+    buffer: Ref<CommandBuffer>,
+    pointer: NonNull<u8>,
+    size: usize,
+    advice: ur::UsmAdviceFlags,
+    links: Links,
+) -> Result<()> {
+    let work = checked::advise(buffer.context(), pointer, size, advice)?;
+    append(&buffer, CommandType::USM_ADVISE, work, None, links)
+}
+
+pub fn command_buffer_append_mem_buffer_read_exp(
+    buffer: Ref<CommandBuffer>,
+    from: Ref<Mem>,
+    offset: usize,
+    size: usize,
+    to: NonNull<u8>,
+    links: Links,
+) -> Result<()> {
+    let work = checked::read(
+        buffer.context(),
+        &from,
+        Span::line(offset, size),
+        to,
+        Span::line(0, size),
+    )?;
+    append(&buffer, CommandType::MEM_BUFFER_READ, work, None, links)
+}
+
+pub fn command_buffer_append_mem_buffer_write_exp(
+    buffer: Ref<CommandBuffer>,
+    to: Ref<Mem>,
+    offset: usize,
+    size: usize,
+    from: NonNull<u8>,
+    links: Links,
+) -> Result<()> {
+    let work = checked::write(
+        buffer.context(),
+        &to,
+        Span::line(offset, size),
+        from,
+        Span::line(0, size),
+    )?;
+    append(&buffer, CommandType::MEM_BUFFER_WRITE, work, None, links)
+}
+
+pub fn command_buffer_append_mem_buffer_copy_exp(
+    buffer: Ref<CommandBuffer>,
+    from: Ref<Mem>,
+    to: Ref<Mem>,
+    from_offset: usize,
+    to_offset: usize,
+    size: usize,
+    links: Links,
+) -> Result<()> {
+    let (source, target) = (Span::line(from_offset, size), Span::line(to_offset, size));
+    let work = checked::copy(buffer.context(), &from, source, &to, target)?;
+    append(&buffer, CommandType::MEM_BUFFER_COPY, work, None, links)
+}
+
+pub fn command_buffer_append_mem_buffer_read_rect_exp(
+    buffer: Ref<CommandBuffer>,
+    from: Ref<Mem>,
+    buffer_origin: [usize; 3],
+    host_origin: [usize; 3],
+    extent: Extent,
+    buffer_row: usize,
+    buffer_slice: usize,
+    host_row: usize,
+    host_slice: usize,
+    to: NonNull<u8>,
+    links: Links,
+) -> Result<()> {
+    let source = rect(buffer_origin, extent, buffer_row, buffer_slice)?;
+    let target = rect(host_origin, extent, host_row, host_slice)?;
+    let work = checked::read(buffer.context(), &from, source, to, target)?;
+    append(
+        &buffer,
+        CommandType::MEM_BUFFER_READ_RECT,
+        work,
+        None,
+        links,
+    )
+}
+
+pub fn command_buffer_append_mem_buffer_write_rect_exp(
+    buffer: Ref<CommandBuffer>,
+    to: Ref<Mem>,
+    buffer_origin: [usize; 3],
+    host_origin: [usize; 3],
+    extent: Extent,
+    buffer_row: usize,
+    buffer_slice: usize,
+    host_row: usize,
+    host_slice: usize,
+    from: NonNull<u8>,
+    links: Links,
+) -> Result<()> {
+    let target = rect(buffer_origin, extent, buffer_row, buffer_slice)?;
+    let source = rect(host_origin, extent, host_row, host_slice)?;
+    let work = checked::write(buffer.context(), &to, target, from, source)?;
+    append(
+        &buffer,
+        CommandType::MEM_BUFFER_WRITE_RECT,
+        work,
+        None,
+        links,
+    )
+}
+
+pub fn command_buffer_append_mem_buffer_copy_rect_exp(
+    buffer: Ref<CommandBuffer>,
+    from: Ref<Mem>,
+    to: Ref<Mem>,
+    from_origin: [usize; 3],
+    to_origin: [usize; 3],
+    extent: Extent,
+    from_row: usize,
+    from_slice: usize,
+    to_row: usize,
+    to_slice: usize,
+    links: Links,
+) -> Result<()> {
+    let source = rect(from_origin, extent, from_row, from_slice)?;
+    let target = rect(to_origin, extent, to_row, to_slice)?;
+    let work = checked::copy(buffer.context(), &from, source, &to, target)?;
+    append(
+        &buffer,
+        CommandType::MEM_BUFFER_COPY_RECT,
+        work,
+        None,
+        links,
+    )
+}
+
+pub unsafe fn command_buffer_append_mem_buffer_fill_exp(
+    buffer: Ref<CommandBuffer>,
+    to: Ref<Mem>,
+    pattern: NonNull<u8>,
+    length: usize,
+    offset: usize,
+    size: usize,
+    links: Links,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the pattern.
+    let work = unsafe {
+        checked::buffer_fill(
+            buffer.context(),
+            &to,
+            Span::line(offset, size),
+            pattern,
+            length,
+        )
+    }?;
+    append(&buffer, CommandType::MEM_BUFFER_FILL, work, None, links)
+}
+
+pub unsafe fn command_buffer_append_kernel_launch_with_args_exp(
+    buffer: Ref<CommandBuffer>,
+    kernel: Ref<Kernel>,
+    dimensions: u32,
+    offset: *const usize,
+    global: *const usize,
+    group: *const usize,
+    arguments: &[ur::ExpKernelArgProperties],
+    count: u32,
+    alternatives: *mut ur::KernelHandle,
+    links: Links,
+) -> Result<()> {
+    ensure!(
+        (count == 0) == alternatives.is_null(),
+        INVALID_VALUE,
+        "phKernelAlternatives is {alternatives:p} with {count} kernels"
+    );
+    // SAFETY: the caller vouches for the lists, and for what they point to.
+    let (range, arguments, mut choices) = unsafe {
+        let alternatives = list(alternatives, count as usize, "phKernelAlternatives")?;
+        (
+            launch::nd_range(dimensions, offset, global, group)?,
+            launch::arguments(buffer.context(), arguments)?.into_vec(),
+            objects::<Kernel>(alternatives, "an entry of phKernelAlternatives")?,
+        )
+    };
+    ensure!(
+        !choices.iter().any(|choice| Arc::ptr_eq(choice, &kernel)),
+        INVALID_VALUE,
+        "hKernel is among its own alternatives"
+    );
+    choices.push(kernel.share());
+    choices
+        .iter()
+        .try_for_each(|it| buffer.context().check_owns(&it.program.context, "a kernel"))?;
+    let launch = LaunchSpec {
+        kernel: kernel.share(),
+        choices,
+        range,
+        arguments,
+    };
+    let work = launch.work(&buffer.queue.device)?;
+    append(
+        &buffer,
+        CommandType::KERNEL_LAUNCH,
+        work,
+        Some(launch),
+        links,
+    )
+}
+
+/// This release has no way to set a kernel's arguments, so it serves kernels that take none.
+pub unsafe fn command_buffer_append_kernel_launch_exp(
+    buffer: Ref<CommandBuffer>,
+    kernel: Ref<Kernel>,
+    dimensions: u32,
+    offset: *const usize,
+    global: *const usize,
+    group: *const usize,
+    count: u32,
+    alternatives: *mut ur::KernelHandle,
+    links: Links,
+) -> Result<()> {
+    // SAFETY: the same contract.
+    unsafe {
+        command_buffer_append_kernel_launch_with_args_exp(
+            buffer,
+            kernel,
+            dimensions,
+            offset,
+            global,
+            group,
+            &[],
+            count,
+            alternatives,
+            links,
+        )
+    }
+}

@@ -1,0 +1,94 @@
+//! A program's variables. The caller of a command must keep its pointer valid until it ends.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use core_mem::region::{self, Span};
+use ur_api::Result;
+use ur_api::ur::CommandType;
+
+use super::enqueue::{EventOut, enqueue};
+use crate::abi::args::{Out, write_optional};
+use crate::abi::handle::Ref;
+use crate::device::Device;
+use crate::event::WaitList;
+use crate::program::Program;
+use crate::queue::Queue;
+use crate::usm;
+use crate::work::{Located, Operand, Work};
+
+pub fn program_get_global_variable_pointer(
+    device: Ref<Device>,
+    program: Ref<Program>,
+    name: &CStr,
+    size: Option<Out<usize>>,
+    out: Out<*mut c_void>,
+) -> Result<()> {
+    let block = program.global(&device, name)?;
+    write_optional(size, block.size)?;
+    out.write(block.start.address as *mut c_void)
+}
+
+pub unsafe fn enqueue_device_global_variable_write(
+    queue: Ref<Queue>,
+    program: Ref<Program>,
+    name: &CStr,
+    blocking: bool,
+    size: usize,
+    offset: usize,
+    from: NonNull<u8>,
+    after: WaitList,
+    event: EventOut,
+) -> Result<()> {
+    let to = variable(&queue, &program, name, Span::line(offset, size))?;
+    let work = Work::copy(to, usm::resolve(&queue.context, from, Span::line(0, size))?)?;
+    // SAFETY: the caller vouches for the pointer.
+    unsafe {
+        enqueue(
+            &queue,
+            CommandType::DEVICE_GLOBAL_VARIABLE_WRITE,
+            work,
+            blocking,
+            after,
+            event,
+        )
+    }
+}
+
+pub unsafe fn enqueue_device_global_variable_read(
+    queue: Ref<Queue>,
+    program: Ref<Program>,
+    name: &CStr,
+    blocking: bool,
+    size: usize,
+    offset: usize,
+    to: NonNull<u8>,
+    after: WaitList,
+    event: EventOut,
+) -> Result<()> {
+    let from = variable(&queue, &program, name, Span::line(offset, size))?;
+    let work = Work::copy(usm::resolve(&queue.context, to, Span::line(0, size))?, from)?;
+    // SAFETY: the caller vouches for the pointer.
+    unsafe {
+        enqueue(
+            &queue,
+            CommandType::DEVICE_GLOBAL_VARIABLE_READ,
+            work,
+            blocking,
+            after,
+            event,
+        )
+    }
+}
+
+fn variable(queue: &Queue, program: &Arc<Program>, name: &CStr, span: Span) -> Result<Operand> {
+    queue.context.check_owns(&program.context, "hProgram")?;
+    let block = program.global(&queue.device, name)?;
+    region::check_within(&span, block.size, "a variable")?;
+    let located = Located::on(
+        queue.device.hardware,
+        span.at(block.start.advance(span.start)),
+    );
+    Ok(Operand::Variable(located, program.clone()))
+}

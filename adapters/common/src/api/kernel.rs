@@ -1,0 +1,133 @@
+use std::ffi::CStr;
+use std::ptr::NonNull;
+
+use ur_api::ur::{self, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
+use ur_api::{InfoOut, Result};
+
+use super::launch::nd_range;
+use super::unanswered;
+use crate::abi::args::{Ignored, Out};
+use crate::abi::handle::{Object, Ref};
+use crate::device::Device;
+use crate::program::{Kernel, Program};
+use crate::queue::Queue;
+
+pub fn kernel_create(program: Ref<Program>, name: &CStr, out: Out<ur::KernelHandle>) -> Result<()> {
+    out.write(Kernel::new(&program, name)?.into_handle())
+}
+
+pub fn kernel_retain(kernel: Ref<Kernel>) -> Result<()> {
+    kernel.retain();
+    Ok(())
+}
+
+pub fn kernel_release(kernel: Ref<Kernel>) -> Result<()> {
+    kernel.release().map(drop)
+}
+
+pub fn kernel_get_info(kernel: Ref<Kernel>, query: KernelInfo, out: InfoOut) -> Result<()> {
+    let it = &kernel.forms[0].description;
+    match query {
+        KernelInfo::FUNCTION_NAME => out.list(kernel.name.as_bytes_with_nul()),
+        KernelInfo::NUM_ARGS if let Some(sizes) = &it.parameters => out.value(sizes.len() as u32),
+        KernelInfo::REFERENCE_COUNT => out.value(kernel.references()),
+        KernelInfo::CONTEXT => out.value(kernel.program.context.handle()),
+        KernelInfo::PROGRAM => out.value(kernel.program.handle()),
+        KernelInfo::ATTRIBUTES => out.text(""),
+        KernelInfo::NUM_REGS => out.value(it.registers),
+        _ => unanswered(query),
+    }
+}
+
+pub fn kernel_get_group_info(
+    kernel: Ref<Kernel>,
+    device: Ref<Device>,
+    query: KernelGroupInfo,
+    out: InfoOut,
+) -> Result<()> {
+    let (it, limits) = (
+        &kernel.on(&device)?.description,
+        &device.description().compute,
+    );
+    match query {
+        KernelGroupInfo::GLOBAL_WORK_SIZE => {
+            out.value([0, 1, 2].map(|axis| limits.work_groups[axis] * limits.work_item_sizes[axis]))
+        }
+        KernelGroupInfo::WORK_GROUP_SIZE => out.value(it.largest_group),
+        KernelGroupInfo::COMPILE_WORK_GROUP_SIZE => {
+            out.value(it.required_group.unwrap_or_default())
+        }
+        KernelGroupInfo::LOCAL_MEM_SIZE => out.value(it.local_memory),
+        KernelGroupInfo::PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+            out.value(limits.sub_group_size as usize)
+        }
+        KernelGroupInfo::PRIVATE_MEM_SIZE => out.value(it.private_memory),
+        _ => unanswered(query),
+    }
+}
+
+pub fn kernel_get_sub_group_info(
+    kernel: Ref<Kernel>,
+    device: Ref<Device>,
+    query: KernelSubGroupInfo,
+    out: InfoOut,
+) -> Result<()> {
+    let largest_group = kernel.on(&device)?.description.largest_group as u32;
+    let size = device.description().compute.sub_group_size.max(1);
+    out.value(match query {
+        KernelSubGroupInfo::MAX_SUB_GROUP_SIZE => size,
+        KernelSubGroupInfo::MAX_NUM_SUB_GROUPS => largest_group.div_ceil(size),
+        // What the source demanded, which is nothing.
+        _ => 0,
+    })
+}
+
+/// Every kernel may already reach all USM, and the rest is a hint.
+pub fn kernel_set_exec_info(
+    _: Ref<Kernel>,
+    _: ur::KernelExecInfo,
+    _: usize,
+    _: Ignored,
+    _: NonNull<u8>,
+) -> Result<()> {
+    Ok(())
+}
+
+/// # Safety
+/// Each pointer is good for `dimensions` sizes.
+pub unsafe fn kernel_get_suggested_local_work_size(
+    kernel: Ref<Kernel>,
+    queue: Ref<Queue>,
+    dimensions: u32,
+    offset: NonNull<usize>,
+    global: NonNull<usize>,
+    out: NonNull<usize>,
+) -> Result<()> {
+    // SAFETY: the same contract.
+    unsafe {
+        let range = nd_range(
+            dimensions,
+            offset.as_ptr(),
+            global.as_ptr(),
+            std::ptr::null(),
+        )?;
+        let group = kernel.on(&queue.device)?.suggest_group(range.global);
+        out.as_ptr().copy_from(group.as_ptr(), dimensions as usize);
+    }
+    Ok(())
+}
+
+/// # Safety
+/// Each pointer is good for `dimensions` sizes.
+pub unsafe fn kernel_get_suggested_local_work_size_with_args(
+    kernel: Ref<Kernel>,
+    queue: Ref<Queue>,
+    dimensions: u32,
+    offset: NonNull<usize>,
+    global: NonNull<usize>,
+    _: &[ur::ExpKernelArgProperties],
+    out: NonNull<usize>,
+) -> Result<()> {
+    // SAFETY: the same contract.
+    unsafe { kernel_get_suggested_local_work_size(kernel, queue, dimensions, offset, global, out) }
+}

@@ -1,0 +1,225 @@
+//! The arguments of a kernel launch, for queues and command buffers alike.
+
+use std::ffi::c_void;
+
+use core_mem::flags::Access;
+use core_mem::region::Span;
+use smallvec::SmallVec;
+use ur_api::ur::{self, CommandType, ExpKernelArgType as Kind};
+use ur_api::{Result, bail, ensure};
+
+use super::enqueue::{EventOut, enqueue};
+use crate::abi::args::{FromRaw, Optional, chained, known, list};
+use crate::abi::handle::Ref;
+use crate::context::Context;
+use crate::event::WaitList;
+use crate::mem::Mem;
+use crate::program::Kernel;
+use crate::queue::Queue;
+use crate::work::{Argument, BufferArgument, Launch, NdRange, PARAMETER_SPACE, Work};
+
+pub(super) type Arguments = SmallVec<[Argument; 8]>;
+
+/// # Safety
+/// Each pointer is null or good for `dimensions` sizes, and the kernel touches only live memory.
+pub unsafe fn enqueue_kernel_launch_with_args_exp(
+    queue: Ref<Queue>,
+    kernel: Ref<Kernel>,
+    dimensions: u32,
+    offset: *const usize,
+    global: *const usize,
+    group: *const usize,
+    given: &[ur::ExpKernelArgProperties],
+    properties: Option<ur::KernelLaunchExtProperties>,
+    after: WaitList,
+    event: EventOut,
+) -> Result<()> {
+    queue
+        .context
+        .check_owns(&kernel.program.context, "hKernel")?;
+    // SAFETY: the caller vouches for every pointer, and for the kernel.
+    unsafe {
+        let range = nd_range(dimensions, offset, global, group)?;
+        let arguments = arguments(&queue.context, given)?;
+        let local_memory = properties.map_or(Ok(0), |properties| local_memory(&properties))?;
+        let launch = Launch::new(
+            kernel.share(),
+            &queue.device,
+            range,
+            &arguments,
+            local_memory,
+        )?;
+        enqueue(
+            &queue,
+            CommandType::KERNEL_LAUNCH,
+            Work::Launch(launch),
+            false,
+            after,
+            event,
+        )
+    }
+}
+
+/// # Safety
+/// Each pointer is null or good for `dimensions` sizes.
+pub(super) unsafe fn nd_range(
+    dimensions: u32,
+    offset: *const usize,
+    global: *const usize,
+    group: *const usize,
+) -> Result<NdRange> {
+    ensure!(
+        !global.is_null(),
+        INVALID_NULL_POINTER,
+        "pGlobalWorkSize is null"
+    );
+    ensure!(
+        (1..=3).contains(&dimensions),
+        INVALID_WORK_DIMENSION,
+        "workDim is {dimensions}"
+    );
+    // SAFETY: the same contract.
+    let [offset, global, group] = unsafe {
+        [
+            sizes(offset, dimensions, 0),
+            sizes(global, dimensions, 1),
+            sizes(group, dimensions, 1),
+        ]
+    };
+    let (offset, global) = (offset.unwrap_or_default(), global.unwrap_or_default());
+    ensure!(
+        !global.contains(&0),
+        INVALID_WORK_DIMENSION,
+        "the global size is {global:?}"
+    );
+    ensure!(
+        (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()),
+        INVALID_VALUE,
+        "{global:?} work-items at {offset:?} wrap around"
+    );
+    Ok(NdRange {
+        dimensions,
+        offset,
+        global,
+        group,
+    })
+}
+
+unsafe fn sizes(given: *const usize, dimensions: u32, unused: usize) -> Option<[usize; 3]> {
+    if given.is_null() {
+        return None;
+    }
+    let mut sizes = [unused; 3];
+    // SAFETY: the caller vouches for that many, which is at most three.
+    unsafe { sizes.as_mut_ptr().copy_from(given, dimensions as usize) };
+    Some(sizes)
+}
+
+/// The arguments in the order of their indices, of which none may be missing.
+///
+/// # Safety
+/// Each argument's value is what its type says.
+pub(super) unsafe fn arguments(
+    context: &Context,
+    given: &[ur::ExpKernelArgProperties],
+) -> Result<Arguments> {
+    let mut ordered: SmallVec<[_; 16]> = given.iter().collect();
+    ordered.sort_by_key(|argument| argument.index);
+    let mut arguments = Arguments::new();
+    for ur::ExpKernelArgProperties {
+        ty,
+        index,
+        size,
+        value,
+        ..
+    } in ordered
+    {
+        // SAFETY: the type says which member of the union is set.
+        let argument = unsafe {
+            match known(*ty, "an argument's type")? {
+                Kind::VALUE => by_value(value.value, *size)?,
+                Kind::POINTER => Argument::address(value.pointer.addr()),
+                Kind::MEM_OBJ => buffer(
+                    context,
+                    value.mem_obj_tuple.h_mem,
+                    value.mem_obj_tuple.flags,
+                )?,
+                Kind::LOCAL => local(*size)?,
+                _ => bail!(UNSUPPORTED_FEATURE, "kernels take no samplers"),
+            }
+        };
+        let next = arguments.len();
+        ensure!(
+            *index as usize <= next,
+            INVALID_KERNEL_ARGUMENT_INDEX,
+            "argument {next} is missing"
+        );
+        // Of two with one index, the later counts.
+        arguments.truncate(*index as usize);
+        arguments.push(argument);
+    }
+    Ok(arguments)
+}
+
+/// # Safety
+/// `value` is null or readable for `size` bytes.
+pub(super) unsafe fn by_value(value: *const c_void, size: usize) -> Result<Argument> {
+    ensure!(
+        (1..=PARAMETER_SPACE).contains(&size),
+        INVALID_KERNEL_ARGUMENT_SIZE,
+        "an argument has {size} bytes"
+    );
+    // SAFETY: the same contract.
+    Ok(Argument::Value(SmallVec::from_slice(unsafe {
+        list(value.cast(), size, "an argument's value")
+    }?)))
+}
+
+pub(super) fn local(size: usize) -> Result<Argument> {
+    ensure!(
+        size != 0,
+        INVALID_KERNEL_ARGUMENT_SIZE,
+        "a local-memory argument has no bytes"
+    );
+    Ok(Argument::Local(size))
+}
+
+/// # Safety
+/// `handle` is null or live.
+pub(super) unsafe fn buffer(
+    context: &Context,
+    handle: ur::MemHandle,
+    flags: ur::MemFlags,
+) -> Result<Argument> {
+    let access = Access::of(known(flags, "an argument's flags")?)?;
+    // SAFETY: the same contract.
+    let Optional::<Mem>(Some(buffer)) =
+        (unsafe { FromRaw::from_raw(handle, "an argument's hMem") })?
+    else {
+        return Ok(Argument::address(0));
+    };
+    context.check_owns(&buffer.storage.context, "an argument's hMem")?;
+    Ok(Argument::Buffer(BufferArgument {
+        storage: buffer.storage.clone(),
+        span: buffer.locate(Span::line(0, buffer.size))?,
+        writes: access != Access::ReadOnly && buffer.access != Access::ReadOnly,
+    }))
+}
+
+/// The local memory that the properties ask for, which is all of them that is supported.
+unsafe fn local_memory(properties: &ur::KernelLaunchExtProperties) -> Result<usize> {
+    let flags = known(properties.flags, "launchPropList->flags")?;
+    // SAFETY: the caller vouches for the chain.
+    let (cluster, memory) = unsafe {
+        (
+            chained::<ur::KernelLaunchClusterProperty>(properties.p_next),
+            chained::<ur::KernelLaunchWorkgroupProperty>(properties.p_next),
+        )
+    };
+    ensure!(
+        cluster.is_none() && !flags.contains(ur::KernelLaunchFlags::COOPERATIVE),
+        UNSUPPORTED_FEATURE,
+        "cooperative and cluster launches are not supported"
+    );
+    Ok(memory.map_or(0, |memory| memory.workgroup_mem_size))
+}

@@ -1,0 +1,282 @@
+//! Creating, building and querying programs. Every list and string must be as long as it is said to be.
+
+use std::ffi::{CStr, c_char};
+use std::sync::Arc;
+
+use ur_api::ur::{self, ProgramBuildInfo, ProgramInfo};
+use ur_api::{Error, InfoOut, Result, ensure};
+
+use super::unanswered;
+use crate::abi::args::{FromRaw, Out, list, objects};
+use crate::abi::handle::{Object, Ref};
+use crate::context::Context;
+use crate::device::Device;
+use crate::program::{Metadata, Program, Target};
+
+pub unsafe fn program_create_with_binary(
+    context: Ref<Context>,
+    count: u32,
+    devices: *mut ur::DeviceHandle,
+    lengths: *mut usize,
+    binaries: *mut *const u8,
+    properties: *const ur::ProgramProperties,
+    out: Out<ur::ProgramHandle>,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the lists, and for what they point to.
+    unsafe {
+        let lengths = list(lengths, count as usize, "pLengths")?;
+        let binaries = list(binaries, count as usize, "ppBinaries")?;
+        let devices = devices_of(&context, count, devices)?;
+        let metadata = metadata(properties)?;
+        let mut targets = Vec::new();
+        for ((device, binary), length) in devices.into_iter().zip(binaries).zip(lengths) {
+            ensure!(*length != 0, INVALID_SIZE, "an entry of pLengths is 0");
+            targets.push(Target::new(
+                device,
+                vec![list(*binary, *length, "an entry of ppBinaries")?.into()],
+            ));
+        }
+        out.write(Program::new(context.share(), targets, metadata).into_handle())
+    }
+}
+
+pub fn program_retain(program: Ref<Program>) -> Result<()> {
+    program.retain();
+    Ok(())
+}
+
+pub fn program_release(program: Ref<Program>) -> Result<()> {
+    program.release().map(drop)
+}
+
+pub fn program_build(
+    context: Ref<Context>,
+    program: Ref<Program>,
+    options: Option<&CStr>,
+) -> Result<()> {
+    context.check_owns(&program.context, "hProgram")?;
+    build(&program, &program.devices(), options)
+}
+
+pub unsafe fn program_build_exp(
+    program: Ref<Program>,
+    count: u32,
+    devices: *mut ur::DeviceHandle,
+    _: ur::ExpProgramFlags,
+    options: Option<&CStr>,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the list.
+    build(
+        &program,
+        &unsafe { devices_of(&program.context, count, devices) }?,
+        options,
+    )
+}
+
+pub fn program_compile(
+    context: Ref<Context>,
+    program: Ref<Program>,
+    options: Option<&CStr>,
+) -> Result<()> {
+    context.check_owns(&program.context, "hProgram")?;
+    compile(&program, &program.devices(), options)
+}
+
+pub unsafe fn program_compile_exp(
+    program: Ref<Program>,
+    count: u32,
+    devices: *mut ur::DeviceHandle,
+    _: ur::ExpProgramFlags,
+    options: Option<&CStr>,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the list.
+    compile(
+        &program,
+        &unsafe { devices_of(&program.context, count, devices) }?,
+        options,
+    )
+}
+
+pub unsafe fn program_link(
+    context: Ref<Context>,
+    inputs: &[ur::ProgramHandle],
+    options: Option<&CStr>,
+    out: Out<ur::ProgramHandle>,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the list.
+    unsafe { link(&context, None, inputs, options, out) }
+}
+
+pub unsafe fn program_link_exp(
+    context: Ref<Context>,
+    count: u32,
+    devices: *mut ur::DeviceHandle,
+    _: ur::ExpProgramFlags,
+    inputs: &[ur::ProgramHandle],
+    options: Option<&CStr>,
+    out: Out<ur::ProgramHandle>,
+) -> Result<()> {
+    // SAFETY: the caller vouches for both lists.
+    unsafe {
+        link(
+            &context,
+            Some(devices_of(&context, count, devices)?),
+            inputs,
+            options,
+            out,
+        )
+    }
+}
+
+pub unsafe fn program_get_info(
+    program: Ref<Program>,
+    query: ProgramInfo,
+    out: InfoOut,
+) -> Result<()> {
+    let targets = &program.targets;
+    // A link of several binaries has no single one to give.
+    let binary = |target: &Target| match &target.binaries[..] {
+        [only] => only.clone(),
+        _ => Arc::default(),
+    };
+    let names = || {
+        targets
+            .iter()
+            .find_map(|target| target.loaded().ok())
+            .map_or(Ok(Vec::new()), |it| it.kernel_names())
+    };
+    match query {
+        ProgramInfo::REFERENCE_COUNT => out.value(program.references()),
+        ProgramInfo::CONTEXT => out.value(program.context.handle()),
+        ProgramInfo::NUM_DEVICES => out.value(targets.len() as u32),
+        ProgramInfo::DEVICES => out.list(
+            &targets
+                .iter()
+                .map(|it| it.device.handle())
+                .collect::<Vec<_>>(),
+        ),
+        ProgramInfo::IL => out.list::<u8>(&[]),
+        ProgramInfo::BINARY_SIZES => out.list(
+            &targets
+                .iter()
+                .map(|it| binary(it).len())
+                .collect::<Vec<_>>(),
+        ),
+        // SAFETY: the caller has made room for each binary, as `BINARY_SIZES` told it to.
+        ProgramInfo::BINARIES => unsafe {
+            out.scatter(&targets.iter().map(binary).collect::<Vec<_>>())
+        },
+        ProgramInfo::NUM_KERNELS => out.value(names()?.len()),
+        ProgramInfo::KERNEL_NAMES => out.text(&names()?.join(";")),
+        _ => unanswered(query),
+    }
+}
+
+pub fn program_get_build_info(
+    program: Ref<Program>,
+    device: Ref<Device>,
+    query: ProgramBuildInfo,
+    out: InfoOut,
+) -> Result<()> {
+    let build = program.target(&device)?.build.lock();
+    match query {
+        ProgramBuildInfo::STATUS => out.value(build.stage.status()),
+        ProgramBuildInfo::OPTIONS => out.text(&build.options),
+        ProgramBuildInfo::LOG => out.text(&build.stage.log()),
+        ProgramBuildInfo::BINARY_TYPE => out.value(build.stage.binary_type()),
+        _ => unanswered(query),
+    }
+}
+
+fn build(program: &Program, devices: &[Arc<Device>], options: Option<&CStr>) -> Result<()> {
+    let options = options.unwrap_or_default().to_string_lossy();
+    // Every device gets its log, whichever fails first.
+    let outcomes = devices
+        .iter()
+        .map(|device| program.target(device)?.load(&options));
+    outcomes.reduce(Result::and).unwrap_or(Ok(()))
+}
+
+fn compile(program: &Program, devices: &[Arc<Device>], options: Option<&CStr>) -> Result<()> {
+    let options = options.unwrap_or_default().to_string_lossy();
+    devices.iter().try_for_each(|device| {
+        program
+            .target(device)
+            .map(|target| target.compile(&options))
+    })
+}
+
+/// A link that fails still gives a program, which holds the log.
+unsafe fn link(
+    context: &Arc<Context>,
+    devices: Option<Vec<Arc<Device>>>,
+    inputs: &[ur::ProgramHandle],
+    options: Option<&CStr>,
+    out: Out<ur::ProgramHandle>,
+) -> Result<()> {
+    let combine = || {
+        ensure!(!inputs.is_empty(), INVALID_SIZE, "count is 0");
+        // SAFETY: the caller vouches for the handles.
+        let inputs = unsafe { objects::<Program>(inputs, "an entry of phPrograms") }?;
+        inputs
+            .iter()
+            .try_for_each(|input| context.check_owns(&input.context, "an entry of phPrograms"))?;
+        Program::combine(
+            context.clone(),
+            &devices.unwrap_or_else(|| inputs[0].devices()),
+            &inputs,
+        )
+    };
+    let program = combine();
+    out.write(program.clone().map(Object::into_handle).unwrap_or_default())?;
+    let program = program?;
+    build(&program, &program.devices(), options).map_err(|error| match error.status() {
+        ur::Status::PROGRAM_BUILD_FAILURE => {
+            Error::new(ur::Status::PROGRAM_LINK_FAILURE, error.to_string())
+        }
+        _ => error,
+    })
+}
+
+unsafe fn devices_of(
+    context: &Context,
+    count: u32,
+    handles: *mut ur::DeviceHandle,
+) -> Result<Vec<Arc<Device>>> {
+    ensure!(count != 0, INVALID_SIZE, "numDevices is 0");
+    // SAFETY: the caller vouches for the list.
+    let devices = unsafe {
+        objects::<Device>(
+            list(handles, count as usize, "phDevices")?,
+            "an entry of phDevices",
+        )
+    }?;
+    devices
+        .iter()
+        .try_for_each(|device| context.check_has(device))?;
+    Ok(devices)
+}
+
+unsafe fn metadata(properties: *const ur::ProgramProperties) -> Result<Metadata> {
+    let mut metadata = Metadata::default();
+    // SAFETY: the caller vouches for the properties, and the type of an entry says what it holds.
+    unsafe {
+        let properties: Option<ur::ProgramProperties> =
+            FromRaw::from_raw(properties, "pProperties")?;
+        let ur::ProgramProperties {
+            count, p_metadatas, ..
+        } = properties.unwrap_or_default();
+        ensure!(
+            count != 0 || p_metadatas.is_null(),
+            INVALID_SIZE,
+            "pMetadatas has no entries"
+        );
+        for entry in list(p_metadatas, count as usize, "pMetadatas")? {
+            if entry.ty == ur::ProgramMetadataType::BYTE_ARRAY {
+                let name: &CStr = FromRaw::<*const c_char>::from_raw(entry.p_name, "pName")?;
+                metadata.add(name, list(entry.value.p_data.cast(), entry.size, "pData")?);
+            }
+        }
+    }
+    Ok(metadata)
+}

@@ -1,0 +1,146 @@
+//! A kernel, and the shapes in which it can be launched.
+
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+use std::{array, mem};
+
+use ur_api::backend::{self, KernelDescription};
+use ur_api::{Result, ensure, error};
+
+use super::Program;
+use crate::abi::handle::{Header, Object, object};
+use crate::device::Device;
+use crate::hardware::Hardware;
+
+/// Large enough to hide latency, and small enough that several groups share a compute unit.
+const USUAL_GROUP: usize = 256;
+
+#[repr(C)]
+pub struct Kernel {
+    header: Header,
+    pub program: Arc<Program>,
+    pub name: CString,
+    /// For each device that the program was built for; never empty.
+    pub forms: Vec<DeviceKernel>,
+}
+object!(Kernel, KernelHandle, b"FRkernel", INVALID_KERNEL);
+
+pub struct DeviceKernel {
+    hardware: &'static Hardware,
+    pub native: Arc<dyn backend::Kernel>,
+    pub description: KernelDescription,
+}
+
+impl Kernel {
+    pub fn new(program: &Arc<Program>, name: &CStr) -> Result<Arc<Self>> {
+        let mut forms = Vec::new();
+        for target in &program.targets {
+            let Ok(loaded) = target.loaded() else {
+                continue;
+            };
+            let native = loaded.kernel(name)?;
+            let mut description = native.description().clone();
+            description.required_group = description
+                .required_group
+                .or(program.metadata.required_group(name));
+            forms.push(DeviceKernel {
+                hardware: target.device.hardware,
+                native,
+                description,
+            });
+        }
+        ensure!(
+            !forms.is_empty(),
+            INVALID_PROGRAM_EXECUTABLE,
+            "the program has not been built"
+        );
+        let header = program.header().child::<Self>();
+        Ok(Arc::new(Self {
+            header,
+            program: program.clone(),
+            name: name.to_owned(),
+            forms,
+        }))
+    }
+
+    pub fn on(&self, device: &Device) -> Result<&DeviceKernel> {
+        Ok(&self.forms[self.form_index(device)?])
+    }
+
+    pub fn form_index(&self, device: &Device) -> Result<usize> {
+        let index = self
+            .forms
+            .iter()
+            .position(|form| form.hardware == device.hardware);
+        index.ok_or_else(|| {
+            error!(
+                INVALID_PROGRAM_EXECUTABLE,
+                "{:?} was not built for this device", self.name
+            )
+        })
+    }
+}
+
+impl DeviceKernel {
+    /// A group size that divides `global`, for a caller who gives none.
+    pub fn suggest_group(&self, global: [usize; 3]) -> [usize; 3] {
+        if let Some(required) = self.description.required_group {
+            return required;
+        }
+        let limits = &self.hardware.description().compute;
+        let mut room = self.description.largest_group.clamp(1, USUAL_GROUP);
+        array::from_fn(|axis| {
+            let most = room.min(limits.work_item_sizes[axis]).min(global[axis]);
+            let size = (1..=most)
+                .rev()
+                .find(|size| global[axis].is_multiple_of(*size))
+                .unwrap_or(1);
+            room /= size;
+            size
+        })
+    }
+
+    /// Checks a group size, and returns the number of groups.
+    pub fn count_groups(&self, global: [usize; 3], group: [usize; 3]) -> Result<[usize; 3]> {
+        let limits = &self.hardware.description().compute;
+        let KernelDescription {
+            largest_group,
+            required_group,
+            ..
+        } = self.description;
+        ensure!(
+            required_group.is_none_or(|required| required == group),
+            INVALID_WORK_GROUP_SIZE,
+            "the group is {group:?}, but the kernel requires {:?}",
+            required_group.unwrap_or_default()
+        );
+        ensure!(
+            (0..3).all(|axis| (1..=limits.work_item_sizes[axis]).contains(&group[axis]))
+                && group.iter().product::<usize>() <= largest_group,
+            INVALID_WORK_GROUP_SIZE,
+            "a group of {group:?} is empty, or beyond {:?} or {largest_group} work-items",
+            limits.work_item_sizes
+        );
+        let groups = array::from_fn(|axis| global[axis] / group[axis]);
+        ensure!(
+            (0..3).all(|axis| groups[axis] * group[axis] == global[axis]),
+            INVALID_WORK_GROUP_SIZE,
+            "a group of {group:?} does not divide {global:?}"
+        );
+        ensure!(
+            (0..3).all(|axis| groups[axis] <= limits.work_groups[axis]),
+            INVALID_VALUE,
+            "{groups:?} groups exceed the device's {:?}",
+            limits.work_groups
+        );
+        Ok(groups)
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.program
+            .context
+            .drop_after_kernels(mem::take(&mut self.forms));
+    }
+}

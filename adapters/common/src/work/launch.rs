@@ -1,0 +1,205 @@
+//! A kernel launch, checked against its kernel.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use core_mem::region::Span;
+use smallvec::SmallVec;
+use ur_api::backend::{self, Command};
+use ur_api::{Result, ensure};
+
+use super::BufferUse;
+use crate::device::Device;
+use crate::mem::Storage;
+use crate::program::Kernel;
+use crate::queue::{Step, Turn, Uses};
+
+/// The most bytes that a kernel's parameters can take.
+pub const PARAMETER_SPACE: usize = 4000;
+/// That of the widest vector type.
+const LOCAL_ALIGNMENT: usize = 128;
+
+#[derive(Clone)]
+pub enum Argument {
+    Value(SmallVec<[u8; 32]>),
+    Buffer(BufferArgument),
+    /// This many bytes of local memory.
+    Local(usize),
+}
+
+#[derive(Clone)]
+pub struct BufferArgument {
+    pub storage: Arc<Storage>,
+    pub span: Span,
+    pub writes: bool,
+}
+
+/// The work-items of a launch. Unused dimensions have size 1 and offset 0.
+#[derive(Clone, Copy)]
+pub struct NdRange {
+    pub dimensions: u32,
+    pub offset: [usize; 3],
+    pub global: [usize; 3],
+    pub group: Option<[usize; 3]>,
+}
+
+pub struct Launch {
+    kernel: Arc<Kernel>,
+    form: usize,
+    range: NdRange,
+    groups: [usize; 3],
+    group_size: [usize; 3],
+    local_memory: usize,
+    /// The parameters, each at a multiple of eight. A buffer's is filled in when it runs.
+    bytes: SmallVec<[u8; 256]>,
+    parameters: SmallVec<[Range<u16>; 16]>,
+    buffers: Vec<(usize, BufferArgument)>,
+}
+
+impl Argument {
+    pub fn address(address: usize) -> Self {
+        Self::Value(SmallVec::from_slice(&address.to_ne_bytes()))
+    }
+}
+
+impl Launch {
+    /// `local_memory` is what the launch asks for before any argument does.
+    pub fn new(
+        kernel: Arc<Kernel>,
+        device: &Device,
+        range: NdRange,
+        arguments: &[Argument],
+        mut local_memory: usize,
+    ) -> Result<Box<Self>> {
+        let form = kernel.form_index(device)?;
+        let on_device = &kernel.forms[form];
+        let group_size = range
+            .group
+            .unwrap_or_else(|| on_device.suggest_group(range.global));
+        let groups = on_device.count_groups(range.global, group_size)?;
+        let sizes = on_device.description.parameters.as_deref();
+        let (name, given) = (&kernel.name, arguments.len());
+        let wanted = sizes.map_or(given, <[_]>::len);
+        ensure!(
+            given == wanted,
+            INVALID_KERNEL_ARGUMENT_INDEX,
+            "{name:?} takes {wanted} arguments, not {given}"
+        );
+
+        let (mut bytes, mut parameters, mut buffers) =
+            (SmallVec::new(), SmallVec::new(), Vec::new());
+        for (index, argument) in arguments.iter().enumerate() {
+            let (start, wanted) = (bytes.len(), sizes.map(|sizes| sizes[index]));
+            match argument {
+                Argument::Value(value) => bytes.extend_from_slice(value),
+                Argument::Buffer(buffer) => {
+                    buffers.push((start, buffer.clone()));
+                    bytes.extend_from_slice(&[0; size_of::<usize>()]);
+                }
+                Argument::Local(size) => {
+                    let alignment = size
+                        .checked_next_power_of_two()
+                        .unwrap_or(1)
+                        .min(LOCAL_ALIGNMENT);
+                    let offset = local_memory
+                        .checked_next_multiple_of(alignment)
+                        .unwrap_or(usize::MAX);
+                    local_memory = offset.saturating_add(*size);
+                    // Compilers differ on how wide the offset is.
+                    bytes.extend_from_slice(
+                        &offset.to_le_bytes()[..wanted.map_or(8, |size| size.min(8))],
+                    );
+                }
+            }
+            let size = bytes.len() - start;
+            ensure!(
+                wanted.is_none_or(|wanted| wanted == size),
+                INVALID_KERNEL_ARGUMENT_SIZE,
+                "argument {index} of {name:?} has {size} bytes, not {}",
+                wanted.unwrap_or(0)
+            );
+            ensure!(
+                bytes.len() <= 2 * PARAMETER_SPACE,
+                OUT_OF_RESOURCES,
+                "the arguments of {name:?} are too large"
+            );
+            parameters.push(start as u16..bytes.len() as u16);
+            bytes.resize(bytes.len().next_multiple_of(8), 0);
+        }
+
+        let needed = local_memory.saturating_add(on_device.description.local_memory);
+        let limit = device.description().compute.local_memory as usize;
+        ensure!(
+            needed <= limit,
+            OUT_OF_RESOURCES,
+            "{name:?} needs {needed} bytes of local memory, of {limit}"
+        );
+        Ok(Box::new(Self {
+            kernel,
+            form,
+            range,
+            groups,
+            group_size,
+            local_memory,
+            bytes,
+            parameters,
+            buffers,
+        }))
+    }
+
+    /// A kernel can follow pointers to any USM, so its whole context must know of it.
+    pub fn uses(&self) -> impl Iterator<Item = &Uses> {
+        let buffers = self.buffers.iter().map(|(_, buffer)| &buffer.storage.uses);
+        buffers.chain([&self.kernel.program.context.launches])
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = BufferUse<'_>> {
+        self.buffers.iter().map(
+            |(
+                _,
+                BufferArgument {
+                    storage,
+                    span,
+                    writes,
+                },
+            )| BufferUse {
+                storage,
+                span,
+                reads: true,
+                writes: *writes,
+            },
+        )
+    }
+
+    /// # Safety
+    /// The kernel touches only what the program has allowed it to.
+    pub unsafe fn run(&self, turn: &mut Turn<'_>) -> Step {
+        let mut with_buffers;
+        let mut bytes = &self.bytes;
+        if !self.buffers.is_empty() {
+            with_buffers = bytes.clone();
+            for (at, BufferArgument { storage, span, .. }) in &self.buffers {
+                let address = storage.read(turn, span)?.region.start.address.to_ne_bytes();
+                with_buffers[*at..][..address.len()].copy_from_slice(&address);
+            }
+            bytes = &with_buffers;
+        }
+        let argument = |range: &Range<u16>| &bytes[range.start.into()..range.end.into()];
+        let arguments: SmallVec<[&[u8]; 16]> = self.parameters.iter().map(argument).collect();
+        let launch = backend::Launch {
+            kernel: &*self.kernel.forms[self.form].native,
+            dimensions: self.range.dimensions,
+            groups: self.groups,
+            group_size: self.group_size,
+            offset: self.range.offset,
+            arguments: &arguments,
+            local_memory: self.local_memory,
+        };
+        // SAFETY: the caller vouches for the kernel, and buffers wait for their uses.
+        unsafe { turn.submit(&Command::Launch(launch), usize::MAX) }?;
+        for (_, buffer) in self.buffers.iter().filter(|(_, buffer)| buffer.writes) {
+            buffer.storage.wrote(turn, &buffer.span);
+        }
+        Ok(())
+    }
+}
