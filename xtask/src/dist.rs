@@ -15,10 +15,10 @@ const LOADER: &str = "libur_loader.so.0";
 pub struct Options {
     /// The cargo profile to build with.
     #[arg(long, default_value = "release")]
-    profile: String,
+    pub profile: String,
     /// Where to write it, instead of `target/dist`.
     #[arg(long)]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -125,7 +125,7 @@ fn link_loader(built: &Path, script: &Path, to: &Path) -> Result<Vec<u8>> {
 }
 
 /// Replaces a file in one step, since a running program may have the old one mapped.
-fn install<T>(path: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result<()> {
+pub fn install<T>(path: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result<()> {
     let partial = path.with_extension(format!("partial-{}", process::id()));
     let replace = || -> Result<()> {
         fs::create_dir_all(path.parent().context("it has no folder")?)?;
@@ -135,13 +135,13 @@ fn install<T>(path: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result<()>
     replace().with_context(|| format!("writing {}", path.display()))
 }
 
-fn cargo() -> Command {
+pub fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(crate::workspace_root());
     cargo
 }
 
-fn output(command: &mut Command) -> Result<Vec<u8>> {
+pub fn output(command: &mut Command) -> Result<Vec<u8>> {
     let output = command.stderr(Stdio::inherit()).output();
     let output = output.with_context(|| format!("starting {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed");

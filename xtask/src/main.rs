@@ -1,5 +1,6 @@
 //! Ferrule's build chores, run as `cargo xtask`. Nothing here ships.
 
+mod bundle;
 mod codegen;
 mod dist;
 
@@ -20,12 +21,15 @@ enum Task {
     },
     /// Build the loader, the adapters and the command, laid out as they are installed.
     Dist(dist::Options),
+    /// Add the test matrix to that layout, for a GPU machine that has no Rust.
+    Bundle(bundle::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Codegen { include, check } => codegen::run(&include, check),
         Task::Dist(options) => dist::run(options),
+        Task::Bundle(options) => bundle::run(options),
     }
 }
 
