@@ -24,6 +24,7 @@ tests![EveryPolicy:
     mapped_bytes_do_not_go_home_twice,
     unchanged_memory_is_never_written,
     a_read_only_file_is_never_written,
+    writes_over_read_only_memory_are_refused,
     the_host_range_is_an_operand_of_its_own_buffer,
     neighbouring_buffers_share_a_page,
     usm_can_be_the_host_range,
@@ -291,6 +292,27 @@ fn a_read_only_file_is_never_written(f: &Fixture) {
         );
         only_read(f, buffer, &bytes[offset..][..MIB]);
     }
+}
+
+fn writes_over_read_only_memory_are_refused(f: &Fixture) {
+    each_host(PAGE, |host, bytes| {
+        host.protect(PROT_READ);
+        let buffer = f.create_buffer(
+            MemFlags::READ_ONLY | MemFlags::USE_HOST_POINTER,
+            host.size(),
+            host.start(),
+        );
+        let (other, part, mapped) = (f.buffer(&noise(8)), buffer.part(1, 8), Default::default());
+        for command in [
+            write(*buffer, 0, 8, Ptr::of(&bytes)),
+            copy_buffer(*buffer, 0, *other, 0, 8),
+            fill_buffer(*part, 0, &[1], 8),
+            map(*buffer, MapFlags::WRITE, 0, 8, &mapped),
+        ] {
+            f.queue.refuses(Status::INVALID_OPERATION, command);
+        }
+        only_read(f, buffer, &bytes);
+    });
 }
 
 /// libsycl writes back with a read whose destination is the buffer's own host pointer.

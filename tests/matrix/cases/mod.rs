@@ -13,6 +13,7 @@ mod queues;
 mod rects;
 mod scale;
 mod scene;
+mod settings;
 mod several_devices;
 mod staging;
 mod sub_buffers;

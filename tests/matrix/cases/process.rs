@@ -11,7 +11,7 @@ tests![
     unused_queues_start_no_thread,
     released_queues_leave_no_thread
 ];
-tests![Alone: a_fork_before_first_use_works];
+tests![Alone: a_fork_before_first_use_works, a_fork_after_first_use_harms_no_one];
 
 fn cpu_time() -> Duration {
     let mut time = libc::timespec {
@@ -87,24 +87,46 @@ fn released_queues_leave_no_thread(f: &Fixture) {
     eventually("the queues' threads ended", || threads() < before + 20);
 }
 
-/// <https://github.com/IntelPython/dpctl/issues/1169>
-fn a_fork_before_first_use_works() {
-    let work = || {
-        let f = Fixture::new();
-        let memory = f.allocate(Kind::Device, 40);
-        f.queue.run(fill(memory.start, &[1, 2], 40));
-        assert_repeats(&memory.bytes(), &[1, 2]);
-    };
-    // SAFETY: the process has no other thread yet.
+fn fill_and_check(f: &Fixture) {
+    let (memory, pattern) = (f.allocate(Kind::Device, 40), noise(4));
+    f.queue.run(fill(memory.start, &pattern, 40));
+    assert_repeats(&memory.bytes(), &pattern);
+}
+
+/// Runs `work` in a forked child, which must then exit cleanly.
+fn in_child(work: impl FnOnce()) {
+    // SAFETY: what a child of a threaded process can still do is the thing under test.
     let child = unsafe { libc::fork() };
     if child == 0 {
         // Only a skip unwinds, and the parent meets the same one.
-        let _ = std::panic::catch_unwind(work);
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
         std::process::exit(0);
     }
     let mut status = -1;
     // SAFETY: `status` is writable.
-    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
-    assert_eq!(status, 0, "the child's wait status");
-    work();
+    let waited = unsafe { libc::waitpid(child, &mut status, 0) };
+    assert_eq!(
+        (waited, status),
+        (child, 0),
+        "the child and its wait status"
+    );
+}
+
+fn a_fork_before_first_use_works() {
+    in_child(|| fill_and_check(&Fixture::new()));
+    fill_and_check(&Fixture::new());
+}
+
+/// <https://github.com/IntelPython/dpctl/issues/1169>
+fn a_fork_after_first_use_harms_no_one() {
+    let f = Fixture::new();
+    fill_and_check(&f);
+    in_child(|| {
+        gives!(
+            DEVICE_NOT_AVAILABLE,
+            urContextCreate(1, &f.device, null(), &mut Default::default())
+        );
+        f.queue.refuses(Status::DEVICE_NOT_AVAILABLE, marker());
+    });
+    fill_and_check(&f);
 }

@@ -11,6 +11,7 @@ tests![Heavy:
     freed_memory_is_not_reused_under_a_copy,
     more_allocations_than_a_driver_allows,
     a_million_fills_with_no_finish,
+    exhausted_memory_is_an_error_that_passes,
 ];
 
 /// <https://github.com/ROCm/hip/issues/3716>
@@ -124,4 +125,28 @@ fn a_million_fills_with_no_finish(f: &Fixture) {
         });
         assert_repeats(&memory.bytes(), &count.to_le_bytes());
     }
+}
+
+/// The memory is never touched, so a simulated device costs the machine only addresses.
+fn exhausted_memory_is_an_error_that_passes(f: &Fixture) {
+    let total = f.device.info::<u64>(DeviceInfo::GLOBAL_MEM_SIZE) as usize;
+    let (size, bytes) = (f.largest_allocation().min(total / 8), noise(MIB));
+    let (bystander, mut hoard) = (f.memory(Kind::Device, &bytes), Vec::new());
+    let status = loop {
+        match f.try_allocate(Kind::Device, null(), UsmPoolHandle::NULL, size) {
+            Ok(_) if hoard.len() * size > total => {
+                skip!("the system overcommits the device's memory")
+            }
+            Ok(memory) => hoard.push(memory),
+            Err(status) => break status,
+        }
+    };
+    assert!(
+        [Status::OUT_OF_DEVICE_MEMORY, Status::OUT_OF_HOST_MEMORY].contains(&status),
+        "{status:?}"
+    );
+    assert_bytes(&bystander.bytes(), &bytes);
+    // Whatever the pools cache of it must make way for another size.
+    let freed = hoard.drain(..).count();
+    hoard.extend((0..freed).map(|_| f.allocate(Kind::Device, size / 4 * 3)));
 }

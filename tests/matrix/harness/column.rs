@@ -60,14 +60,15 @@ impl Column<'_> {
         format!("{} {}", self.target.name, self.policy.label())
     }
 
-    fn runs(&self, scope: Scope) -> bool {
+    fn runs(&self, test: &Test) -> bool {
         let is_first = self.policy == Policy::ALL[0];
-        match scope {
+        let in_scope = match test.scope {
             Scope::Usual => self.policy.staging == self.policy.write_back,
             Scope::EveryPolicy => true,
             Scope::Heavy => is_first && !self.target.is_light,
             Scope::Alone => is_first,
-        }
+        };
+        in_scope && test.name().starts_with(self.target.topic)
     }
 
     /// Runs the column's share of `tests`. They share a process until one of them fails.
@@ -82,7 +83,7 @@ impl Column<'_> {
 
         let mut outcomes = Vec::new();
         let mut shared = None;
-        for test in tests.iter().filter(|test| self.runs(test.scope)) {
+        for test in tests.iter().filter(|test| self.runs(test)) {
             let _turn = (test.scope == Scope::Heavy)
                 .then(|| HEAVY.lock().unwrap_or_else(PoisonError::into_inner));
             let began = Instant::now();

@@ -67,6 +67,9 @@ pub fn main() -> ExitCode {
     if !options.quiet && !results.is_empty() {
         report::table(&results);
     }
+    if targets.iter().any(|target| target.adapter == "vulkan") && !targets::has_validation_layer() {
+        println!("\nvulkan: ran unvalidated, as the Khronos validation layer is not installed");
+    }
     match report::summary(&results) {
         true => ExitCode::SUCCESS,
         false => ExitCode::FAILURE,

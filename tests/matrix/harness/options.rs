@@ -35,7 +35,7 @@ pub struct Options {
     /// Test `hip` on the installed ROCm, not on the stand-in.
     #[arg(long)]
     pub real_hip: bool,
-    /// Also test the adapter in this library.
+    /// Test the adapter in this library, in place of any other of its name.
     #[arg(long, value_name = "NAME=PATH", value_parser = name_and_path)]
     pub library: Vec<(String, std::path::PathBuf)>,
     /// The seconds after which a test counts as hung.

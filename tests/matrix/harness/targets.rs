@@ -1,6 +1,6 @@
 //! What the matrix runs on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hip_stand_in::ROCM_VARIABLE;
 
@@ -15,6 +15,8 @@ pub struct Target {
     pub variables: Vec<(&'static str, String)>,
     /// Whether it leaves the heavy tests to another target of its adapter.
     pub is_light: bool,
+    /// How the names of its tests start.
+    pub topic: &'static str,
 }
 
 impl Target {
@@ -25,6 +27,7 @@ impl Target {
             library: None,
             variables: Vec::new(),
             is_light: false,
+            topic: "",
         }
     }
 
@@ -47,6 +50,10 @@ impl Target {
         }
     }
 
+    fn only(self, topic: &'static str) -> Self {
+        Self { topic, ..self }
+    }
+
     pub fn is_among(&self, names: &[String]) -> bool {
         names.contains(&self.name) || names.contains(&self.adapter)
     }
@@ -64,13 +71,42 @@ pub fn all(options: &Options) -> Vec<Target> {
                 .light(),
         );
     }
+    targets.extend([
+        vulkan("vulkan", "allocations=4096"),
+        vulkan(
+            "vulkan-discrete",
+            "allocations=4096,discrete,incoherent,twice",
+        ),
+        vulkan("vulkan-no-import", "no-host-import").light(),
+        vulkan("vulkan-refusing", "refuse-imports").only("host_pointers::"),
+    ]);
     // Cargo builds it beside this program, and the bundle keeps it there.
     let program = std::env::current_exe().expect("the program has a path");
     targets.push(Target::loaded(
         "example",
         program.with_file_name("libur_adapter_example.so"),
     ));
-    let others = options.library.iter();
-    targets.extend(others.map(|(name, path)| Target::loaded(name, path.clone())));
+    for (name, path) in &options.library {
+        targets.retain(|target| target.adapter != *name);
+        targets.push(Target::loaded(name, path.clone()));
+    }
     targets
+}
+
+fn vulkan(name: &str, switches: &str) -> Target {
+    let validate = if has_validation_layer() {
+        "validate,"
+    } else {
+        ""
+    };
+    Target::new(name, "vulkan").with("FERRULE_VULKAN_TESTING", &format!("{validate}{switches}"))
+}
+
+/// Looks for the layer's manifest where packages install it, and in `VK_LAYER_PATH`.
+pub fn has_validation_layer() -> bool {
+    let chosen = std::env::var_os("VK_LAYER_PATH").unwrap_or_default();
+    let installed = ["/usr/share", "/usr/local/share", "/etc"]
+        .map(|root| Path::new(root).join("vulkan/explicit_layer.d"));
+    let mut folders = std::env::split_paths(&chosen).chain(installed);
+    folders.any(|folder| folder.join("VkLayer_khronos_validation.json").exists())
 }
