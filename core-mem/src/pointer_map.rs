@@ -1,7 +1,8 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
+use std::iter;
 use std::ops::{Range, RangeInclusive};
 
-use dashmap::{DashMap, Entry};
+use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 
 /// The address space is hashed in granules of 2 MiB.
@@ -24,9 +25,10 @@ impl<T> Default for PointerMap<T> {
 
 impl<T: Clone> PointerMap<T> {
     pub fn insert(&self, range: Range<usize>, value: T) {
-        for granule in granules(&range) {
+        let granules = granules(&range);
+        for (value, granule) in iter::repeat_n(value, granules.clone().count()).zip(granules) {
             let mut ranges = self.granules.entry(granule).or_default();
-            ranges.insert(range.start, (range.end, value.clone()));
+            ranges.insert(range.start, (range.end, value));
         }
     }
 
@@ -36,11 +38,23 @@ impl<T: Clone> PointerMap<T> {
         (address < *end).then(|| value.clone())
     }
 
-    /// Removes the range that begins at `start`. Of several threads that try, one gets the value.
-    pub fn remove(&self, start: usize) -> Option<T> {
-        let (end, value) = self.remove_from(start >> GRANULE_BITS, start)?;
+    /// Removes the range that begins at `start`, if its value `matches`. Of several threads that
+    /// try, one gets the value.
+    pub fn remove(&self, start: usize, matches: impl FnOnce(&T) -> bool) -> Option<T> {
+        // The first granule stays, even empty: the next allocation is likely to start there too.
+        let (end, value) = match self
+            .granules
+            .get_mut(&(start >> GRANULE_BITS))?
+            .entry(start)
+        {
+            btree_map::Entry::Occupied(range) if matches(&range.get().1) => range.remove(),
+            _ => return None,
+        };
         for granule in granules(&(start..end)).skip(1) {
-            self.remove_from(granule, start);
+            self.granules.remove_if_mut(&granule, |_, ranges| {
+                ranges.remove(&start);
+                ranges.is_empty()
+            });
         }
         Some(value)
     }
@@ -54,19 +68,8 @@ impl<T: Clone> PointerMap<T> {
         }
         starts
             .into_iter()
-            .filter_map(|start| self.remove(start))
+            .filter_map(|start| self.remove(start, &matches))
             .collect()
-    }
-
-    fn remove_from(&self, granule: usize, start: usize) -> Option<(usize, T)> {
-        let Entry::Occupied(mut ranges) = self.granules.entry(granule) else {
-            return None;
-        };
-        let removed = ranges.get_mut().remove(&start);
-        if ranges.get().is_empty() {
-            ranges.remove();
-        }
-        removed
     }
 }
 
@@ -89,10 +92,11 @@ mod tests {
         let long = Some("long");
         assert_eq!(found, [None, long, long, long, Some("short"), None]);
 
-        assert_eq!(map.remove(4 * MIB), None);
-        assert_eq!(map.remove(MIB), long);
+        assert_eq!(map.remove(4 * MIB, |_| true), None);
+        assert_eq!(map.remove(MIB, |_| false), None);
+        assert_eq!(map.remove(MIB, |_| true), long);
         assert_eq!(map.find(7 * MIB), None);
         assert_eq!(map.remove_if(|_| true), ["short"]);
-        assert!(map.granules.is_empty());
+        assert!(map.granules.iter().all(|ranges| ranges.is_empty()));
     }
 }

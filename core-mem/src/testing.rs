@@ -1,6 +1,6 @@
 //! What this crate's tests share: random spans, and a device made of host memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
@@ -70,17 +70,24 @@ pub fn team() -> Team {
     Team::new(3, Duration::ZERO, Vec::new())
 }
 
-/// Its copies run only when their stream is finished, so a missing wait shows as wrong bytes.
+/// Its copies run only when asked about, so a missing wait shows as wrong bytes.
 pub struct FakeDevice {
     description: Description,
     blocks: Mutex<BTreeMap<usize, (usize, Pages)>>,
     copies_until_failure: Arc<AtomicIsize>,
 }
 
+#[derive(Clone)]
 struct FakeStream {
-    pending: Mutex<Vec<(Region, Region)>>,
+    /// How many copies have run, and those that have not.
+    copies: Arc<Mutex<(usize, VecDeque<Copy>)>>,
     copies_until_failure: Arc<AtomicIsize>,
 }
+
+type Copy = (Region, Region);
+
+/// The point after this many copies.
+struct FakeMark(FakeStream, usize);
 
 impl FakeDevice {
     pub fn with_memory(size: usize) -> Arc<Self> {
@@ -135,7 +142,7 @@ impl Device for FakeDevice {
     fn create_stream(&self, _: StreamRole) -> Result<Box<dyn Stream>> {
         let copies_until_failure = self.copies_until_failure.clone();
         Ok(Box::new(FakeStream {
-            pending: Mutex::default(),
+            copies: Arc::default(),
             copies_until_failure,
         }))
     }
@@ -146,22 +153,36 @@ impl Stream for FakeStream {
         let Command::Copy { to, from } = *command else {
             panic!("staging sent {command:?}")
         };
-        self.pending.lock().push((to, from));
+        self.copies.lock().1.push_back((to, from));
         Ok(())
     }
 
     fn mark(&self, _: bool) -> Result<Arc<dyn Mark>> {
-        panic!("staging needs no marks")
+        let copies = self.copies.lock();
+        Ok(Arc::new(FakeMark(self.clone(), copies.0 + copies.1.len())))
     }
 
-    fn wait_for(&self, _: &dyn Mark) -> Result<()> {
-        panic!("staging needs no marks")
+    fn wait_for(&self, mark: &dyn Mark) -> Result<()> {
+        mark.wait()
     }
 
     fn finish(&self) -> Result<()> {
-        for (to, from) in self.pending.lock().drain(..) {
+        self.mark(false)?.wait()
+    }
+}
+
+impl Mark for FakeMark {
+    fn is_reached(&self) -> Result<bool> {
+        self.wait().map(|()| true)
+    }
+
+    fn wait(&self) -> Result<()> {
+        let (done, pending) = &mut *self.0.copies.lock();
+        let due = self.1.saturating_sub(*done);
+        *done += due;
+        for (to, from) in pending.drain(..due) {
             ensure!(
-                self.copies_until_failure.fetch_sub(1, Relaxed) != 1,
+                self.0.copies_until_failure.fetch_sub(1, Relaxed) != 1,
                 DEVICE_LOST,
                 "on demand"
             );
@@ -169,5 +190,9 @@ impl Stream for FakeStream {
             unsafe { copy_region(&to, &from, Stores::Cached) };
         }
         Ok(())
+    }
+
+    fn time(&self) -> Result<u64> {
+        Ok(ur_api::clock::now())
     }
 }

@@ -10,7 +10,7 @@ use ferrule_config::{AdapterConfig, Config, Tuning, log};
 use ur_api::backend::Description;
 
 /// More threads than this add nothing to a bus or a socket's memory.
-const MOST_THREADS: usize = 12;
+const MOST_THREADS: usize = 16;
 const SPIN: Duration = Duration::from_micros(200);
 const MOST_CACHED: usize = 1024 * MIB;
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use core_mem::region::{self, Span};
 use ur_api::backend::{MemoryKind, Place, Region};
-use ur_api::{Result, ensure, error, ur};
+use ur_api::{Result, bail, ensure, ur};
 
 use crate::abi::handle::{Header, Object, object};
 use crate::context::Context;
@@ -94,19 +94,21 @@ pub fn allocate(context: &Context, request: Request) -> Result<usize> {
 /// Waits for the transfers that name the allocation. It is reused when earlier kernels have ended.
 pub fn free(context: &Arc<Context>, address: usize) -> Result<()> {
     let allocations = &context.adapter().allocations;
-    let unknown = || {
-        error!(
+    let is_ours = |allocation: &Arc<Allocation>| allocation.context == context.id();
+    let Some(allocation) = allocations.remove(address, is_ours) else {
+        let owned = allocations
+            .find(address)
+            .is_none_or(|allocation| is_ours(&allocation));
+        ensure!(
+            owned,
+            INVALID_CONTEXT,
+            "{address:#x} belongs to another context"
+        );
+        bail!(
             INVALID_MEM_OBJECT,
             "no live USM allocation starts at {address:#x}"
-        )
+        );
     };
-    let owner = allocations.find(address).ok_or_else(unknown)?.context;
-    ensure!(
-        owner == context.id(),
-        INVALID_CONTEXT,
-        "{address:#x} belongs to another context"
-    );
-    let allocation = allocations.remove(address).ok_or_else(unknown)?;
     context.live_allocations.fetch_sub(1, Relaxed);
     // A lost device must not keep the program from freeing.
     warn_on_failure(allocation.uses.wait());

@@ -21,6 +21,10 @@ const BLOCK_STEP: usize = 2 * MIB;
 const LARGEST_CARVED: usize = 32 * MIB;
 const LARGEST_SLAB: usize = 128 * MIB;
 
+/// A few small pieces are kept whole, as programs tend to ask again for what they just freed.
+const SPARE_PIECES: usize = 8;
+const LARGEST_SPARE: usize = MIB;
+
 /// All the device, host and shared memory that is held from one device.
 pub struct Pool {
     device: Arc<dyn Device>,
@@ -37,6 +41,8 @@ struct State {
     shared: Slabs,
     /// Unused blocks of every kind, oldest first.
     cache: VecDeque<Block>,
+    /// Oldest first.
+    spare: VecDeque<Piece>,
     bytes_in_use: usize,
 }
 
@@ -85,6 +91,14 @@ impl Pool {
         }
 
         let mut state = self.state.lock();
+        let suits = |it: &Piece| {
+            (it.start.kind, it.size) == (kind, size) && it.start.address & (alignment - 1) == 0
+        };
+        let newest = state.spare.iter().rposition(suits);
+        if let Some(piece) = newest.and_then(|index| state.spare.remove(index)) {
+            state.bytes_in_use += size;
+            return Ok(piece);
+        }
         loop {
             if let Some(start) = state.slabs(kind).carve(size, alignment) {
                 state.bytes_in_use += size;
@@ -105,14 +119,18 @@ impl Pool {
 
     /// # Safety
     /// The piece came from this pool, and no unfinished command uses it.
-    pub unsafe fn free(&self, piece: Piece) -> Result<()> {
+    pub unsafe fn free(&self, mut piece: Piece) -> Result<()> {
         let mut state = self.state.lock();
         state.bytes_in_use -= piece.size;
-        let slabs = state.slabs(piece.start.kind);
-        let Some(block) = piece
-            .block
-            .or_else(|| slabs.put_back(piece.start, piece.size))
-        else {
+        if piece.size <= LARGEST_SPARE && piece.block.is_none() {
+            state.spare.push_back(piece);
+            let is_full = state.spare.len() > SPARE_PIECES;
+            let Some(oldest) = state.spare.pop_front_if(|_| is_full) else {
+                return Ok(());
+            };
+            piece = oldest;
+        }
+        let Some(block) = state.put_back(piece) else {
             return Ok(());
         };
         if block.size > self.cache_limit {
@@ -129,8 +147,8 @@ impl Pool {
     pub fn trim(&self) -> Result<()> {
         let mut state = self.state.lock();
         let mut unused = state.evict(0);
-        for kind in [MemoryKind::Device, MemoryKind::Host, MemoryKind::Shared] {
-            unused.extend(state.slabs(kind).take_unused());
+        while let Some(piece) = state.spare.pop_front() {
+            unused.extend(state.put_back(piece));
         }
         drop(state);
         self.release(unused)
@@ -188,6 +206,14 @@ impl State {
             MemoryKind::Shared => &mut self.shared,
             _ => &mut self.device,
         }
+    }
+
+    /// Returns the piece's block if that is now unused.
+    fn put_back(&mut self, piece: Piece) -> Option<Block> {
+        piece.block.or_else(|| {
+            self.slabs(piece.start.kind)
+                .put_back(piece.start, piece.size)
+        })
     }
 
     /// Takes the oldest blocks out of the cache, until it holds at most `limit` bytes.

@@ -41,8 +41,7 @@ impl Slabs {
         Some(start)
     }
 
-    /// Returns the piece's block if that leaves it unused. The last block stays, so that
-    /// allocating and freeing in turn never leaves this structure.
+    /// Returns the piece's block if that leaves it unused.
     pub fn put_back(&mut self, piece: Place, size: usize) -> Option<Block> {
         let block = self.block_of(piece.address)?;
         let bounds = block.start.address..block.start.address + block.size;
@@ -57,23 +56,11 @@ impl Slabs {
             self.close_gap(end, size);
             end += size;
         }
-        if (start..end) == bounds && self.blocks.len() > 1 {
+        if (start..end) == bounds {
             return self.blocks.remove(&start);
         }
         self.open_gap(start, end - start);
         None
-    }
-
-    pub fn take_unused(&mut self) -> Vec<Block> {
-        let is_unused = |(address, block): (&usize, &Block)| {
-            (self.gaps.get(address) == Some(&block.size)).then_some((*address, block.size))
-        };
-        let unused: Vec<_> = self.blocks.iter().filter_map(is_unused).collect();
-        let take = |(address, size)| {
-            self.close_gap(address, size);
-            self.blocks.remove(&address)
-        };
-        unused.into_iter().filter_map(take).collect()
     }
 
     fn block_of(&self, address: usize) -> Option<&Block> {

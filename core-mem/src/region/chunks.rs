@@ -41,16 +41,7 @@ impl Chunks {
 
     pub fn claim(&self) -> Option<Chunk> {
         let index = self.claimed.fetch_add(1, Relaxed);
-        (index < self.count()).then(|| self.chunk(index))
-    }
-
-    pub fn all_claimed(&self) -> bool {
-        self.claimed.load(Relaxed) >= self.count()
-    }
-
-    /// Makes every later claim fail.
-    pub fn abandon(&self) {
-        self.claimed.store(self.count(), Relaxed);
+        (index < self.count()).then(|| self.get(index))
     }
 
     fn counts(&self) -> [usize; 3] {
@@ -61,7 +52,8 @@ impl Chunks {
         ]
     }
 
-    fn chunk(&self, index: usize) -> Chunk {
+    /// `index` is less than the count.
+    pub fn get(&self, index: usize) -> Chunk {
         let Self { whole, step, .. } = self;
         let [across, down, _] = self.counts();
         let x = index % across * step.width;
@@ -85,6 +77,15 @@ impl Chunk {
             origin: [0; 3],
             extent,
             first_byte: 0,
+        }
+    }
+
+    /// This chunk of `outer`, as a chunk of what `outer` was cut from.
+    pub fn within(&self, outer: &Self) -> Self {
+        Self {
+            origin: [0, 1, 2].map(|axis| outer.origin[axis] + self.origin[axis]),
+            extent: self.extent,
+            first_byte: outer.first_byte + self.first_byte,
         }
     }
 

@@ -9,8 +9,8 @@ use crate::region::{self, Span};
 use crate::testing::{FakeDevice, noise, pageable, team};
 
 const LIMITS: Limits = Limits {
-    chunk: 16 * KIB,
-    pinned: 64 * KIB,
+    chunk: 256 * KIB,
+    pinned: 4 * MIB,
 };
 
 fn stager(device: &Arc<FakeDevice>) -> Stager {
@@ -38,7 +38,12 @@ fn many_transfers_of_every_shape_share_a_bounded_pool() {
     let device = FakeDevice::with_memory(LIMITS.pinned);
     let stager = stager(&device);
     thread::scope(|scope| {
-        for (width, height, depth) in [(1, 1, 1), (MIB + 3, 1, 1), (40_001, 5, 2), (7, 999, 30)] {
+        for (width, height, depth) in [
+            (1, 1, 1),
+            (9 * MIB + 3, 1, 1),
+            (400_001, 5, 2),
+            (70, 999, 90),
+        ] {
             let extent = Extent {
                 width,
                 height,
@@ -61,9 +66,9 @@ fn many_transfers_of_every_shape_share_a_bounded_pool() {
 }
 
 #[test]
-fn one_pair_of_slots_is_enough_and_none_is_an_error() {
+fn a_ring_shrinks_to_the_memory_there_is_and_none_is_an_error() {
     let span = Span::line(1, MIB);
-    round_trip(&stager(&FakeDevice::with_memory(2 * LIMITS.chunk)), span).unwrap();
+    round_trip(&stager(&FakeDevice::with_memory(40 * KIB)), span).unwrap();
     let refused = round_trip(&stager(&FakeDevice::with_memory(0)), span).unwrap_err();
     assert!(refused.is_out_of_memory());
 }
@@ -71,7 +76,7 @@ fn one_pair_of_slots_is_enough_and_none_is_an_error() {
 #[test]
 fn a_failed_chunk_fails_its_transfer_and_not_the_next() {
     let device = FakeDevice::with_memory(usize::MAX);
-    let (stager, span) = (stager(&device), Span::line(1, 4 * LIMITS.chunk));
+    let (stager, span) = (stager(&device), Span::line(1, 64 * KIB));
     for copy in 1..=8 {
         device.fail_copy(copy);
         assert_eq!(

@@ -95,8 +95,7 @@ pub trait Device: Any + Send + Sync {
 pub enum StreamRole {
     /// Runs a queue's commands.
     Queue(Priority),
-    /// Runs only copies to and from [`MemoryKind::Staging`]. Each must start at once, unbatched,
-    /// and is followed by [`Stream::finish`] before the next.
+    /// Runs only copies to and from [`MemoryKind::Staging`]. Each must start at once, unbatched.
     Staging,
 }
 

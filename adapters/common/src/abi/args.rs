@@ -50,7 +50,9 @@ macro_rules! callbacks {
 }
 
 // Device and adapter queries also take Ferrule's own enumerators.
-plain!(bool, u32, usize, ur::AdapterInfo, ur::DeviceInfo);
+plain!(bool, u32, usize, ur::AdapterInfo, ur::DeviceInfo, RawInfo);
+
+pub type RawInfo = (usize, *mut c_void, *mut usize);
 
 enumerated!(
     BufferCreateType,
@@ -123,7 +125,7 @@ conversions! {
     };
     // SAFETY: as above.
     <T> (u32, *const T) => &[T], |(length, items), name| unsafe { list(items, length as usize, name) };
-    <> (usize, *mut c_void, *mut usize) => InfoOut, |(room, value, size), _| {
+    <> RawInfo => InfoOut, |(room, value, size), _| {
         // SAFETY: as above.
         unsafe { InfoOut::new(room, value, size) }
     };

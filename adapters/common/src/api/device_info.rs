@@ -6,6 +6,7 @@ use core_mem::pool;
 use ur_api::ur::{self, DeviceInfo as Info};
 use ur_api::{InfoOut, Result, ext};
 
+use super::queue::UNSUPPORTED_QUEUE_FLAGS;
 use super::{platform, unanswered};
 use crate::abi::handle::{Object, Ref};
 use crate::device::Device;
@@ -220,9 +221,9 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
 
 fn alike_on_every_device(query: Info, out: InfoOut) -> Result<()> {
     match query {
-        Info::QUEUE_PROPERTIES | Info::QUEUE_ON_HOST_PROPERTIES => out.value(
-            ur::QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE | ur::QueueFlags::PROFILING_ENABLE,
-        ),
+        Info::QUEUE_PROPERTIES | Info::QUEUE_ON_HOST_PROPERTIES => {
+            out.value(ur::QueueFlags::all() - UNSUPPORTED_QUEUE_FLAGS)
+        }
         Info::PROFILING_TIMER_RESOLUTION => out.value(1000usize),
         Info::EXECUTION_CAPABILITIES => out.value(ur::DeviceExecCapabilityFlags::KERNEL),
         Info::BUILT_IN_KERNELS | Info::IL_VERSION => out.text(""),

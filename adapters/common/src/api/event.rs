@@ -2,7 +2,7 @@ use ur_api::ur::{self, EventInfo, EventStatus, ProfilingInfo};
 use ur_api::{InfoOut, Result, ensure, error};
 
 use super::unanswered;
-use crate::abi::args::{EventCallback, UserData};
+use crate::abi::args::{EventCallback, RawInfo, UserData};
 use crate::abi::handle::{Object, Ref};
 use crate::event::{Event, Listener, Progress};
 
@@ -32,15 +32,25 @@ pub fn event_get_info(event: Ref<Event>, query: EventInfo, out: InfoOut) -> Resu
     }
 }
 
-pub fn event_get_profiling_info(
+/// # Safety
+/// As for any info query.
+pub unsafe fn event_get_profiling_info(
     event: Ref<Event>,
     query: ProfilingInfo,
-    out: InfoOut,
+    (room, value, size): RawInfo,
 ) -> Result<()> {
+    // Unlike other queries, this one has its own result for a size of zero.
+    ensure!(value.is_null() || room != 0, INVALID_VALUE, "propSize is 0");
     let [queued, submitted, started, ended] = event.times()?;
+    // SAFETY: the caller vouches for both pointers.
+    let out = unsafe { InfoOut::new(room, value, size) }?;
     out.value(match query {
-        ProfilingInfo::COMMAND_QUEUED => queued,
-        ProfilingInfo::COMMAND_SUBMIT => submitted,
+        ProfilingInfo::COMMAND_QUEUED
+            if event.command != ur::CommandType::TIMESTAMP_RECORDING_EXP =>
+        {
+            queued
+        }
+        ProfilingInfo::COMMAND_QUEUED | ProfilingInfo::COMMAND_SUBMIT => submitted,
         ProfilingInfo::COMMAND_START => started,
         _ => ended,
     })

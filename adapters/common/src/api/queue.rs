@@ -9,6 +9,12 @@ use crate::device::Device;
 use crate::hardware::warn_on_failure;
 use crate::queue::Queue;
 
+/// The others are honoured, or are hints.
+pub(super) const UNSUPPORTED_QUEUE_FLAGS: QueueFlags = QueueFlags::ON_DEVICE
+    .union(QueueFlags::ON_DEVICE_DEFAULT)
+    .union(QueueFlags::USE_DEFAULT_STREAM)
+    .union(QueueFlags::SYNC_WITH_DEFAULT_STREAM);
+
 pub fn queue_create(
     context: Ref<Context>,
     device: Ref<Device>,
@@ -26,10 +32,11 @@ pub fn queue_create(
             "{pair:?} contradict each other"
         );
     }
+    let refused = flags & UNSUPPORTED_QUEUE_FLAGS;
     ensure!(
-        !flags.intersects(QueueFlags::ON_DEVICE | QueueFlags::ON_DEVICE_DEFAULT),
+        refused.is_empty(),
         INVALID_QUEUE_PROPERTIES,
-        "queues on the device are not supported"
+        "{refused:?} is not supported"
     );
     context.check_has(&device)?;
     out.write(Queue::new(context.share(), device.share(), flags).into_handle())

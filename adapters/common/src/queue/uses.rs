@@ -1,6 +1,7 @@
 //! Which commands may still be using a piece of memory.
 
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -13,11 +14,15 @@ type Tickets<Q> = SmallVec<[(Q, u64); 2]>;
 
 /// The latest ticket on each queue. A queue that is gone has finished.
 #[derive(Default)]
-pub struct Uses(Mutex<Tickets<Weak<Queue>>>);
+pub struct Uses {
+    tickets: Mutex<Tickets<Weak<Queue>>>,
+    /// Spares the lock for what was never used, which is much of what is allocated and freed.
+    any: AtomicBool,
+}
 
 impl Uses {
     pub fn note(&self, queue: &Arc<Queue>, ticket: u64) {
-        let mut uses = self.0.lock();
+        let mut uses = self.tickets.lock();
         if let Some((_, latest)) = uses
             .iter_mut()
             .find(|(it, _)| ptr::eq(it.as_ptr(), &**queue))
@@ -27,11 +32,15 @@ impl Uses {
         }
         uses.retain(|(queue, _)| queue.strong_count() != 0);
         uses.push((Arc::downgrade(queue), ticket));
+        self.any.store(true, Relaxed);
     }
 
     /// The uses so far, without those that come later.
     pub fn snapshot(&self) -> Self {
-        Self(Mutex::new(self.0.lock().clone()))
+        Self {
+            tickets: Mutex::new(self.tickets.lock().clone()),
+            any: AtomicBool::new(true),
+        }
     }
 
     pub fn have_ended(&self) -> bool {
@@ -57,8 +66,11 @@ impl Uses {
     }
 
     fn unfinished(&self) -> Tickets<Arc<Queue>> {
+        if !self.any.load(Relaxed) {
+            return Tickets::new();
+        }
         let alive = |(queue, ticket): &(Weak<Queue>, u64)| Some((queue.upgrade()?, *ticket));
-        let mut uses: Tickets<_> = self.0.lock().iter().filter_map(alive).collect();
+        let mut uses: Tickets<_> = self.tickets.lock().iter().filter_map(alive).collect();
         uses.retain(|(queue, ticket)| !queue.timeline.has_completed(*ticket));
         uses
     }

@@ -1,0 +1,153 @@
+//! The bounded pool of pinned memory: one ring for each transfer under way.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use ur_api::Result;
+use ur_api::backend::{Block, Device, MemoryKind, Place, Stream, StreamRole};
+
+use super::Limits;
+
+/// How many of the largest batches a ring holds.
+const DEPTH: usize = 8;
+/// How many smaller ones it holds at most.
+pub const MOST_SLOTS: usize = 32;
+/// When memory is short, a ring is halved down to this.
+const SMALLEST_RING: usize = DEPTH * 4096;
+
+pub struct Rings {
+    device: Arc<dyn Device>,
+    ring_size: usize,
+    limit: usize,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    idle: Vec<Ring>,
+    /// The bytes of the rings that exist or are being made.
+    pinned: usize,
+}
+
+pub struct Ring {
+    block: Block,
+    stream: Box<dyn Stream>,
+}
+
+/// A ring, which goes back to the pool when dropped.
+pub struct Loan<'a> {
+    pool: &'a Rings,
+    ring: Option<Ring>,
+}
+
+impl Rings {
+    pub fn new(device: Arc<dyn Device>, limits: Limits) -> Self {
+        Self {
+            device,
+            ring_size: whole_slots((DEPTH * limits.chunk).min(limits.pinned)),
+            limit: limits.pinned,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+        }
+    }
+
+    pub fn bytes_pinned(&self) -> usize {
+        self.state.lock().pinned
+    }
+
+    /// Waits for a ring if no more can be made. Fails only when there is none to wait for.
+    pub fn take(&self) -> Result<Loan<'_>> {
+        let mut state = self.state.lock();
+        let mut failure = None;
+        loop {
+            if let Some(ring) = state.idle.pop() {
+                return Ok(Loan {
+                    pool: self,
+                    ring: Some(ring),
+                });
+            }
+            match failure.take() {
+                Some(error) if state.pinned == 0 => return Err(error),
+                None if state.pinned + self.ring_size <= self.limit => {
+                    state.pinned += self.ring_size;
+                    let made = MutexGuard::unlocked(&mut state, || self.make_ring());
+                    state.pinned -= self.ring_size - made.as_ref().map_or(0, Ring::size);
+                    self.changed.notify_all();
+                    failure = made.map(|ring| state.idle.push(ring)).err();
+                }
+                _ => self.changed.wait(&mut state),
+            }
+        }
+    }
+
+    pub fn trim(&self) -> Result<()> {
+        let idle = std::mem::take(&mut self.state.lock().idle);
+        let outcomes = idle.into_iter().map(|Ring { block, stream }| {
+            drop(stream);
+            let size = block.size;
+            // SAFETY: an idle ring's stream has finished.
+            let freed = unsafe { self.device.free(block) };
+            self.state.lock().pinned -= size;
+            self.changed.notify_all();
+            freed
+        });
+        outcomes.reduce(Result::and).unwrap_or(Ok(()))
+    }
+
+    fn make_ring(&self) -> Result<Ring> {
+        let stream = self.device.create_stream(StreamRole::Staging)?;
+        let mut size = self.ring_size;
+        loop {
+            match self.device.allocate(MemoryKind::Staging, size) {
+                Err(error) if error.is_out_of_memory() && size > SMALLEST_RING => {
+                    size = whole_slots(size / 2)
+                }
+                outcome => {
+                    return Ok(Ring {
+                        block: outcome?,
+                        stream,
+                    });
+                }
+            }
+        }
+    }
+}
+
+fn whole_slots(size: usize) -> usize {
+    (size / SMALLEST_RING).max(1) * SMALLEST_RING
+}
+
+impl Ring {
+    pub fn start(&self) -> Place {
+        self.block.start
+    }
+
+    pub fn size(&self) -> usize {
+        self.block.size
+    }
+
+    pub fn largest_batch(&self) -> usize {
+        self.size() / DEPTH
+    }
+
+    pub fn stream(&self) -> &dyn Stream {
+        &*self.stream
+    }
+}
+
+impl Deref for Loan<'_> {
+    type Target = Ring;
+
+    fn deref(&self) -> &Ring {
+        self.ring.as_ref().expect("the ring leaves only on drop")
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.pool.state.lock().idle.extend(self.ring.take());
+        self.pool.changed.notify_one();
+    }
+}
