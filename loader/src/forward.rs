@@ -27,10 +27,11 @@ pub(crate) unsafe fn tables_of(handle: *mut c_void) -> Result<&'static Tables, S
 unsafe fn tables_of_first(
     length: u32,
     list: *const *mut c_void,
+    if_empty: Status,
 ) -> Result<&'static Tables, Status> {
     match (length, list.is_null()) {
         (_, true) => Err(Status::INVALID_NULL_POINTER),
-        (0, _) => Err(Status::INVALID_VALUE),
+        (0, _) => Err(if_empty),
         // SAFETY: the list has a first handle.
         _ => unsafe { tables_of(list.read()) },
     }
@@ -41,8 +42,11 @@ macro_rules! route {
     ([$_native:ident: $_api:tt::ur::NativeHandle] $($rest:tt)*) => {
         route!($($rest)*)
     };
-    ([$length:ident: u32, $list:ident: $_ty:ty] $($_rest:tt)*) => {
-        tables_of_first($length, $list.cast())
+    ([$length:ident: u32, $list:ident: *const $_api:tt::ur::DeviceHandle] $($_rest:tt)*) => {
+        tables_of_first($length, $list.cast(), Status::INVALID_SIZE)
+    };
+    ([$length:ident: u32, $list:ident: *const $_api:tt::ur::EventHandle]) => {
+        tables_of_first($length, $list.cast(), Status::INVALID_VALUE)
     };
     ([$handle:ident: $_ty:ty] $($_rest:tt)*) => {
         tables_of($handle.0)

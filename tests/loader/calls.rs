@@ -53,10 +53,12 @@ fn each_function_reaches_its_own_slot_and_refuses_null_ones() {
 
 #[test]
 fn an_empty_list_of_handles_is_not_read() {
-    // SAFETY: neither list is read.
+    // SAFETY: no list is read.
     unsafe {
         assert_eq!(urEventWait(1, null()), Status::INVALID_NULL_POINTER);
         assert_eq!(urEventWait(0, std::ptr::dangling()), Status::INVALID_VALUE);
+        let status = urContextCreate(0, std::ptr::dangling(), null(), null_mut());
+        assert_eq!(status, Status::INVALID_SIZE);
     }
 }
 
