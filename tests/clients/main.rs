@@ -81,4 +81,4 @@ macro_rules! on_adapters {
     )*};
 }
 
-on_adapters!(cpu, hip);
+on_adapters!(cpu, hip, vulkan);
