@@ -1,12 +1,11 @@
 //! The driver's functions, typed by `cudarc` but called through a table of our own: its wrappers
 //! panic on a missing symbol, and return a Rust enum that lacks a newer driver's codes.
 
-use std::error::Error as _;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::mem::MaybeUninit;
 use std::ptr;
 
 use cudarc::driver::sys::{self, *};
+use ferrule_gpu::ffi::cause;
 use libloading::Library;
 use ur_api::ur::Status;
 use ur_api::{Error, Result, error};
@@ -139,10 +138,7 @@ impl Api {
     /// The table lasts as long as the process, since the driver cannot be unloaded safely.
     pub fn load() -> Result<&'static Self> {
         let explain = |what: &str, failure: libloading::Error| {
-            let cause = failure
-                .source()
-                .map_or(failure.to_string(), ToString::to_string);
-            error!(DEVICE_NOT_FOUND, "{what}: {cause}")
+            error!(DEVICE_NOT_FOUND, "{what}: {}", cause(&failure))
         };
         // SAFETY: NVIDIA's library is made to be loaded at run time.
         let library = unsafe { Library::new(LIBRARY) };
@@ -178,17 +174,6 @@ impl Api {
         let message = format!("{call}: {} (CUDA error {code})", text.to_string_lossy());
         Error::from_driver(status(call, code), code as i32, message)
     }
-}
-
-/// The value that a call writes through its pointer.
-///
-/// # Safety
-/// `call` writes the value if it succeeds.
-pub unsafe fn output<T>(call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
-    let mut value = MaybeUninit::uninit();
-    call(value.as_mut_ptr())?;
-    // SAFETY: it succeeded.
-    Ok(unsafe { value.assume_init() })
 }
 
 pub fn is(error: &Error, code: CUresult) -> bool {

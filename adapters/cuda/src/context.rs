@@ -3,18 +3,10 @@
 use std::sync::OnceLock;
 
 use cudarc::driver::sys::{CUcontext, CUdevice};
+use ferrule_gpu::ffi::{Handle, output};
 use ur_api::Result;
 
-use crate::api::{Api, output};
-
-/// A driver handle. The driver lets any thread use any of them.
-#[derive(Clone, Copy)]
-pub struct Handle<T>(pub T);
-
-// SAFETY: as above.
-unsafe impl<T> Send for Handle<T> {}
-// SAFETY: as above.
-unsafe impl<T> Sync for Handle<T> {}
+use crate::api::Api;
 
 /// It is made on first use, since it takes time and memory on a GPU that may never be used.
 #[derive(Default)]

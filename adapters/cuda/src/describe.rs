@@ -1,13 +1,12 @@
 //! What the driver says of a device.
 
-use std::ffi::{CStr, c_char, c_int};
-
 use cudarc::driver::sys::CUdevice;
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
+use ferrule_gpu::ffi::{output, text};
 use ur_api::backend::{ComputeLimits, Description, MemoryLimits, TransferTraits};
 use ur_api::{HostPtrPolicy, Owner, Result, ensure, ur};
 
-use crate::api::{Api, output};
+use crate::api::Api;
 use crate::fill;
 
 const KIB: usize = 1 << 10;
@@ -90,13 +89,4 @@ pub fn device(api: &Api, device: CUdevice) -> Result<Description> {
         },
         ..Default::default()
     })
-}
-
-fn text(call: impl FnOnce(*mut c_char, c_int) -> Result<()>) -> Result<String> {
-    let mut bytes = [0u8; 256];
-    call(bytes.as_mut_ptr().cast(), bytes.len() as c_int - 1)?;
-    Ok(CStr::from_bytes_until_nul(&bytes)
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned())
 }

@@ -6,12 +6,13 @@ use std::ptr;
 use cudarc::driver::sys::{
     self, CUdevice, CUdeviceptr, CUmem_advise, CUmemorytype, CUpointer_attribute, CUresult,
 };
+use ferrule_gpu::ffi::{Handle, output};
 use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
 use ur_api::Result;
 use ur_api::backend::{Description, MemoryKind, Place, Priority, Region};
 
-use crate::api::{self, Api, output};
-use crate::context::{Current, Handle, PrimaryContext};
+use crate::api::{self, Api};
+use crate::context::{Current, PrimaryContext};
 use crate::fill::Fills;
 use crate::graph::CudaGraphs;
 use crate::module::CudaModules;

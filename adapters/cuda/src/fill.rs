@@ -4,12 +4,12 @@ use std::ffi::{CStr, c_void};
 use std::{array, ptr};
 
 use cudarc::driver::sys::{CUfunction, CUstream};
+use ferrule_gpu::ffi::{Handle, output};
 use parking_lot::Mutex;
 use ur_api::Result;
 use ur_api::backend::Region;
 
-use crate::api::{Api, output};
-use crate::context::Handle;
+use crate::api::Api;
 
 pub const LONGEST_PATTERN: usize = 256;
 /// The bytes in one store.

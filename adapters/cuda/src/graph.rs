@@ -1,11 +1,11 @@
 //! CUDA graphs.
 
 use cudarc::driver::sys::{CUgraphExec, CUstream, CUstreamCaptureMode};
+use ferrule_gpu::ffi::{Handle, output};
 use ferrule_gpu::{Graph, Graphs};
 use ur_api::Result;
 
-use crate::api::{Api, output};
-use crate::context::Handle;
+use crate::api::Api;
 
 pub struct CudaGraphs(pub &'static Api);
 

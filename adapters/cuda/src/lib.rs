@@ -13,10 +13,11 @@ mod module;
 use std::sync::Arc;
 
 use ferrule_gpu::Gpu;
+use ferrule_gpu::ffi::output;
 use ur_api::backend::{Backend, Device};
 use ur_api::{Result, ur};
 
-use api::{Api, output};
+use api::Api;
 use driver::CudaDriver;
 
 ferrule_adapter::adapter!(Cuda);

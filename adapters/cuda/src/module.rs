@@ -5,12 +5,12 @@ use std::ptr;
 
 use cudarc::driver::sys::CUfunction_attribute::*;
 use cudarc::driver::sys::{CUfunction, CUjit_option, CUjitInputType, CUmodule, CUresult, CUstream};
+use ferrule_gpu::ffi::{Handle, output};
 use ferrule_gpu::{Function, Grid, Module, Modules};
 use ur_api::backend::KernelDescription;
 use ur_api::{Error, Result, error, ur};
 
-use crate::api::{self, Api, output};
-use crate::context::Handle;
+use crate::api::{self, Api};
 use crate::image::Image;
 
 const LOG_SIZE: usize = 16 << 10;

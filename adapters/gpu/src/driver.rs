@@ -40,7 +40,7 @@ pub trait Driver: Send + Sync + 'static {
     unsafe fn copy(&self, stream: Self::Stream, to: Place, from: Place, size: usize) -> Result<()>;
     /// Both have one slice, and a row pitch that fits an `i32`.
     unsafe fn copy_2d(&self, stream: Self::Stream, to: &Region, from: &Region) -> Result<()>;
-    /// `to` is one row, or as for `copy_2d`. The pattern is no longer than the description allows.
+    /// `to` is one row, or as for `copy_2d`. The fill is one that the description allows.
     unsafe fn fill(&self, stream: Self::Stream, to: &Region, pattern: &[u8]) -> Result<()>;
 
     unsafe fn prefetch(

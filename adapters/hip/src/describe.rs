@@ -75,6 +75,7 @@ pub fn device(api: &Api, device: c_int) -> Result<Description> {
             direct_upload: 0,
             direct_download: 64 * KIB,
             longest_pattern: 1,
+            word_fills: true,
             smallest_chunk: 256 * KIB,
             ..Default::default()
         },

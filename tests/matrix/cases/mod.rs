@@ -16,6 +16,7 @@ mod scene;
 mod settings;
 mod several_devices;
 mod staging;
+mod stand_in;
 mod sub_buffers;
 mod usm;
 mod usm_commands;

@@ -62,6 +62,8 @@ pub struct TransferTraits {
     pub direct_download: usize,
     /// The longest pattern that [`Command::Fill`](super::Command::Fill) takes; 0 for no fills.
     pub longest_pattern: usize,
+    /// It also takes a pattern of 2 or 4 bytes, over one row that starts and ends aligned to it.
+    pub word_fills: bool,
     /// The smallest chunk that is worth a submission of its own when staging.
     pub smallest_chunk: usize,
 }

@@ -64,10 +64,12 @@ pub unsafe fn fill(turn: &mut Turn<'_>, to: Located, pattern: &[u8]) -> Step {
     let (to, _) = region::simplify(target, target);
     let (bytes, traits) = (to.bytes(), &hardware.description().transfers);
     let on_host = is_host_memory(to.start.kind);
+    let is_taken =
+        pattern.len() <= traits.longest_pattern || traits.word_fills && is_words(&to, pattern);
 
     // SAFETY: the caller vouches for the region, and each route is one that reaches it.
     unsafe {
-        if pattern.len() <= traits.longest_pattern && (traits.runs_on_host || !on_host) {
+        if is_taken && (traits.runs_on_host || !on_host) {
             turn.submit(&Command::Fill { to, pattern }, bytes)
         } else if on_host {
             turn.on_host(bytes)?;
@@ -77,6 +79,11 @@ pub unsafe fn fill(turn: &mut Turn<'_>, to: Located, pattern: &[u8]) -> Step {
             fill_by_copies(turn, to, pattern)
         }
     }
+}
+
+fn is_words(to: &Region, pattern: &[u8]) -> bool {
+    let is_aligned = (to.start.address | to.bytes()).is_multiple_of(pattern.len());
+    matches!(pattern.len(), 2 | 4) && to.is_contiguous() && is_aligned
 }
 
 /// Uploads the start of a fill, and doubles it on the device. A strided fill is uploaded whole.

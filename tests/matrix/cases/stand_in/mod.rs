@@ -1,0 +1,15 @@
+//! What only the HIP stand-in can show: a driver that fails or stands still on demand, and a
+//! program that calls the driver itself. Other columns skip these.
+
+mod every_call;
+mod faults;
+mod sharing;
+
+use hip_stand_in::{ROCM_VARIABLE, StandIn};
+
+fn stand_in() -> StandIn {
+    if std::env::var_os(ROCM_VARIABLE).is_none() {
+        skip!("only the HIP stand-in can be steered");
+    }
+    StandIn::load()
+}
