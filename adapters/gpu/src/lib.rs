@@ -56,6 +56,13 @@ impl<D: Driver> Shared<D> {
         call(&self.driver)
     }
 
+    /// For a wait, which its handle is enough for. One that was skipped because the device could
+    /// not be made current would let memory be reused under a command.
+    fn waiting<T>(&self, call: impl FnOnce(&D) -> Result<T>) -> Result<T> {
+        let _current = self.driver.enter().ok();
+        call(&self.driver)
+    }
+
     /// For destructors, which have nobody to tell of a failure.
     fn clean_up(&self, call: impl FnOnce(&D) -> Result<()>) {
         if let Err(error) = self.with(call) {

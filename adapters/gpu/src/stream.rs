@@ -152,7 +152,7 @@ impl<D: Driver> Stream for GpuStream<D> {
     fn finish(&self) -> Result<()> {
         // SAFETY: the stream is ours.
         self.gpu
-            .with(|driver| unsafe { driver.finish_stream(self.raw) })
+            .waiting(|driver| unsafe { driver.finish_stream(self.raw) })
     }
 }
 

@@ -10,9 +10,18 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 pub type hipError_t = c_uint;
 pub type hipStream_t = *mut ihipStream_t;
 pub type hipEvent_t = *mut ihipEvent_t;
+pub type hipModule_t = *mut ihipModule_t;
+pub type hipFunction_t = *mut ihipModuleSymbol_t;
+pub type hipGraph_t = *mut ihipGraph;
+pub type hipGraphExec_t = *mut hipGraphExec;
 
 pub enum ihipStream_t {}
 pub enum ihipEvent_t {}
+pub enum ihipModule_t {}
+pub enum ihipModuleSymbol_t {}
+pub enum ihipGraph {}
+pub enum hipGraphExec {}
+pub enum hipGraphNode {}
 
 #[repr(C)]
 pub struct hipUUID {
@@ -127,6 +136,30 @@ functions! {
         start: *const c_void, size: usize, device: c_int, stream: hipStream_t
     ) -> hipError_t;
     fn hipMemAdvise(start: *const c_void, size: usize, advice: c_uint, device: c_int) -> hipError_t;
+
+    fn hipModuleLoadData(module: *mut hipModule_t, image: *const c_void) -> hipError_t;
+    fn hipModuleUnload(module: hipModule_t) -> hipError_t;
+    fn hipModuleGetFunction(
+        function: *mut hipFunction_t, module: hipModule_t, name: *const c_char
+    ) -> hipError_t;
+    fn hipModuleGetGlobal(
+        start: *mut *mut c_void, size: *mut usize, module: hipModule_t, name: *const c_char
+    ) -> hipError_t;
+    fn hipModuleLaunchKernel(
+        function: hipFunction_t, groups_x: c_uint, groups_y: c_uint, groups_z: c_uint,
+        size_x: c_uint, size_y: c_uint, size_z: c_uint, local_memory: c_uint,
+        stream: hipStream_t, arguments: *mut *mut c_void, extra: *mut *mut c_void
+    ) -> hipError_t;
+
+    fn hipStreamBeginCapture(stream: hipStream_t, mode: c_uint) -> hipError_t;
+    fn hipStreamEndCapture(stream: hipStream_t, graph: *mut hipGraph_t) -> hipError_t;
+    fn hipGraphInstantiate(
+        instance: *mut hipGraphExec_t, graph: hipGraph_t,
+        culprit: *mut *mut hipGraphNode, log: *mut c_char, room: usize
+    ) -> hipError_t;
+    fn hipGraphDestroy(graph: hipGraph_t) -> hipError_t;
+    fn hipGraphLaunch(instance: hipGraphExec_t, stream: hipStream_t) -> hipError_t;
+    fn hipGraphExecDestroy(instance: hipGraphExec_t) -> hipError_t;
 }
 
 constants! {
@@ -134,6 +167,7 @@ constants! {
     hipErrorInvalidValue: hipError_t = 1;
     hipErrorOutOfMemory: hipError_t = 2;
     hipErrorECCNotCorrectable: hipError_t = 214;
+    hipErrorNotFound: hipError_t = 500;
     hipErrorNotReady: hipError_t = 600;
     hipErrorIllegalAddress: hipError_t = 700;
     hipErrorLaunchOutOfResources: hipError_t = 701;
@@ -171,6 +205,7 @@ constants! {
     hipMemAttachGlobal: c_uint = 1;
     hipMemcpyDefault: c_uint = 4;
     hipStreamNonBlocking: c_uint = 1;
+    hipStreamCaptureModeRelaxed: c_uint = 2;
     hipEventDefault: c_uint = 0;
     hipEventDisableTiming: c_uint = 2;
 }

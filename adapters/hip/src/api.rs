@@ -22,7 +22,7 @@ pub struct Api {
 pub struct Version(c_int);
 
 impl Version {
-    fn major(self) -> c_int {
+    pub fn major(self) -> c_int {
         self.0 / 10_000_000
     }
 }

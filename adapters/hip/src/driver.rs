@@ -3,24 +3,28 @@
 use std::ffi::{c_int, c_void};
 
 use ferrule_gpu::ffi::{Handle, output};
-use ferrule_gpu::{Advice, Driver, Location};
-use ur_api::backend::{Extent, MemoryKind, Place, Priority, Region};
+use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
+use ur_api::backend::{Description, Extent, MemoryKind, Place, Priority, Region};
 use ur_api::{Result, bail};
 
 use crate::abi::{self, *};
 use crate::api::Api;
+use crate::graph::HipGraphs;
+use crate::module::HipModules;
 
 pub struct HipDriver {
-    pub api: &'static Api,
-    pub ordinal: c_int,
+    api: &'static Api,
+    ordinal: c_int,
+    modules: HipModules,
+    graphs: Option<HipGraphs>,
 }
 
 /// Puts back the device that was current, if it was another.
-pub struct Current(Option<HipDriver>);
+pub struct Current(Option<(&'static Api, c_int)>);
 
 impl Drop for Current {
     fn drop(&mut self) {
-        if let Some(HipDriver { api, ordinal }) = self.0 {
+        if let Some((api, ordinal)) = self.0 {
             // SAFETY: the call takes a number. The device was current a moment ago.
             let _ = unsafe { call!(api, hipSetDevice(ordinal)) };
         }
@@ -28,6 +32,16 @@ impl Drop for Current {
 }
 
 impl HipDriver {
+    pub fn new(api: &'static Api, ordinal: c_int, description: &Description) -> Self {
+        let target = description.architecture.clone();
+        Self {
+            api,
+            ordinal,
+            modules: HipModules { api, target },
+            graphs: HipGraphs::new(api),
+        }
+    }
+
     fn device_at(&self, location: Location) -> c_int {
         match location {
             Location::Host => hipCpuDeviceId,
@@ -50,7 +64,7 @@ impl Driver for HipDriver {
             return Ok(Current(None));
         }
         unsafe { call!(self.api, hipSetDevice(self.ordinal)) }?;
-        Ok(Current(Some(Self { ordinal, ..*self })))
+        Ok(Current(Some((self.api, ordinal))))
     }
 
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<*mut u8> {
@@ -241,6 +255,14 @@ impl Driver for HipDriver {
         };
         let (start, device) = (pointer(start), self.device_at(at));
         unsafe { call!(self.api, hipMemAdvise(start, size, advice, device)) }
+    }
+
+    fn modules(&self) -> Option<&dyn Modules<Self::Stream>> {
+        Some(&self.modules)
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {
+        Some(self.graphs.as_ref()?)
     }
 }
 

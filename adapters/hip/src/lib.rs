@@ -7,9 +7,13 @@
 mod macros;
 mod abi;
 mod api;
+mod bundle;
+mod code_object;
 mod describe;
 mod driver;
+mod graph;
 mod library;
+mod module;
 
 use std::sync::Arc;
 
@@ -50,7 +54,8 @@ fn devices() -> Result<Vec<Result<Arc<dyn Device>>>> {
     let device = |ordinal| {
         let description = describe::device(api, ordinal)
             .map_err(|cause| error!(DEVICE_NOT_AVAILABLE, "GPU {ordinal} is left out: {cause}"))?;
-        Ok(Gpu::device(HipDriver { api, ordinal }, description))
+        let driver = HipDriver::new(api, ordinal, &description);
+        Ok(Gpu::device(driver, description))
     };
     Ok((0..count).map(device).collect())
 }

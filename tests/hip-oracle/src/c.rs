@@ -45,6 +45,11 @@ spellings! {
     abi::hipPointerAttribute_t => "hipPointerAttribute_t",
     abi::ihipStream_t => "struct ihipStream_t",
     abi::ihipEvent_t => "struct ihipEvent_t",
+    abi::ihipModule_t => "struct ihipModule_t",
+    abi::ihipModuleSymbol_t => "struct ihipModuleSymbol_t",
+    abi::ihipGraph => "struct ihipGraph",
+    abi::hipGraphExec => "struct hipGraphExec",
+    abi::hipGraphNode => "struct hipGraphNode",
 }
 
 pub fn function(result: String, arguments: &[String]) -> String {

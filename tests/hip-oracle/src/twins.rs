@@ -49,17 +49,23 @@ twins! {
     hiprt::hipDeviceAttribute_t => c_uint,
     hiprt::hipMemcpyKind => c_uint,
     hiprt::hipMemoryAdvise => c_uint,
+    hiprt::hipStreamCaptureMode => c_uint,
     hiprt::hipUUID => abi::hipUUID,
     hiprt::hipPointerAttribute_t => abi::hipPointerAttribute_t,
     hiprt::ihipStream_t => abi::ihipStream_t,
     hiprt::ihipEvent_t => abi::ihipEvent_t,
+    hiprt::ihipModule_t => abi::ihipModule_t,
+    hiprt::ihipModuleSymbol_t => abi::ihipModuleSymbol_t,
+    hiprt::ihipGraph => abi::ihipGraph,
+    hiprt::hipGraphExec => abi::hipGraphExec,
+    hiprt::hipGraphNode => abi::hipGraphNode,
 }
 
 /// `hip-sys`'s constants and enumerators, in one namespace as in C.
 #[allow(non_upper_case_globals)]
 pub mod values {
     pub use hip_sys::hiprt::{
-        hipDeviceAttribute_t::*, hipError_t::*, hipMemcpyKind::*, hipMemoryAdvise::*, *,
+        hipDeviceAttribute_t::*, hipError_t::*, hipMemcpyKind::*, hipMemoryAdvise::*, hipStreamCaptureMode::*, *,
     };
 
     /// bindgen drops this macro for its cast. The check in C reads it from the header.

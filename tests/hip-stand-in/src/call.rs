@@ -35,7 +35,11 @@ codes! {
     INVALID_DIRECTION = 21, c"hipErrorInvalidMemcpyDirection";
     NO_DEVICE = 100, c"hipErrorNoDevice";
     INVALID_DEVICE = 101, c"hipErrorInvalidDevice";
+    INVALID_IMAGE = 200, c"hipErrorInvalidImage";
+    NO_BINARY_FOR_GPU = 209, c"hipErrorNoBinaryForGpu";
     INVALID_HANDLE = 400, c"hipErrorInvalidHandle";
+    ILLEGAL_STATE = 401, c"hipErrorIllegalState";
+    NOT_FOUND = 500, c"hipErrorNotFound";
     NOT_READY = 600, c"hipErrorNotReady";
     ILLEGAL_ADDRESS = 700, c"hipErrorIllegalAddress";
     PEER_ALREADY_ENABLED = 704, c"hipErrorPeerAccessAlreadyEnabled";
@@ -43,6 +47,7 @@ codes! {
     ALREADY_REGISTERED = 712, c"hipErrorHostMemoryAlreadyRegistered";
     LAUNCH_FAILURE = 719, c"hipErrorLaunchFailure";
     NOT_SUPPORTED = 801, c"hipErrorNotSupported";
+    CAPTURE_UNSUPPORTED = 900, c"hipErrorStreamCaptureUnsupported";
     UNKNOWN = 999, c"hipErrorUnknown";
 }
 

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use libloading::Library;
 
-use crate::api::{events, streams};
+use crate::api::{events, graphs, modules, streams};
 use crate::faults::PLAN;
 use crate::{Fault, memory, stream};
 
@@ -19,6 +19,8 @@ pub struct Census {
     pub allocations: usize,
     pub streams: usize,
     pub events: usize,
+    pub modules: usize,
+    pub graphs: usize,
     pub calls: u64,
     pub injected_faults: u64,
 }
@@ -48,6 +50,8 @@ extern "C" fn control(order: &Order) -> Census {
         allocations: memory::count(),
         streams: streams::STREAMS.count(),
         events: events::EVENTS.count(),
+        modules: modules::MODULES.count(),
+        graphs: graphs::TEMPLATES.count() + graphs::INSTANCES.count(),
         calls: plan.calls,
         injected_faults: plan.strikes,
     }

@@ -9,6 +9,7 @@ use crate::ROCM_VARIABLE;
 use crate::call::{Outcome, misuse, require};
 
 pub const MEMORY: usize = 8 << 30;
+pub const LOCAL_MEMORY: usize = 64 << 10;
 pub const MAX_PITCH: usize = i32::MAX as usize;
 
 /// The major version of ROCm.
@@ -76,9 +77,14 @@ impl Gpu {
         require!(
             wanted == current,
             INVALID_DEVICE,
-            "the stream is on device {wanted}, but device {current} is current"
+            "the object is on device {wanted}, but device {current} is current"
         );
         Ok(())
+    }
+
+    /// The architecture without its features.
+    pub fn processor(&self) -> &str {
+        self.architecture.split(':').next().unwrap_or_default()
     }
 
     pub fn reaches(&self, owner: &Self) -> bool {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::RwLock;
 
-use crate::call::{Out, Outcome, Refusal, misuse, put};
+use crate::call::{Out, Outcome, Refusal, misuse, put, require};
 
 /// A `hipStream_t`, a `hipEvent_t` or their like. It points at nothing.
 pub type Handle = usize;
@@ -39,6 +39,18 @@ impl<T> Handles<T> {
     pub fn remove(&self, handle: Handle) -> Outcome<Arc<T>> {
         let object = self.live.write().remove(&handle);
         object.ok_or_else(|| self.stale(handle))
+    }
+
+    /// For an object that a command holds on to while it uses it.
+    pub fn remove_unused(&self, handle: Handle) -> Outcome<Arc<T>> {
+        let is_unused = Arc::strong_count(&self.get(handle)?) == 2;
+        require!(
+            is_unused,
+            INVALID_HANDLE,
+            "an unfinished command uses the {}",
+            self.noun
+        );
+        self.remove(handle)
     }
 
     pub fn count(&self) -> usize {

@@ -12,19 +12,24 @@
 
 pub mod api;
 mod call;
+mod code_object;
 mod control;
 mod device;
 mod event;
 mod faults;
+mod group;
 mod handles;
 mod mapping;
 mod memory;
+mod module;
 mod stream;
 mod transfer;
 
 pub use call::{Code, catch_misuse};
+pub use code_object::{CodeObject, Kernel, bundle};
 pub use control::{Census, Hold, StandIn, loaded, path};
 pub use faults::Fault;
+pub use group::Group;
 
 /// The variable that picks the major version of ROCm to play. It is read once; the default is 6.
 pub const ROCM_VARIABLE: &str = "HIP_STAND_IN_ROCM";

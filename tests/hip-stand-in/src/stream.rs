@@ -11,7 +11,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::Code;
-use crate::call::Outcome;
+use crate::call::{Outcome, require};
 use crate::device::Gpu;
 
 /// How long work lies when nobody waits for it.
@@ -21,11 +21,16 @@ const IDLE: Duration = Duration::from_millis(200);
 /// The commands in flight at which a caller is held up, as by a full hardware queue.
 const BACKLOG: u64 = 16 << 10;
 
-type Work = Box<dyn FnOnce() -> Result<(), Code> + Send>;
+pub type Work = Box<dyn FnOnce() -> Result<(), Code> + Send>;
+
+/// A command that a graph can hold: it checks its operands, each time, and gives the work to do.
+pub type Node = Arc<dyn Fn(&'static Gpu) -> Outcome<Work> + Send + Sync>;
 
 pub struct Stream {
     pub gpu: &'static Gpu,
     pub priority: i32,
+    /// The commands so far, while it is capturing a graph.
+    pub capture: Mutex<Option<Vec<Node>>>,
     state: Mutex<State>,
     has_work: Condvar,
     has_progress: Condvar,
@@ -82,6 +87,7 @@ impl Stream {
         Self {
             gpu,
             priority,
+            capture: Mutex::default(),
             state: Mutex::default(),
             has_work: Condvar::new(),
             has_progress: Condvar::new(),
@@ -89,10 +95,32 @@ impl Stream {
     }
 
     /// The point after everything queued so far.
-    pub fn end(self: Arc<Self>) -> Point {
+    pub fn end(self: Arc<Self>) -> Outcome<Point> {
+        self.require_running()?;
         let position = self.state.lock().queued;
         let stream = self;
-        Point { stream, position }
+        Ok(Point { stream, position })
+    }
+
+    pub fn require_running(&self) -> Outcome {
+        let is_running = self.capture.lock().is_none();
+        require!(is_running, CAPTURE_UNSUPPORTED, "the stream is capturing");
+        Ok(())
+    }
+
+    /// Queues a command, or adds it to the graph that is being captured.
+    pub fn submit(
+        self: Arc<Self>,
+        doom: Option<Code>,
+        node: impl Fn(&'static Gpu) -> Outcome<Work> + Send + Sync + 'static,
+    ) -> Outcome {
+        self.gpu.require_current()?;
+        let work = node(self.gpu)?;
+        if let Some(nodes) = &mut *self.capture.lock() {
+            nodes.push(Arc::new(node));
+            return Ok(());
+        }
+        self.queue(doom, work).map(drop)
     }
 
     /// Queues `work`, or in its place a failure with the code `doom`.
@@ -102,6 +130,7 @@ impl Stream {
         work: impl FnOnce() -> Result<(), Code> + Send + 'static,
     ) -> Outcome<Point> {
         self.gpu.require_current()?;
+        self.require_running()?;
         let mut state = self.state.lock();
         if state.queued - state.done >= BACKLOG {
             let half_drained = state.queued - BACKLOG / 2;

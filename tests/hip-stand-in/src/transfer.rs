@@ -49,6 +49,10 @@ impl Rows {
         })
     }
 
+    pub fn first_byte(&self) -> *mut u8 {
+        self.first as *mut u8
+    }
+
     /// `None` is pageable memory.
     pub fn kind(&self) -> Option<Kind> {
         self.owner.as_ref().map(|owner| owner.allocation.kind)

@@ -6,7 +6,6 @@ use crate::call::{Outcome, call, call_queuing, require};
 use crate::device::Gpu;
 use crate::handles::Handle;
 use crate::memory::Kind;
-use crate::stream::Point;
 use crate::transfer::{Rows, Shape};
 
 const HOST_TO_HOST: c_uint = 0;
@@ -29,11 +28,9 @@ pub unsafe extern "C" fn hipMemcpyAsync(
     stream: Handle,
 ) -> Code {
     call_queuing("hipMemcpyAsync", |doom| {
-        let (to, from) = (Rows::line(to, size)?, Rows::line(from, size)?);
-        let waits = to.kind().is_none() || from.kind().is_none();
-        // SAFETY: the caller's promise, and we wait below.
-        let end = unsafe { copy(to, from, direction, stream, doom) }?;
-        Ok(if waits { end.wait() } else { Ok(()) }?)
+        let operands = move || Ok([Rows::line(to, size)?, Rows::line(from, size)?]);
+        // SAFETY: the caller's promise, and it waits for any pageable memory.
+        unsafe { copy(operands, true, direction, stream, doom) }
     })
 }
 
@@ -54,32 +51,54 @@ pub unsafe extern "C" fn hipMemcpy2DAsync(
 ) -> Code {
     call_queuing("hipMemcpy2DAsync", |doom| {
         let shape = Shape { width, height };
-        let to = Rows::pitched(to, to_pitch, shape)?;
-        let from = Rows::pitched(from, from_pitch, shape)?;
-        let waits = to.kind().is_none();
+        let operands = move || {
+            Ok([
+                Rows::pitched(to, to_pitch, shape)?,
+                Rows::pitched(from, from_pitch, shape)?,
+            ])
+        };
         // SAFETY: the caller's promise.
-        let end = unsafe { copy(to, from, direction, stream, doom) }?;
-        Ok(if waits { end.wait() } else { Ok(()) }?)
+        unsafe { copy(operands, false, direction, stream, doom) }
     })
 }
 
 /// # Safety
-/// The rows have one shape, and pageable ones are valid until the copy ends.
+/// The destination and the source have one shape, and a pageable one is valid until the copy ends.
 unsafe fn copy(
-    to: Rows,
-    from: Rows,
+    operands: impl Fn() -> Outcome<[Rows; 2]> + Send + Sync + 'static,
+    waits_for_source: bool,
     direction: c_uint,
     stream: Handle,
     doom: Option<Code>,
-) -> Outcome<Point> {
+) -> Outcome {
     let stream = STREAMS.get(stream)?;
+    let [to_pageable, from_pageable] = operands()?.map(|rows| rows.kind().is_none());
+    if to_pageable || from_pageable {
+        stream.require_running()?;
+    }
+    stream.clone().submit(doom, move |gpu| {
+        let [to, from] = operands()?;
+        check_copy(&to, &from, direction, gpu)?;
+        Ok(Box::new(move || {
+            // SAFETY: they do not overlap, and the caller vouches for the rest.
+            unsafe { to.copy_from(&from) };
+            Ok(())
+        }))
+    })?;
+    if to_pageable || from_pageable && waits_for_source {
+        stream.end()?.wait()?;
+    }
+    Ok(())
+}
+
+fn check_copy(to: &Rows, from: &Rows, direction: c_uint, gpu: &Gpu) -> Outcome {
     let host = |rows: &Rows| rows.kind() != Some(Kind::Device);
     let device = |rows: &Rows| matches!(rows.kind(), Some(Kind::Device | Kind::Managed));
     let truthful = match direction {
-        HOST_TO_HOST => host(&from) && host(&to),
-        HOST_TO_DEVICE => host(&from) && device(&to),
-        DEVICE_TO_HOST => device(&from) && host(&to),
-        DEVICE_TO_DEVICE => device(&from) && device(&to),
+        HOST_TO_HOST => host(from) && host(to),
+        HOST_TO_DEVICE => host(from) && device(to),
+        DEVICE_TO_HOST => device(from) && host(to),
+        DEVICE_TO_DEVICE => device(from) && device(to),
         other => other == ANY_DIRECTION,
     };
     require!(
@@ -89,14 +108,9 @@ unsafe fn copy(
         from.kind(),
         to.kind()
     );
-    require!(!to.overlaps(&from), INVALID_VALUE, "the ranges overlap");
-    to.require_copyable(stream.gpu)?;
-    from.require_copyable(stream.gpu)?;
-    stream.queue(doom, move || {
-        // SAFETY: they do not overlap, and the caller vouches for the rest.
-        unsafe { to.copy_from(&from) };
-        Ok(())
-    })
+    require!(!to.overlaps(from), INVALID_VALUE, "the ranges overlap");
+    to.require_copyable(gpu)?;
+    from.require_copyable(gpu)
 }
 
 #[unsafe(no_mangle)]
@@ -125,7 +139,7 @@ pub extern "C" fn hipMemset2DAsync(
     stream: Handle,
 ) -> Code {
     call_queuing("hipMemset2DAsync", |doom| {
-        let rows = Rows::pitched(to, pitch, Shape { width, height })?;
+        let rows = move || Rows::pitched(to, pitch, Shape { width, height });
         fill(rows, [value as u8], stream, doom)
     })
 }
@@ -140,20 +154,26 @@ fn fill_line<const N: usize>(
     call_queuing(name, |doom| {
         let aligned = to.is_multiple_of(N);
         require!(aligned, INVALID_VALUE, "{to:#x} is not aligned to {N}");
-        let line = Rows::line(to, count.saturating_mul(N))?;
+        let line = move || Rows::line(to, count.saturating_mul(N));
         fill(line, pattern, stream, doom)
     })
 }
 
-fn fill<const N: usize>(to: Rows, pattern: [u8; N], stream: Handle, doom: Option<Code>) -> Outcome {
-    let stream = STREAMS.get(stream)?;
-    to.require_reachable(stream.gpu)?;
-    let work = move || {
-        // SAFETY: reachable rows are in an allocation, and both callers give whole patterns.
-        unsafe { to.fill(&pattern) };
-        Ok(())
-    };
-    stream.queue(doom, work).map(drop)
+fn fill<const N: usize>(
+    rows: impl Fn() -> Outcome<Rows> + Send + Sync + 'static,
+    pattern: [u8; N],
+    stream: Handle,
+    doom: Option<Code>,
+) -> Outcome {
+    STREAMS.get(stream)?.submit(doom, move |gpu| {
+        let to = rows()?;
+        to.require_reachable(gpu)?;
+        Ok(Box::new(move || {
+            // SAFETY: reachable rows are in an allocation, and both callers give whole patterns.
+            unsafe { to.fill(&pattern) };
+            Ok(())
+        }))
+    })
 }
 
 #[unsafe(no_mangle)]

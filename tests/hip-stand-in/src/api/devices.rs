@@ -3,7 +3,7 @@ use std::sync::atomic::Ordering;
 
 use crate::Code;
 use crate::call::{LAST_ERROR, Out, Outcome, call, misuse, put, require};
-use crate::device::{GPUS, Gpu, MAX_PITCH, MEMORY, ROCM};
+use crate::device::{GPUS, Gpu, LOCAL_MEMORY, MAX_PITCH, MEMORY, ROCM};
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipInit(flags: c_uint) -> Code {
@@ -72,7 +72,7 @@ pub extern "C" fn hipDeviceGetAttribute(out: Out<c_int>, attribute: c_uint, devi
             65 => 0,                               // PageableMemoryAccess
             67 => gpu.pci_bus,                     // PciBusId
             68 | 69 => 0,                          // PciDeviceId and PciDomainID
-            74 => 64 << 10,                        // MaxSharedMemoryPerBlock
+            74 => LOCAL_MEMORY as c_int,           // MaxSharedMemoryPerBlock
             87 => gpu.wavefront,                   // WarpSize
             _ => return Err(misuse!(INVALID_VALUE, "attribute {attribute} is unknown")),
         };

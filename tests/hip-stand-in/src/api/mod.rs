@@ -5,11 +5,15 @@
 mod commands;
 mod devices;
 pub(crate) mod events;
+pub(crate) mod graphs;
 mod memory;
+pub(crate) mod modules;
 pub(crate) mod streams;
 
 pub use commands::*;
 pub use devices::*;
 pub use events::*;
+pub use graphs::*;
 pub use memory::*;
+pub use modules::*;
 pub use streams::*;

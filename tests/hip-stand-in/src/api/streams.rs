@@ -49,13 +49,15 @@ pub extern "C" fn hipStreamGetPriority(stream: Handle, out: Out<c_int>) -> Code 
 /// Work that is still queued runs on, as HIP's documents allow.
 #[unsafe(no_mangle)]
 pub extern "C" fn hipStreamDestroy(stream: Handle) -> Code {
-    call_regardless("hipStreamDestroy", |_| STREAMS.remove(stream).map(drop))
+    call_regardless("hipStreamDestroy", |_| {
+        STREAMS.remove(stream)?.require_running()
+    })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipStreamSynchronize(stream: Handle) -> Code {
     call_regardless("hipStreamSynchronize", |_| {
-        Ok(STREAMS.get(stream)?.end().wait()?)
+        Ok(STREAMS.get(stream)?.end()?.wait()?)
     })
 }
 

@@ -1,6 +1,7 @@
 //! The stand-in judges the adapter, so these tests judge the stand-in.
 
 mod faults;
+mod kernels;
 mod memory;
 mod streams;
 mod versions;

@@ -29,6 +29,7 @@ fn as_rocm_5() {
     ok(hipGetDeviceProperties(Some(&mut properties), 1));
     assert!(properties[396..].starts_with(b"gfx1100\0"));
     refused("no such function", || hipGetDevicePropertiesR0600(None, 0));
+    refused("captures some", || hipStreamBeginCapture(new_stream(), 2));
 }
 
 #[test]

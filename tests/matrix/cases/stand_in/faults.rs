@@ -27,8 +27,9 @@ fn assert_blames(call: &str) {
 }
 
 #[track_caller]
-fn assert_failed(event: &Event, status: Status) {
-    check("urEventWait", ur!(urEventWait(1, &event.0)), status);
+fn assert_failed(event: &Event, call: &str) {
+    gives!(IN_EVENT_LIST_EXEC_STATUS, urEventWait(1, &event.0));
+    assert_blames(call);
     assert_eq!(event.status(), EventStatus::ERROR);
 }
 
@@ -156,11 +157,9 @@ fn a_failed_transfer_fails_its_event_and_its_waiters(f: &Fixture) {
     driver.fail(Fault::of("hipMemcpy"));
     gate.open();
 
-    assert_failed(&failed, Status::ADAPTER_SPECIFIC);
-    assert_blames("hipMemcpyAsync");
-    assert_failed(&waiter, Status::IN_EVENT_LIST_EXEC_STATUS);
-    assert_failed(&next, Status::IN_EVENT_LIST_EXEC_STATUS);
-    assert_blames("hipMemcpyAsync");
+    for event in [&failed, &waiter, &next] {
+        assert_failed(event, "hipMemcpyAsync");
+    }
     gives!(ADAPTER_SPECIFIC, urQueueFinish(*f.queue));
     gives!(IN_EVENT_LIST_EXEC_STATUS, urQueueFinish(*other));
     assert_bytes(&spared.bytes(), &before);
@@ -185,18 +184,15 @@ fn a_fault_on_the_device_fails_its_event_and_its_waiters(f: &Fixture) {
     let waiters = [&near, &far].map(|it| it.submit(fill(spared.start, &[2], PAGE), &[*failed]));
     drop(hold);
 
-    assert_failed(&failed, Status::DEVICE_LOST);
-    assert_failed(&waiters[0], Status::DEVICE_LOST);
-    assert_failed(&waiters[1], Status::IN_EVENT_LIST_EXEC_STATUS);
+    for event in [&failed, &waiters[0], &waiters[1]] {
+        assert_failed(event, "hipEventSynchronize");
+    }
     gives!(DEVICE_LOST, urQueueFinish(*queue));
     assert_bytes(&spared.bytes(), &before);
 
     gives!(IN_EVENT_LIST_EXEC_STATUS, urQueueFinish(*far));
     far.run(fill(spared.start, &[3], PAGE));
     assert_repeats(&spared.bytes(), &[3]);
-    // Releases work, whatever they report of the work that was lost.
-    drop((failed, waiters));
-    for lost in [queue, near] {
-        let _ = std::mem::ManuallyDrop::new(lost).release();
-    }
+    // A queue that is gone no longer holds its memory's release to account.
+    drop((failed, waiters, queue, near));
 }
