@@ -6,7 +6,7 @@ use ur_api::backend::{KernelDescription, MemoryKind, Place, Priority, Region};
 /// One GPU's driver calls, each as close to the driver's own as the two allow.
 ///
 /// Everything but `enter` and `identify` is called with the device current, though a wait
-/// goes ahead even if `enter` fails. A method is `unsafe`
+/// or a release goes ahead even if `enter` fails. A method is `unsafe`
 /// if it takes a stream, an event or memory: they must be live, and this device's to use.
 #[allow(clippy::missing_safety_doc, reason = "one contract, stated above")]
 pub trait Driver: Send + Sync + 'static {

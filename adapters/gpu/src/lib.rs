@@ -56,16 +56,16 @@ impl<D: Driver> Shared<D> {
         call(&self.driver)
     }
 
-    /// For a wait, which its handle is enough for. One that was skipped because the device could
-    /// not be made current would let memory be reused under a command.
-    fn waiting<T>(&self, call: impl FnOnce(&D) -> Result<T>) -> Result<T> {
+    /// For a wait or a release, which its handle is enough for. To skip one because the device
+    /// cannot be made current would let memory be reused under a command, or leak it.
+    fn regardless<T>(&self, call: impl FnOnce(&D) -> Result<T>) -> Result<T> {
         let _current = self.driver.enter().ok();
         call(&self.driver)
     }
 
     /// For destructors, which have nobody to tell of a failure.
     fn clean_up(&self, call: impl FnOnce(&D) -> Result<()>) {
-        if let Err(error) = self.with(call) {
+        if let Err(error) = self.regardless(call) {
             log::warn(error);
         }
     }
@@ -87,7 +87,7 @@ impl<D: Driver> Device for Gpu<D> {
     unsafe fn free(&self, block: Block) -> Result<()> {
         // SAFETY: the caller vouches that the block is ours, and unused.
         self.shared
-            .with(|driver| unsafe { driver.free(block.start) })
+            .regardless(|driver| unsafe { driver.free(block.start) })
     }
 
     fn identify(&self, address: usize) -> Option<Place> {

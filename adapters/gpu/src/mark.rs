@@ -63,13 +63,13 @@ impl<D: Driver> Mark for GpuMark<D> {
     fn is_reached(&self) -> Result<bool> {
         // SAFETY: the event is ours.
         self.gpu
-            .waiting(|driver| unsafe { driver.is_reached(self.event) })
+            .regardless(|driver| unsafe { driver.is_reached(self.event) })
     }
 
     fn wait(&self) -> Result<()> {
         // SAFETY: the event is ours.
         self.gpu
-            .waiting(|driver| unsafe { driver.await_event(self.event) })
+            .regardless(|driver| unsafe { driver.await_event(self.event) })
     }
 
     fn time(&self) -> Result<u64> {

@@ -152,7 +152,7 @@ impl<D: Driver> Stream for GpuStream<D> {
     fn finish(&self) -> Result<()> {
         // SAFETY: the stream is ours.
         self.gpu
-            .waiting(|driver| unsafe { driver.finish_stream(self.raw) })
+            .regardless(|driver| unsafe { driver.finish_stream(self.raw) })
     }
 }
 

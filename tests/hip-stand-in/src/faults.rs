@@ -80,6 +80,12 @@ pub static PLAN: Mutex<Plan> = Mutex::new(Plan {
     strikes: 0,
 });
 
+/// Whether a fault is counting calls of this name.
+pub fn is_watched(call: &str) -> bool {
+    let watches = |fault: &Fault| fault.strikes > 0 && fault.covers(call);
+    PLAN.lock().faults.iter().any(watches)
+}
+
 /// Counts a call, and says whether it must fail.
 pub fn strike(call: &str) -> Option<Strike> {
     let mut plan = PLAN.lock();

@@ -42,7 +42,7 @@ struct State {
     queue: VecDeque<Work>,
     queued: u64,
     done: u64,
-    /// The furthest position that anyone has waited for.
+    /// The furthest position that anyone has waited or polled for.
     wanted: u64,
     /// The nearest position that a sleeper waits for.
     alarm: Option<u64>,
@@ -68,8 +68,9 @@ pub struct Point {
 
 impl Point {
     pub fn query(&self) -> Result<(), Code> {
-        let state = self.stream.state.lock();
+        let mut state = self.stream.state.lock();
         if state.done < self.position {
+            self.stream.hurry(&mut state, self.position);
             return Err(Code::NOT_READY);
         }
         state.result_at(self.position)
@@ -155,11 +156,15 @@ impl Stream {
         Ok(Point { stream, position })
     }
 
+    fn hurry(&self, state: &mut State, position: u64) {
+        state.wanted = state.wanted.max(position);
+        self.has_work.notify_one();
+    }
+
     fn wait_until(&self, state: &mut MutexGuard<State>, position: u64) {
         while state.done < position {
-            state.wanted = state.wanted.max(position);
+            self.hurry(state, position);
             state.alarm = Some(state.alarm.map_or(position, |alarm| alarm.min(position)));
-            self.has_work.notify_one();
             self.has_progress.wait(state);
         }
     }

@@ -1,11 +1,11 @@
 use std::ffi::c_uint;
 
 use super::streams::STREAMS;
-use crate::Code;
 use crate::call::{Out, call, call_queuing, call_regardless, put, require};
 use crate::device::Gpu;
 use crate::event::Event;
 use crate::handles::{Handle, Handles};
+use crate::{Code, faults};
 
 pub(crate) static EVENTS: Handles<Event> = Handles::new("event");
 
@@ -38,8 +38,10 @@ pub extern "C" fn hipEventRecord(event: Handle, stream: Handle) -> Code {
 pub extern "C" fn hipEventQuery(event: Handle) -> Code {
     call_regardless("hipEventQuery", |failing| {
         let point = EVENTS.get(event)?.point()?;
-        // An error here says that the work has ended badly, so it must have ended.
-        Ok(if failing { point.wait() } else { point.query() }?)
+        // An error says that the work has ended badly, so it must have ended. And which call is
+        // the nth must not depend on how long a caller polls.
+        let waits = failing || faults::is_watched("hipEventQuery");
+        Ok(if waits { point.wait() } else { point.query() }?)
     })
 }
 
