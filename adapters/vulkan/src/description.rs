@@ -81,7 +81,7 @@ fn pci_address(physical: &Physical) -> Option<String> {
 
 fn compute_limits(physical: &Physical, sub_group_size: u32) -> ComputeLimits {
     let limits = &physical.properties.limits;
-    let (features, newer) = physical.features();
+    let features = &physical.features;
     ComputeLimits {
         units: compute_units(physical),
         work_group_size: limits.max_compute_work_group_invocations as usize,
@@ -91,8 +91,8 @@ fn compute_limits(physical: &Physical, sub_group_size: u32) -> ComputeLimits {
             .map(|count| count as usize),
         sub_group_size,
         local_memory: limits.max_compute_shared_memory_size.into(),
-        fp16: newer.shader_float16 == vk::TRUE,
-        fp64: features.shader_float64 == vk::TRUE,
+        fp16: features.v12.shader_float16 == vk::TRUE,
+        fp64: features.core.shader_float64 == vk::TRUE,
         ..Default::default()
     }
 }

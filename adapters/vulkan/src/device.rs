@@ -1,14 +1,17 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use ur_api::backend::{Block, Description, Device, MemoryKind, Stream, StreamRole};
+use ur_api::backend::{
+    Block, Description, Device, MemoryKind, Program, Recorder, Stream, StreamRole,
+};
 use ur_api::{Error, Result};
 
 use crate::description::describe;
 use crate::gpu::Gpu;
 use crate::memory::{Buffer, Memory};
 use crate::physical::{Physical, text};
-use crate::stream::{Shared, VulkanStream};
+use crate::program::VulkanProgram;
+use crate::stream::{Shared, VulkanRecorder, VulkanStream};
 
 pub struct VulkanDevice {
     description: Description,
@@ -57,6 +60,14 @@ impl Device for VulkanDevice {
 
     fn free_memory(&self) -> Option<u64> {
         self.shared.gpu.physical.budget()
+    }
+
+    fn load_program(&self, binaries: &[&[u8]]) -> Result<Arc<dyn Program>> {
+        Ok(Arc::new(VulkanProgram::load(&self.shared.gpu, binaries)?))
+    }
+
+    fn record(&self) -> Result<Box<dyn Recorder>> {
+        Ok(Box::new(VulkanRecorder::new(self.shared.clone())?))
     }
 
     fn create_stream(&self, role: StreamRole) -> Result<Box<dyn Stream>> {

@@ -1,14 +1,19 @@
 //! Writes commands into a command buffer, with no more barriers than their order needs.
 //! It does not know when, or how often, the buffer is submitted.
 
+use std::any::Any;
+use std::mem;
+
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
-use ur_api::Result;
-use ur_api::backend::{MemoryKind, Region};
+use ur_api::backend::{Launch, MemoryKind, Region};
+use ur_api::{Result, bail};
 
 use crate::gpu::{Engine, Gpu};
 use crate::hazards::Hazards;
 use crate::memory::Buffer;
-use crate::shaders::{Dispatch, Shader, Shaders};
+use crate::pipeline::{MOST_ARGUMENTS, Pipeline};
+use crate::program::VulkanKernel;
+use crate::shaders::{Dispatch, Shaders};
 use crate::status::Checked;
 
 /// The state of a command buffer that is being recorded.
@@ -18,7 +23,7 @@ pub struct Encoder {
     pub commands: vk::CommandBuffer,
     pub engine: Engine,
     hazards: Hazards,
-    bound: Option<Shader>,
+    bound: vk::Pipeline,
 }
 
 impl Encoder {
@@ -27,13 +32,13 @@ impl Encoder {
             commands,
             engine,
             hazards: Hazards::default(),
-            bound: None,
+            bound: vk::Pipeline::null(),
         }
     }
 
     /// Starts afresh. `after_work` says that earlier work on the same queue may still be running.
     pub unsafe fn begin(&mut self, gpu: &Gpu, after_work: bool) -> Result<()> {
-        self.bound = None;
+        self.bound = vk::Pipeline::null();
         self.hazards.clear();
         if after_work {
             self.hazards.admit_unknown();
@@ -63,9 +68,10 @@ impl Encoder {
     ) -> Result<()> {
         // SAFETY: the buffer is recording, and the blocks are alive.
         unsafe {
-            self.order(gpu, to, Some(from));
+            let conflict = self.hazards.admit(to, Some(from));
+            self.barrier_if(gpu, conflict);
             if self.engine == Engine::Compute && copies_by_shader(gpu, to, from) {
-                return self.dispatch(gpu, shaders, &Dispatch::copy(to, from));
+                return self.run_built_in(gpu, shaders, &Dispatch::copy(to, from));
             }
             let range = vk::BufferCopy {
                 src_offset: from.start.offset as u64,
@@ -87,14 +93,46 @@ impl Encoder {
     ) -> Result<()> {
         // SAFETY: the buffer is recording, and the block is alive.
         unsafe {
-            self.order(gpu, to, None);
+            let conflict = self.hazards.admit(to, None);
+            self.barrier_if(gpu, conflict);
             let Some(word) = driver_fill_word(to, pattern) else {
-                return self.dispatch(gpu, shaders, &Dispatch::fill(to, pattern));
+                return self.run_built_in(gpu, shaders, &Dispatch::fill(to, pattern));
             };
             let (target, offset) = (Buffer::at(to.start).raw(), to.start.offset as u64);
             gpu.cmd_fill_buffer(self.commands, target, offset, to.bytes() as u64, word);
         }
         Ok(())
+    }
+
+    pub unsafe fn launch(&mut self, gpu: &Gpu, launch: &Launch<'_>) -> Result<()> {
+        let Some(kernel) = (launch.kernel as &dyn Any).downcast_ref::<VulkanKernel>() else {
+            bail!(INVALID_KERNEL, "{:?} is not a Vulkan kernel", launch.kernel);
+        };
+        let mut buffer = [0; MOST_ARGUMENTS];
+        let (pipeline, arguments) = kernel.prepare(launch, &mut buffer)?;
+        let conflict = self.hazards.admit_unknown();
+        // SAFETY: the buffer is recording, and the kernel keeps the pipeline until the launch ends.
+        unsafe {
+            self.barrier_if(gpu, conflict);
+            self.dispatch(
+                gpu,
+                &pipeline,
+                arguments,
+                launch.groups.map(|count| count as u32),
+            );
+        }
+        Ok(())
+    }
+
+    /// Runs a secondary command buffer, which must outlive this one's run.
+    pub unsafe fn execute(&mut self, gpu: &Gpu, secondary: vk::CommandBuffer) {
+        let conflict = self.hazards.admit_unknown();
+        // SAFETY: this buffer is recording, and the other may be in use any number of times.
+        unsafe {
+            self.barrier_if(gpu, conflict);
+            gpu.cmd_execute_commands(self.commands, &[secondary]);
+        }
+        self.bound = vk::Pipeline::null();
     }
 
     /// Writes the time at which the earlier commands end, and before which no later one starts.
@@ -104,28 +142,40 @@ impl Encoder {
         self.hazards.admit_unknown();
     }
 
-    unsafe fn dispatch(&mut self, gpu: &Gpu, shaders: &Shaders, dispatch: &Dispatch) -> Result<()> {
+    unsafe fn run_built_in(
+        &mut self,
+        gpu: &Gpu,
+        shaders: &Shaders,
+        dispatch: &Dispatch,
+    ) -> Result<()> {
         let pipeline = shaders.get(dispatch.shader)?;
-        let stage = vk::ShaderStageFlags::COMPUTE;
-        // SAFETY: the buffer is recording for a compute queue, and the arguments fit the layout.
-        unsafe {
-            if self.bound.replace(dispatch.shader) != Some(dispatch.shader) {
-                gpu.cmd_bind_pipeline(self.commands, vk::PipelineBindPoint::COMPUTE, pipeline.raw);
-            }
-            gpu.cmd_push_constants(
-                self.commands,
-                pipeline.layout,
-                stage,
-                0,
-                dispatch.arguments(),
-            );
-            gpu.cmd_dispatch(self.commands, dispatch.groups, 1, 1);
-        }
+        // SAFETY: the arguments are the shader's.
+        unsafe { self.dispatch(gpu, pipeline, dispatch.arguments(), [dispatch.groups, 1, 1]) };
         Ok(())
     }
 
-    unsafe fn order(&mut self, gpu: &Gpu, to: &Region, from: Option<&Region>) {
-        if self.hazards.admit(to, from) {
+    unsafe fn dispatch(
+        &mut self,
+        gpu: &Gpu,
+        pipeline: &Pipeline,
+        arguments: &[u8],
+        [x, y, z]: [u32; 3],
+    ) {
+        // SAFETY: the buffer is recording for a compute queue, and the arguments fit the layout.
+        unsafe {
+            if mem::replace(&mut self.bound, pipeline.raw) != pipeline.raw {
+                gpu.cmd_bind_pipeline(self.commands, vk::PipelineBindPoint::COMPUTE, pipeline.raw);
+            }
+            if !arguments.is_empty() {
+                let stage = vk::ShaderStageFlags::COMPUTE;
+                gpu.cmd_push_constants(self.commands, pipeline.layout, stage, 0, arguments);
+            }
+            gpu.cmd_dispatch(self.commands, x, y, z);
+        }
+    }
+
+    unsafe fn barrier_if(&self, gpu: &Gpu, needed: bool) {
+        if needed {
             let (stages, reads, writes) = self.scope();
             // SAFETY: the buffer is recording.
             unsafe { self.barrier(gpu, stages, reads | writes) };

@@ -62,17 +62,12 @@ impl Gpu {
         if physical.calibrated {
             extensions.push(ext::calibrated_timestamps::NAME.as_ptr());
         }
-        let features = vk::PhysicalDeviceFeatures::default().sparse_binding(physical.sparse);
-        let mut newer = vk::PhysicalDeviceVulkan12Features::default()
-            .timeline_semaphore(true)
-            .buffer_device_address(true)
-            .storage_buffer8_bit_access(true)
-            .host_query_reset(true);
+        let mut features = physical.features;
+        let mut features = features.chain(physical.properties.api_version);
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&requests)
             .enabled_extension_names(&extensions)
-            .enabled_features(&features)
-            .push_next(&mut newer);
+            .push_next(&mut features);
         // SAFETY: the survey found each of these queues, extensions and features.
         let raw = unsafe {
             physical

@@ -32,9 +32,12 @@ impl Hazards {
         barrier
     }
 
-    /// Notes work that may have touched anything.
-    pub fn admit_unknown(&mut self) {
+    /// Likewise for work that may touch anything.
+    pub fn admit_unknown(&mut self) -> bool {
+        let barrier = !self.written.is_empty();
+        self.clear();
         self.written.push(0..usize::MAX);
+        barrier
     }
 
     pub fn clear(&mut self) {

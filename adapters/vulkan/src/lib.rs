@@ -6,11 +6,14 @@
 mod description;
 mod device;
 mod encoder;
+mod features;
 mod gpu;
 mod hazards;
 mod instance;
 mod memory;
 mod physical;
+mod pipeline;
+mod program;
 mod shaders;
 mod status;
 mod stream;

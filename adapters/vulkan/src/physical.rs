@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ash::{ext, vk};
 use ur_api::{Result, ensure, error};
 
+use crate::features::Features;
 use crate::instance::Instance;
 use crate::status::Checked;
 
@@ -28,7 +29,8 @@ pub struct Physical {
     pub import_alignment: Option<usize>,
     /// Whether the device's clock can be read together with the host's.
     pub calibrated: bool,
-    pub sparse: bool,
+    /// Those that the logical device turns on.
+    pub features: Features,
     extensions: Vec<vk::ExtensionProperties>,
 }
 
@@ -81,6 +83,11 @@ impl Physical {
         if properties.api_version < vk::API_VERSION_1_2 {
             return Err(lacks("Vulkan 1.2"));
         }
+        let features = Features::of(&instance, raw, properties.api_version);
+        let missing = features.missing();
+        if !missing.is_empty() {
+            return Err(lacks(&missing.join(", ")));
+        }
         let switches = instance.switches;
         if switches.discrete {
             properties.device_type = vk::PhysicalDeviceType::DISCRETE_GPU;
@@ -111,20 +118,16 @@ impl Physical {
             largest_block: 0,
             import_alignment: None,
             calibrated: false,
-            sparse: false,
+            features,
             extensions: extensions.of("vkEnumerateDeviceExtensionProperties")?,
         };
-        let missing = physical.missing_features();
-        if !missing.is_empty() {
-            return Err(lacks(&missing.join(", ")));
-        }
         if !physical.is_unified() {
             physical.transfer = transfer.or(switches.discrete.then_some(compute));
         }
         physical.largest_block = physical.find_largest_block();
         physical.import_alignment = physical.find_import_alignment();
         physical.calibrated = physical.finds_both_clocks();
-        physical.sparse = physical.features().0.sparse_binding == vk::TRUE;
+
         Ok(physical)
     }
 
@@ -158,23 +161,6 @@ impl Physical {
         wanted
     }
 
-    pub fn features(
-        &self,
-    ) -> (
-        vk::PhysicalDeviceFeatures,
-        vk::PhysicalDeviceVulkan12Features<'static>,
-    ) {
-        let mut newer = vk::PhysicalDeviceVulkan12Features::default();
-        let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut newer);
-        // SAFETY: the handle is this instance's, and the chain is alive.
-        unsafe {
-            self.instance
-                .raw
-                .get_physical_device_features2(self.raw, &mut all)
-        };
-        (all.features, newer)
-    }
-
     /// The index and size of the heap that device memory comes from: the largest local one.
     pub fn device_heap(&self) -> (usize, u64) {
         let heaps = self.memory.memory_heaps_as_slice().iter().enumerate();
@@ -199,21 +185,6 @@ impl Physical {
         };
         let (heap, _) = self.device_heap();
         Some(heaps.heap_budget[heap].saturating_sub(heaps.heap_usage[heap]))
-    }
-
-    fn missing_features(&self) -> Vec<&'static str> {
-        let (_, mut has) = self.features();
-        if self.instance.switches.no_addresses {
-            has.buffer_device_address = vk::FALSE;
-        }
-        let required = [
-            ("timelineSemaphore", has.timeline_semaphore),
-            ("bufferDeviceAddress", has.buffer_device_address),
-            ("storageBuffer8BitAccess", has.storage_buffer8_bit_access),
-            ("hostQueryReset", has.host_query_reset),
-        ];
-        let missing = required.into_iter().filter(|&(_, has)| has == vk::FALSE);
-        missing.map(|(name, _)| name).collect()
     }
 
     fn find_largest_block(&self) -> u64 {

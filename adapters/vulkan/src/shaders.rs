@@ -3,21 +3,18 @@
 use std::io::Cursor;
 use std::sync::{Arc, OnceLock};
 
-use ash::vk;
 use ur_api::backend::{Extent, Region};
 use ur_api::{Result, error};
 
 use crate::gpu::Gpu;
 use crate::physical::Physical;
-use crate::status::Checked;
+use crate::pipeline::{MOST_ARGUMENTS, Pipeline, argument_room};
 
 const CELL: usize = 16;
 const GROUP: usize = 128;
 const MOST_GROUPS: usize = 65_535;
 /// The invocations that occupy a large GPU. Past that, each takes several cells to repay its setting up.
 const FULL_GPU: usize = 1 << 18;
-/// The most push constants that we use, in bytes.
-const MOST_ARGUMENTS: usize = 256;
 /// The bytes of the fill's arguments that come before its pattern.
 const FILL_HEADER: usize = 40;
 
@@ -31,20 +28,9 @@ pub fn longest_pattern(physical: &Physical) -> usize {
     argument_room(physical) - FILL_HEADER
 }
 
-fn argument_room(physical: &Physical) -> usize {
-    MOST_ARGUMENTS.min(physical.properties.limits.max_push_constants_size as usize)
-}
-
 /// The pipelines of a device, each built on first use.
 pub struct Shaders {
     pipelines: [OnceLock<Pipeline>; 2],
-    gpu: Arc<Gpu>,
-}
-
-pub struct Pipeline {
-    pub raw: vk::Pipeline,
-    pub layout: vk::PipelineLayout,
-    module: vk::ShaderModule,
     gpu: Arc<Gpu>,
 }
 
@@ -68,63 +54,9 @@ impl Shaders {
         let code = ash::util::read_spv(&mut Cursor::new(code))
             .map_err(|why| error!(INVALID_BINARY, "the {shader:?} shader is damaged: {why}"))?;
         let pattern_words = (longest_pattern(&self.gpu.physical) / 4) as u32;
-        let pipeline = Pipeline::new(&self.gpu, &code, pattern_words)?;
+        // SAFETY: the code is our own, and needs only the features that are required.
+        let pipeline = unsafe { Pipeline::new(&self.gpu, &code, c"main", &[(0, pattern_words)]) }?;
         Ok(slot.get_or_init(|| pipeline))
-    }
-}
-
-impl Pipeline {
-    /// Builds a compute shader that takes only push constants, with its first constant specialised.
-    fn new(gpu: &Arc<Gpu>, code: &[u32], constant: u32) -> Result<Self> {
-        let mut pipeline = Self {
-            raw: vk::Pipeline::null(),
-            layout: vk::PipelineLayout::null(),
-            module: vk::ShaderModule::null(),
-            gpu: gpu.clone(),
-        };
-        let arguments = [vk::PushConstantRange::default()
-            .stage_flags(vk::ShaderStageFlags::COMPUTE)
-            .size(argument_room(&gpu.physical) as u32)];
-        let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&arguments);
-        // SAFETY: the range is within the device's limit.
-        pipeline.layout =
-            unsafe { gpu.create_pipeline_layout(&layout, None) }.of("vkCreatePipelineLayout")?;
-        let module = vk::ShaderModuleCreateInfo::default().code(code);
-        // SAFETY: the code is valid, and needs only features that are enabled.
-        pipeline.module =
-            unsafe { gpu.create_shader_module(&module, None) }.of("vkCreateShaderModule")?;
-
-        let entries = [vk::SpecializationMapEntry::default().size(4)];
-        let constant = constant.to_ne_bytes();
-        let constants = vk::SpecializationInfo::default()
-            .map_entries(&entries)
-            .data(&constant);
-        let stage = vk::PipelineShaderStageCreateInfo::default()
-            .stage(vk::ShaderStageFlags::COMPUTE)
-            .module(pipeline.module)
-            .name(c"main")
-            .specialization_info(&constants);
-        let info = vk::ComputePipelineCreateInfo::default()
-            .stage(stage)
-            .layout(pipeline.layout);
-        // SAFETY: `info` and all that it names are alive.
-        let built =
-            unsafe { gpu.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
-        pipeline.raw = built
-            .map_err(|(_, result)| result)
-            .of("vkCreateComputePipelines")?[0];
-        Ok(pipeline)
-    }
-}
-
-impl Drop for Pipeline {
-    fn drop(&mut self) {
-        // SAFETY: each handle is ours or null, and the streams that used them are gone.
-        unsafe {
-            self.gpu.destroy_pipeline(self.raw, None);
-            self.gpu.destroy_shader_module(self.module, None);
-            self.gpu.destroy_pipeline_layout(self.layout, None);
-        }
     }
 }
 

@@ -15,6 +15,7 @@ mod scale;
 mod scene;
 mod settings;
 mod several_devices;
+mod shaders;
 mod staging;
 mod stand_in;
 mod sub_buffers;

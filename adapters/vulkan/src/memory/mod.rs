@@ -8,6 +8,7 @@ mod mapping;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use ash::vk;
 use ur_api::backend::MemoryKind;
 use ur_api::{Result, bail, ensure};
 
@@ -140,7 +141,8 @@ impl Memory {
     /// A sparse buffer with nothing bound.
     fn device_spacer(&self, span: usize) -> Option<Spacer> {
         let gpu = &self.heaps.gpu;
-        let possible = gpu.physical.sparse && span as u64 <= gpu.physical.largest_block;
+        let possible = gpu.physical.features.core.sparse_binding == vk::TRUE
+            && span as u64 <= gpu.physical.largest_block;
         let handle = possible
             .then(|| Handle::new(gpu, span, Binding::Sparse))?
             .ok()?;

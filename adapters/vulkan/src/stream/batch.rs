@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use ash::vk;
-use ur_api::backend::{Place, Region};
+use ur_api::backend::{Launch, Place, Region};
 use ur_api::{Result, clock};
 
 use super::Shared;
 use super::clock::Queries;
+use super::recording::VulkanRecording;
 use super::scratch::Scratch;
 use super::semaphore::Semaphore;
 use crate::encoder::Encoder;
@@ -132,6 +133,26 @@ impl Batch {
         }
     }
 
+    /// # Safety
+    /// The kernel, and the memory that it touches, outlive the batch's run.
+    pub unsafe fn launch(&mut self, shared: &Shared, launch: &Launch<'_>) -> Result<()> {
+        // SAFETY: the batch is open, and the caller answers for the rest.
+        unsafe { self.encoder.launch(&shared.gpu, launch) }
+    }
+
+    /// # Safety
+    /// The recording, and what it names, outlive the batch's run.
+    pub unsafe fn replay(&mut self, shared: &Shared, recording: &VulkanRecording) {
+        // SAFETY: the batch is open, and the caller answers for the rest.
+        unsafe { self.encoder.execute(&shared.gpu, recording.commands) };
+    }
+
+    /// Counts a command that works on `bytes` bytes.
+    pub fn count(&mut self, bytes: usize) {
+        self.commands += 1;
+        self.bytes = self.bytes.saturating_add(bytes);
+    }
+
     pub fn timestamp(&mut self, shared: &Shared) -> Result<Stamp> {
         if shared.clock.is_some() {
             let queries = match &self.queries {
@@ -146,7 +167,7 @@ impl Batch {
                     .timestamp(&shared.gpu, queries.raw, self.stamps.len() as u32)
             };
         }
-        self.commands += 1;
+        self.count(0);
         let stamp = Stamp::default();
         self.stamps.push(stamp.clone());
         Ok(stamp)
@@ -209,8 +230,6 @@ impl Batch {
     }
 
     unsafe fn prepare_to_write(&mut self, to: &Region) -> Result<()> {
-        self.commands += 1;
-        self.bytes += to.bytes();
         // SAFETY: the block is alive. Flushing keeps the host's dirty lines from landing later.
         unsafe {
             if let Some(range) = flush_if_incoherent(to)? {

@@ -4,8 +4,9 @@
 //! only after every batch that it waits for.
 
 mod batch;
+mod batcher;
 mod clock;
-mod recorder;
+mod recording;
 mod scratch;
 mod semaphore;
 mod timeline;
@@ -14,11 +15,14 @@ use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use ur_api::backend::{Command, Mark, MemoryKind, Place, Region, Stream, StreamRole};
+use ur_api::backend::{
+    Command, Launch, Mark, MemoryKind, Place, Recording, Region, Stream, StreamRole,
+};
 use ur_api::{Result, bail, error};
 
 use self::batch::{Batch, MOST_BYTES};
 use self::clock::Clock;
+pub use self::recording::VulkanRecorder;
 use self::scratch::Spares;
 use self::timeline::{Point, Timeline};
 use crate::encoder::copy_engine;
@@ -73,7 +77,9 @@ impl VulkanStream {
         write: impl FnOnce(&mut Batch) -> Result<()>,
     ) -> Result<()> {
         let suits = |open: &Batch| !open.marked || bytes < MOST_BYTES;
-        self.timeline.recorder()?.record(engine, suits, write)
+        self.timeline.batcher()?.record(engine, suits, |batch| {
+            write(batch).map(|()| batch.count(bytes))
+        })
     }
 
     unsafe fn copy(&self, to: &Region, from: &Region) -> Result<()> {
@@ -85,10 +91,23 @@ impl VulkanStream {
         self.record(engine.unwrap_or(Engine::Compute), to.bytes(), write)
     }
 
+    unsafe fn replay(&self, recording: &dyn Recording) -> Result<()> {
+        let Some(recording) = (recording as &dyn Any).downcast_ref() else {
+            bail!(INVALID_VALUE, "{recording:?} is not a Vulkan recording");
+        };
+        // A recording is a batch of work already, so it starts at once.
+        self.record(Engine::Compute, MOST_BYTES, |batch| {
+            // SAFETY: the caller keeps the recording.
+            unsafe { batch.replay(&self.shared, recording) };
+            Ok(())
+        })
+    }
+
     unsafe fn upload(&self, to: &Region, from: Place) -> Result<()> {
         let size = to.bytes();
         let write = |batch: &mut Batch| {
             let scratch = batch.scratch(&self.shared, size)?;
+            batch.count(size);
             // SAFETY: the caller answers for the source and the block, and the scratch is the batch's.
             unsafe {
                 host(from)?.copy_to_nonoverlapping(host(scratch)?, size);
@@ -97,7 +116,7 @@ impl VulkanStream {
         };
         let suits = |open: &Batch| open.has_scratch_room(size);
         self.timeline
-            .recorder()?
+            .batcher()?
             .record(Engine::Compute, suits, write)
     }
 
@@ -113,6 +132,13 @@ impl VulkanStream {
         self.shared.spares.put_back(scratch);
         Ok(())
     }
+}
+
+/// A guess at a kernel's work, good enough to tell whether it should start without a flush.
+fn likely_bytes(launch: &Launch<'_>) -> usize {
+    const EACH_WORK_ITEM: usize = 64;
+    let sizes = launch.groups.into_iter().chain(launch.group_size);
+    sizes.fold(EACH_WORK_ITEM, usize::saturating_mul)
 }
 
 fn host(place: Place) -> Result<NonNull<u8>> {
@@ -135,6 +161,12 @@ impl Stream for VulkanStream {
                         batch.fill(&self.shared, to, pattern)
                     })
                 }
+                Command::Launch(launch) => {
+                    self.record(Engine::Compute, likely_bytes(launch), |batch| {
+                        batch.launch(&self.shared, launch)
+                    })
+                }
+                Command::Replay(recording) => self.replay(*recording),
                 // Shared memory stays on the host, so there is nothing to move.
                 Command::Prefetch { .. } | Command::Advise { .. } => Ok(()),
                 _ => bail!(UNSUPPORTED_FEATURE, "Vulkan cannot run {command:?}"),
@@ -147,17 +179,17 @@ impl Stream for VulkanStream {
     }
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Mark>> {
-        let mut recorder = self.timeline.recorder()?;
-        let engine = recorder.engine();
+        let mut batcher = self.timeline.batcher()?;
+        let engine = batcher.engine();
         let stamp =
-            timed.then(|| recorder.record(engine, |_| true, |batch| batch.timestamp(&self.shared)));
+            timed.then(|| batcher.record(engine, |_| true, |batch| batch.timestamp(&self.shared)));
         let stamp = stamp.transpose()?;
-        if let Some(batch) = recorder.open_batch() {
+        if let Some(batch) = batcher.open_batch() {
             batch.marked = true;
         }
         Ok(Arc::new(Point {
             timeline: self.timeline.clone(),
-            value: recorder.end(),
+            value: batcher.end(),
             stamp,
         }))
     }
@@ -171,7 +203,7 @@ impl Stream for VulkanStream {
             return Ok(());
         }
         self.timeline
-            .recorder()?
+            .batcher()?
             .record(Engine::Compute, Batch::is_empty, |batch| {
                 batch.wait_for(&point.timeline.semaphore, point.value);
                 Ok(())

@@ -8,11 +8,11 @@ use ur_api::{Result, error};
 
 use super::Shared;
 use super::batch::Stamp;
-use super::recorder::Recorder;
+use super::batcher::Batcher;
 use super::semaphore::Semaphore;
 
 pub struct Timeline {
-    recorder: Mutex<Recorder>,
+    batcher: Mutex<Batcher>,
     pub semaphore: Arc<Semaphore>,
 }
 
@@ -20,33 +20,33 @@ impl Timeline {
     pub fn new(shared: &Arc<Shared>, role: StreamRole) -> Result<Arc<Self>> {
         let semaphore = Semaphore::new(&shared.gpu)?;
         Ok(Arc::new(Self {
-            recorder: Mutex::new(Recorder::new(shared.clone(), semaphore.clone(), role)),
+            batcher: Mutex::new(Batcher::new(shared.clone(), semaphore.clone(), role)),
             semaphore,
         }))
     }
 
-    /// The recorder, once its backlog leaves room for more.
-    pub fn recorder(&self) -> Result<MutexGuard<'_, Recorder>> {
-        let mut recorder = self.recorder.lock();
-        while let Some(oldest) = recorder.overdue() {
-            MutexGuard::unlocked(&mut recorder, || self.semaphore.wait(oldest))?;
-            recorder.retire()?;
+    /// The batcher, once its backlog leaves room for more.
+    pub fn batcher(&self) -> Result<MutexGuard<'_, Batcher>> {
+        let mut batcher = self.batcher.lock();
+        while let Some(oldest) = batcher.overdue() {
+            MutexGuard::unlocked(&mut batcher, || self.semaphore.wait(oldest))?;
+            batcher.retire()?;
         }
-        recorder.check()?;
-        Ok(recorder)
+        batcher.check()?;
+        Ok(batcher)
     }
 
     pub fn flush(&self) -> Result<()> {
-        self.recorder.lock().flush()
+        self.batcher.lock().flush()
     }
 
     pub fn finish(&self) -> Result<()> {
-        let mut recorder = self.recorder.lock();
+        let mut batcher = self.batcher.lock();
         // Even a stream that failed waits for what it did submit, whose memory is freed next.
-        let flushed = recorder.flush();
-        let submitted = recorder.submitted();
-        MutexGuard::unlocked(&mut recorder, || self.semaphore.wait(submitted))?;
-        recorder.retire().and(flushed)
+        let flushed = batcher.flush();
+        let submitted = batcher.submitted();
+        MutexGuard::unlocked(&mut batcher, || self.semaphore.wait(submitted))?;
+        batcher.retire().and(flushed)
     }
 }
 
@@ -59,7 +59,7 @@ pub struct Point {
 
 impl Point {
     fn flush(&self) -> Result<()> {
-        let flushed = self.timeline.recorder.lock().flush_through(self.value);
+        let flushed = self.timeline.batcher.lock().flush_through(self.value);
         flushed.or_else(|_| self.timeline.finish())
     }
 }
@@ -69,7 +69,7 @@ impl Mark for Point {
         self.flush()?;
         let reached = self.timeline.semaphore.has_reached(self.value)?;
         if reached {
-            self.timeline.recorder.lock().retire()?;
+            self.timeline.batcher.lock().retire()?;
         }
         Ok(reached)
     }
@@ -77,7 +77,7 @@ impl Mark for Point {
     fn wait(&self) -> Result<()> {
         self.flush()?;
         self.timeline.semaphore.wait(self.value)?;
-        self.timeline.recorder.lock().retire()
+        self.timeline.batcher.lock().retire()
     }
 
     fn time(&self) -> Result<u64> {

@@ -9,16 +9,16 @@ const GENERATOR: std::ops::Range<usize> = 8..12;
 /// With `FERRULE_UPDATE_SHADERS` set, this rewrites the SPIR-V instead.
 #[test]
 fn the_committed_spirv_is_what_the_sources_compile_to() {
-    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("shaders");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let files = ["shaders", "tests/kernels"].map(|folder| fs::read_dir(root.join(folder)).unwrap());
+    let files = files.into_iter().flatten().map(|file| file.unwrap().path());
     let folder = tempfile::tempdir().unwrap();
-    for name in ["fill", "copy"] {
-        let (built, committed) = (
-            folder.path().join(name),
-            sources.join(format!("{name}.spv")),
-        );
+    for source in files.filter(|file| file.extension() == Some("comp".as_ref())) {
+        let (built, committed) = (folder.path().join("built"), source.with_extension("spv"));
+        let name = source.display();
         let compiled = Command::new("glslangValidator")
-            .args(["--quiet", "--target-env", "vulkan1.2", "-g0", "-o"])
-            .args([&built, &sources.join(format!("{name}.comp"))])
+            .args(["--quiet", "--target-env", "vulkan1.2", "-o"])
+            .args([&built, &source])
             .status();
         if compiled
             .as_ref()
@@ -32,11 +32,11 @@ fn the_committed_spirv_is_what_the_sources_compile_to() {
         }
         let (built, committed) = (fs::read(built).unwrap(), fs::read(committed).unwrap());
         if built[GENERATOR] != committed[GENERATOR] {
-            return eprintln!("skipped: another generation of glslang built {name}.spv");
+            return eprintln!("skipped: another generation of glslang compiled {name}");
         }
         assert!(
             built == committed,
-            "{name}.spv is stale: run this test with FERRULE_UPDATE_SHADERS=1"
+            "the SPIR-V of {name} is stale: run this test with FERRULE_UPDATE_SHADERS=1"
         );
     }
 }

@@ -18,7 +18,7 @@ use crate::status::Checked;
 const MOST_BACKLOG: usize = 64 * MOST_COMMANDS;
 
 /// Batches are numbered from 1, and each signals its number on the stream's semaphore.
-pub struct Recorder {
+pub struct Batcher {
     open: Option<Batch>,
     in_flight: VecDeque<Batch>,
     backlog: usize,
@@ -41,7 +41,7 @@ struct Lane {
     idle: Vec<Batch>,
 }
 
-impl Recorder {
+impl Batcher {
     pub fn new(shared: Arc<Shared>, semaphore: Arc<Semaphore>, role: StreamRole) -> Self {
         let lanes = shared.gpu.assign_queues(role).map(|queue| Lane {
             queue,
@@ -200,7 +200,7 @@ impl Lane {
     }
 }
 
-impl Drop for Recorder {
+impl Drop for Batcher {
     fn drop(&mut self) {
         // The stream has finished, unless it failed. Waiting fails only if the device is lost.
         let _ = self.semaphore.wait(self.submitted);
