@@ -8,6 +8,7 @@ mod harness;
 #[macro_use]
 mod client;
 mod cases;
+mod kernels;
 
 fn main() -> std::process::ExitCode {
     harness::main()

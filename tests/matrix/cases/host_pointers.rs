@@ -309,7 +309,7 @@ fn writes_over_read_only_memory_are_refused(f: &Fixture) {
             fill_buffer(*part, 0, &[1], 8),
             map(*buffer, MapFlags::WRITE, 0, 8, &mapped),
         ] {
-            f.queue.refuses(Status::INVALID_OPERATION, command);
+            f.refuses(Status::INVALID_OPERATION, command);
         }
         only_read(f, buffer, &bytes);
     });

@@ -2,13 +2,18 @@
 
 mod bad_input;
 mod buffers;
+mod command_buffers;
 mod devices;
 mod events;
+mod hooks;
 mod host_pointers;
+mod launch_updates;
+mod launches;
 mod maps;
 mod model;
 mod objects;
 mod process;
+mod programs;
 mod queues;
 mod rects;
 mod scale;

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use crate::client::command::*;
+use crate::client::program::*;
 use crate::client::*;
 
 pub const SIZE: usize = 4096;
@@ -15,6 +16,9 @@ pub struct Scene<'f> {
     pub mapped: Cell<Ptr>,
     /// A buffer with one live map, for an unmap to end.
     lent: (Buffer, Ptr),
+    recording: CommandBuffer,
+    /// `axpb`, where the adapter has native binaries.
+    kernel: Option<Kernel>,
     contents: [Vec<u8>; 4],
     fixture: &'f Fixture,
 }
@@ -24,10 +28,13 @@ impl<'f> Scene<'f> {
         let contents = [SIZE; 4].map(noise);
         let lent = f.buffer(&noise(SIZE));
         let pointer = f.queue.map(&lent, MapFlags::WRITE, 0, SIZE);
+        let usm = f.memory(Kind::Device, &contents[2]);
         Self {
+            recording: f.record([fill(usm.start + 512, &[4, 5], 64)]),
+            kernel: f.try_binary("axpb").map(|_| f.kernel("axpb")),
             buffer: f.buffer(&contents[0]),
             other_buffer: f.buffer(&contents[1]),
-            usm: f.memory(Kind::Device, &contents[2]),
+            usm,
             host: f.memory(Kind::Pageable, &contents[3]),
             mapped: Cell::default(),
             lent: (lent, pointer),
@@ -43,6 +50,7 @@ impl<'f> Scene<'f> {
         commands.pop();
         commands.extend([
             unmap(*self.lent.0, self.lent.1),
+            self.recording.replay(),
             marker(),
             barrier(),
             host_task(|| ()),
@@ -55,6 +63,12 @@ impl<'f> Scene<'f> {
             prefetch(usm, 64, UsmMigrationFlags::HOST_TO_DEVICE),
             advise(usm, 64, UsmAdviceFlags::DEFAULT),
         ]);
+        let arguments = arguments![&self.buffer, &self.usm, 3, 1];
+        commands.extend(
+            self.kernel
+                .as_ref()
+                .map(|kernel| launch(**kernel, Grid::line(16), arguments)),
+        );
         commands
     }
 

@@ -9,6 +9,8 @@ tests![
     either_queue_fills_host_usm,
     events_order_work_across_them,
     a_buffer_follows_its_users,
+    only_stale_ranges_move,
+    a_recording_stays_on_its_device,
 ];
 tests![EveryPolicy: a_host_pointer_gets_what_both_wrote];
 
@@ -123,5 +125,55 @@ fn a_host_pointer_gets_what_both_wrote(f: &Fixture) {
             host.bytes(),
             &[[1; 1000], [2; 1000], [2; 1000], [0; 1000]].concat(),
         );
+    }
+}
+
+/// The two devices' staging counters show what leaves host memory, and what returns to it.
+fn only_stale_ranges_move(f: &Fixture) {
+    const SIZE: usize = 8 * MIB;
+    let (f, second) = pair(f);
+    let devices = f.context.list::<DeviceHandle>(ContextInfo::DEVICES);
+    let staged = || {
+        devices
+            .iter()
+            .map(|device| device.info::<u64>(ext::DEVICE_INFO_BYTES_STAGED) as usize)
+            .sum::<usize>()
+    };
+    let mut expected = noise(SIZE);
+    let (host, target) = (HostMemory::new(1, &expected), memory_of(&f, &second, SIZE));
+    let buffer = f.buffer_over(&host);
+    let moved_to_second = || {
+        let before = staged();
+        second.run(read(*buffer, 0, SIZE, target.start));
+        staged() - before
+    };
+    match moved_to_second() {
+        0 => skip!("the devices stage nothing, so no counter shows what moves"),
+        moved => assert_eq!(moved, SIZE),
+    }
+    assert_eq!(moved_to_second(), 0);
+
+    f.queue.run(fill_buffer(*buffer, 5, &[1], MIB));
+    assert!(moved_to_second() <= 2 * MIB);
+    assert_eq!(moved_to_second(), 0);
+    expected[5..][..MIB].fill(1);
+    assert_bytes(&target.bytes(), &expected);
+}
+
+fn a_recording_stays_on_its_device(f: &Fixture) {
+    let (f, second) = pair(f);
+    let buffer = f.buffer(&noise(2 * PAGE));
+    let recording = f.record([copy_buffer(*buffer, PAGE, *buffer, 0, PAGE)]);
+    for value in 1..=3 {
+        second.run(fill_buffer(*buffer, 0, &[value], PAGE));
+        f.queue.run(recording.replay());
+        assert_repeats(&second.read(&buffer), &[value]);
+    }
+    // Two parts of one device may share a recording.
+    if f.device
+        .info::<DeviceHandle>(DeviceInfo::PARENT_DEVICE)
+        .is_null()
+    {
+        second.refuses(Status::INVALID_DEVICE, recording.replay());
     }
 }

@@ -30,10 +30,9 @@ impl Call {
     }
 
     pub fn after(self, waits: &[EventHandle]) -> Self {
-        let first = waits.first().map_or(null(), |_| waits.as_ptr());
         Self {
             count: waits.len() as u32,
-            waits: first,
+            waits: first_or_null(waits),
             ..self
         }
     }
@@ -43,6 +42,7 @@ pub struct Command<'a> {
     pub kind: CommandType,
     has_blocking_form: bool,
     enqueue: Box<dyn Fn(Call) -> Status + 'a>,
+    append: Option<Box<dyn Fn(Append) -> Status + 'a>>,
 }
 
 impl<'a> Command<'a> {
@@ -51,6 +51,7 @@ impl<'a> Command<'a> {
             kind,
             has_blocking_form: false,
             enqueue: Box::new(enqueue),
+            append: None,
         }
     }
 
@@ -59,6 +60,24 @@ impl<'a> Command<'a> {
             has_blocking_form: true,
             ..self
         }
+    }
+
+    /// Gives the command a form that command buffers take.
+    pub fn or_append(self, append: impl Fn(Append) -> Status + 'a) -> Self {
+        Self {
+            append: Some(Box::new(append)),
+            ..self
+        }
+    }
+
+    pub fn can_append(&self) -> bool {
+        self.append.is_some()
+    }
+
+    #[track_caller]
+    pub fn expect_append(&self, status: Status, to: Append) {
+        let append = self.append.as_ref().expect("an appending form");
+        check(&format!("appending {:?}", self.kind), append(to), status);
     }
 
     #[track_caller]
@@ -117,6 +136,13 @@ pub fn barrier() -> Command<'static> {
     command!(EVENTS_WAIT_WITH_BARRIER, urEnqueueEventsWaitWithBarrier())
 }
 
+pub fn replay(buffer: ExpCommandBufferHandle) -> Command<'static> {
+    command!(
+        ENQUEUE_COMMAND_BUFFER_EXP,
+        urEnqueueCommandBufferExp(buffer)
+    )
+}
+
 pub fn host_task(task: impl Fn() + Send + Sync + 'static) -> Command<'static> {
     unsafe extern "C" fn run<Task: Fn()>(task: *mut c_void) {
         // SAFETY: each enqueue leaks one reference, for this one call.
@@ -139,6 +165,11 @@ pub fn copy(to: Ptr, from: Ptr, size: usize) -> Command<'static> {
         blocking,
         urEnqueueUSMMemcpy(blocking, to.raw(), from.raw(), size)
     )
+    .or_append(append!(urCommandBufferAppendUSMMemcpyExp(
+        to.raw(),
+        from.raw(),
+        size
+    )))
 }
 
 pub fn copy_2d(
@@ -161,6 +192,12 @@ pub fn fill(to: Ptr, pattern: &[u8], size: usize) -> Command<'_> {
         USM_FILL,
         urEnqueueUSMFill(to.raw(), pattern.len(), pattern.as_ptr().cast(), size)
     )
+    .or_append(append!(urCommandBufferAppendUSMFillExp(
+        to.raw(),
+        pattern.as_ptr().cast(),
+        pattern.len(),
+        size
+    )))
 }
 
 pub fn fill_2d(to: Ptr, pitch: usize, pattern: &[u8], [width, height]: [usize; 2]) -> Command<'_> {
@@ -172,7 +209,9 @@ pub fn fill_2d(to: Ptr, pitch: usize, pattern: &[u8], [width, height]: [usize; 2
 }
 
 pub fn prefetch(start: Ptr, size: usize, flags: UsmMigrationFlags) -> Command<'static> {
-    command!(USM_PREFETCH, urEnqueueUSMPrefetch(start.raw(), size, flags))
+    command!(USM_PREFETCH, urEnqueueUSMPrefetch(start.raw(), size, flags)).or_append(append!(
+        urCommandBufferAppendUSMPrefetchExp(start.raw(), size, flags)
+    ))
 }
 
 pub fn advise(start: Ptr, size: usize, advice: UsmAdviceFlags) -> Command<'static> {
@@ -185,6 +224,11 @@ pub fn advise(start: Ptr, size: usize, advice: UsmAdviceFlags) -> Command<'stati
             call.event
         ))
     })
+    .or_append(append!(urCommandBufferAppendUSMAdviseExp(
+        start.raw(),
+        size,
+        advice
+    )))
 }
 
 pub fn read(buffer: MemHandle, offset: usize, size: usize, to: Ptr) -> Command<'static> {
@@ -193,6 +237,12 @@ pub fn read(buffer: MemHandle, offset: usize, size: usize, to: Ptr) -> Command<'
         blocking,
         urEnqueueMemBufferRead(buffer, blocking, offset, size, to.raw())
     )
+    .or_append(append!(urCommandBufferAppendMemBufferReadExp(
+        buffer,
+        offset,
+        size,
+        to.raw()
+    )))
 }
 
 pub fn write(buffer: MemHandle, offset: usize, size: usize, from: Ptr) -> Command<'static> {
@@ -201,6 +251,12 @@ pub fn write(buffer: MemHandle, offset: usize, size: usize, from: Ptr) -> Comman
         blocking,
         urEnqueueMemBufferWrite(buffer, blocking, offset, size, from.raw())
     )
+    .or_append(append!(urCommandBufferAppendMemBufferWriteExp(
+        buffer,
+        offset,
+        size,
+        from.raw()
+    )))
 }
 
 pub fn copy_buffer(
@@ -214,6 +270,13 @@ pub fn copy_buffer(
         MEM_BUFFER_COPY,
         urEnqueueMemBufferCopy(from, to, from_offset, to_offset, size)
     )
+    .or_append(append!(urCommandBufferAppendMemBufferCopyExp(
+        from,
+        to,
+        from_offset,
+        to_offset,
+        size
+    )))
 }
 
 pub fn fill_buffer(buffer: MemHandle, offset: usize, pattern: &[u8], size: usize) -> Command<'_> {
@@ -222,6 +285,9 @@ pub fn fill_buffer(buffer: MemHandle, offset: usize, pattern: &[u8], size: usize
         MEM_BUFFER_FILL,
         urEnqueueMemBufferFill(buffer, pattern, length, offset, size)
     )
+    .or_append(append!(urCommandBufferAppendMemBufferFillExp(
+        buffer, pattern, length, offset, size
+    )))
 }
 
 pub fn read_rect(
@@ -247,6 +313,17 @@ pub fn read_rect(
             host.raw()
         )
     )
+    .or_append(append!(urCommandBufferAppendMemBufferReadRectExp(
+        buffer,
+        inner.offset(),
+        outer.offset(),
+        region(extent),
+        inner.row,
+        inner.slice,
+        outer.row,
+        outer.slice,
+        host.raw()
+    )))
 }
 
 pub fn write_rect(
@@ -272,6 +349,17 @@ pub fn write_rect(
             host.raw()
         )
     )
+    .or_append(append!(urCommandBufferAppendMemBufferWriteRectExp(
+        buffer,
+        inner.offset(),
+        outer.offset(),
+        region(extent),
+        inner.row,
+        inner.slice,
+        outer.row,
+        outer.slice,
+        host.raw()
+    )))
 }
 
 pub fn copy_rect(
@@ -295,6 +383,17 @@ pub fn copy_rect(
             target.slice
         )
     )
+    .or_append(append!(urCommandBufferAppendMemBufferCopyRectExp(
+        from,
+        to,
+        source.offset(),
+        target.offset(),
+        region(extent),
+        source.row,
+        source.slice,
+        target.row,
+        target.slice
+    )))
 }
 
 /// A map, which leaves its pointer in `mapped`.

@@ -101,6 +101,9 @@ handles! {
     EventHandle: EventInfo, urEventGetInfo, urEventRetain, urEventRelease;
     MemHandle: MemInfo, urMemGetInfo, urMemRetain, urMemRelease;
     UsmPoolHandle: UsmPoolInfo, urUSMPoolGetInfo, urUSMPoolRetain, urUSMPoolRelease;
+    ProgramHandle: ProgramInfo, urProgramGetInfo, urProgramRetain, urProgramRelease;
+    KernelHandle: KernelInfo, urKernelGetInfo, urKernelRetain, urKernelRelease;
+    ExpCommandBufferHandle: ExpCommandBufferInfo, urCommandBufferGetInfoExp, urCommandBufferRetainExp, urCommandBufferReleaseExp;
 }
 
 /// An address in a context answers `urUSMGetMemAllocInfo`.
@@ -123,6 +126,23 @@ impl Queried for (ContextHandle, Ptr) {
             size
         ))
     }
+}
+
+macro_rules! on_device {
+    ($($handle:ty: $name:ident, $query:ident;)*) => {$(
+        impl Queried for ($handle, DeviceHandle) {
+            type Name = $name;
+
+            fn query(self, name: $name, room: usize, value: *mut c_void, size: *mut usize) -> Status {
+                ur!($query(self.0, self.1, name, room, value, size))
+            }
+        }
+    )*};
+}
+
+on_device! {
+    ProgramHandle: ProgramBuildInfo, urProgramGetBuildInfo;
+    KernelHandle: KernelGroupInfo, urKernelGetGroupInfo;
 }
 
 /// One reference. Cloning retains, and dropping releases.

@@ -6,7 +6,11 @@ mod calls;
 mod buffer;
 mod bytes;
 #[macro_use]
+mod command_buffer;
+#[macro_use]
 pub mod command;
+#[macro_use]
+pub mod program;
 mod fixture;
 mod handle;
 mod host;
@@ -21,8 +25,9 @@ pub use ur_api::ur::*;
 
 pub use buffer::Buffer;
 pub use bytes::{KIB, MIB, PAGE, assert_bytes, assert_repeats, noise};
-pub use calls::{check, eventually, last_error};
+pub use calls::{check, eventually, first_or_null, last_error};
 pub use command::{Call, Command};
+pub use command_buffer::{Append, CommandBuffer, Order};
 pub use fixture::{Fixture, assert_no_leak};
 pub use handle::{Counted, Owned, Queried};
 pub use host::{HostMemory, Ptr, assert_flat_memory};

@@ -40,7 +40,7 @@ fn commands_check_their_buffers(f: &Fixture) {
         scene
             .commands_on(buffer)
             .into_iter()
-            .for_each(|command| f.queue.refuses(status, command));
+            .for_each(|command| f.refuses(status, command));
     }
     scene.assert_untouched();
     foreign.assert_untouched();
@@ -112,7 +112,7 @@ fn commands_refuse_device_memory_of_another_context(f: &Fixture) {
     let (scene, other) = (Scene::new(f), Fixture::new());
     let foreign = Scene::new(&other);
     for command in commands_at(&scene, foreign.usm.start + 1) {
-        f.queue.refuses(Status::INVALID_CONTEXT, command);
+        f.refuses(Status::INVALID_CONTEXT, command);
     }
     scene.assert_untouched();
     foreign.assert_untouched();
@@ -135,7 +135,7 @@ fn commands_refuse_null_pointers(f: &Fixture) {
         ),
     ];
     for command in commands_at(&scene, Ptr::NULL).into_iter().chain(others) {
-        f.queue.refuses(Status::INVALID_NULL_POINTER, command);
+        f.refuses(Status::INVALID_NULL_POINTER, command);
     }
     gives!(
         INVALID_NULL_POINTER,
@@ -362,24 +362,21 @@ fn only_live_allocations_are_freed(f: &Fixture) {
 
 fn only_live_maps_are_unmapped(f: &Fixture) {
     let scene = Scene::new(f);
-    f.queue.refuses(
+    f.refuses(
         Status::INVALID_VALUE,
         unmap(*scene.buffer, scene.host.start),
     );
     let mapped = f.queue.map(&scene.buffer, MapFlags::WRITE, 64, 64);
-    f.queue
-        .refuses(Status::INVALID_VALUE, unmap(*scene.buffer, mapped + 1));
-    f.queue
-        .refuses(Status::INVALID_VALUE, unmap(*scene.other_buffer, mapped));
+    f.refuses(Status::INVALID_VALUE, unmap(*scene.buffer, mapped + 1));
+    f.refuses(Status::INVALID_VALUE, unmap(*scene.other_buffer, mapped));
     f.queue.unmap(&scene.buffer, mapped);
-    f.queue
-        .refuses(Status::INVALID_VALUE, unmap(*scene.buffer, mapped));
+    f.refuses(Status::INVALID_VALUE, unmap(*scene.buffer, mapped));
     scene.assert_untouched();
 }
 
 fn the_last_error_names_the_call_and_the_value(f: &Fixture) {
     let scene = Scene::new(f);
-    f.queue.refuses(
+    f.refuses(
         Status::INVALID_SIZE,
         read(*scene.buffer, 987_654, 1, scene.host.start),
     );

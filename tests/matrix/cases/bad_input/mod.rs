@@ -1,7 +1,9 @@
 //! Each bad call gives the specification's code, changes nothing, and leaves its handles usable.
 
+mod command_buffers;
 mod creation;
 mod handles;
+mod launches;
 mod queries;
 mod ranges;
 

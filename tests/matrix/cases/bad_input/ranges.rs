@@ -23,7 +23,7 @@ const MAX: usize = usize::MAX;
 fn refuse<'a>(f: &Fixture, status: Status, commands: impl IntoIterator<Item = Command<'a>>) {
     for (index, command) in commands.into_iter().enumerate() {
         case!("command {index}");
-        f.queue.refuses(status, command);
+        f.refuses(status, command);
     }
 }
 

@@ -31,6 +31,8 @@ pub struct World<'f> {
     queues: Vec<Queue>,
     /// The latest command, and which queue it went to.
     last: (Event, usize),
+    /// Commands that are gathered for one replay, on the first device.
+    recording: Option<CommandBuffer>,
 }
 
 impl<'f> World<'f> {
@@ -54,6 +56,7 @@ impl<'f> World<'f> {
             largest,
             queues,
             last,
+            recording: None,
         };
         for kind in fixture.kinds().into_iter().cycle().take(ALLOCATIONS) {
             world.add_allocation(kind);
@@ -62,22 +65,41 @@ impl<'f> World<'f> {
         world
     }
 
-    /// Enqueues after the last command, often on another queue. The host does not wait.
+    /// Runs after the last command: from a queue, or with its neighbours from a command buffer.
     pub fn enqueue(&mut self, command: Command) {
-        let index = if self.rng.bool() {
-            self.last.1
+        let chance = if self.recording.is_some() { 90 } else { 10 };
+        if command.can_append() && self.rng.u8(..100) < chance {
+            let new = || self.fixture.command_buffer(Order::Linear);
+            self.recording.get_or_insert_with(new).append(command, &[]);
         } else {
-            self.rng.usize(..self.queues.len())
+            self.replay();
+            self.submit(command, self.queues.len());
+        }
+    }
+
+    fn replay(&mut self) {
+        if let Some(recording) = self.recording.take() {
+            case!("replay what was recorded");
+            recording.finalize();
+            self.submit(recording.replay(), 2);
+        }
+    }
+
+    /// Submits to one of the first `queues`, often not the last one used. The host does not wait.
+    fn submit(&mut self, command: Command, queues: usize) {
+        let index = if self.rng.bool() {
+            self.last.1 % queues
+        } else {
+            self.rng.usize(..queues)
         };
         let follows_anyway = index == self.last.1 && index % 2 == 0;
         let waits = [*self.last.0];
-        self.last = (
-            self.queues[index].submit(command, &waits[usize::from(follows_anyway)..]),
-            index,
-        );
+        let event = self.queues[index].submit(command, &waits[usize::from(follows_anyway)..]);
+        self.last = (event, index);
     }
 
-    pub fn settle(&self) {
+    pub fn settle(&mut self) {
+        self.replay();
         self.last.0.wait();
     }
 
@@ -145,6 +167,7 @@ impl<'f> World<'f> {
     }
 
     pub fn replace_allocation(&mut self) {
+        self.replay();
         let old = self.allocations.swap_remove(self.rng.usize(..ALLOCATIONS));
         let kind = old.memory.kind;
         case!("free {kind:?}");
@@ -157,12 +180,13 @@ impl<'f> World<'f> {
     }
 
     pub fn replace_family(&mut self) {
+        self.replay();
         let old = self.families.swap_remove(self.rng.usize(..BUFFERS));
         old.release();
         self.add_family();
     }
 
-    pub fn verify(&self) {
+    pub fn verify(&mut self) {
         case!("verify");
         self.settle();
         for allocation in &self.allocations {
@@ -177,7 +201,7 @@ impl<'f> World<'f> {
         }
     }
 
-    pub fn end(self) {
+    pub fn end(mut self) {
         self.verify();
         self.families.into_iter().for_each(Family::release);
     }
