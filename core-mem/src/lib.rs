@@ -5,6 +5,7 @@
 
 pub mod flags;
 pub mod host;
+pub mod image;
 mod pointer_map;
 pub mod pool;
 pub mod region;

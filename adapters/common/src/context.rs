@@ -1,9 +1,11 @@
 //! A set of devices whose queues share buffers, events and USM.
 
+use std::collections::HashMap;
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use core_mem::image::Layout;
 use parking_lot::Mutex;
 use ur_api::{Result, ensure};
 
@@ -24,6 +26,8 @@ pub struct Context {
     pub live_allocations: AtomicUsize,
     /// Every kernel launch, as a kernel may use any of the context's USM and variables.
     pub launches: Uses,
+    /// By address.
+    pub bindless_images: Mutex<HashMap<usize, Layout>>,
     pub deleters: Mutex<Vec<(Callback, UserData)>>,
 }
 object!(Context, ContextHandle, b"FRcontxt", INVALID_CONTEXT);
@@ -43,6 +47,7 @@ impl Context {
             hardware,
             live_allocations: AtomicUsize::new(0),
             launches: Uses::default(),
+            bindless_images: Mutex::default(),
             deleters: Mutex::default(),
         })
     }

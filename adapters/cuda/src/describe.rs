@@ -82,7 +82,7 @@ pub fn device(api: &Api, device: CUdevice) -> Result<Description> {
         transfers: TransferTraits {
             // The driver copies an upload this small into its command queue, without waiting.
             direct_upload: 64 * KIB,
-            direct_download: 256 * KIB,
+            direct_download: 64 * KIB,
             longest_pattern: fill::LONGEST_PATTERN,
             smallest_chunk: 256 * KIB,
             ..Default::default()

@@ -74,7 +74,7 @@ pub(super) fn host_pointer(region: &Region) -> *mut u8 {
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
 unsafe fn stream(to: *mut u8, from: *const u8, size: usize) {
-    use std::arch::x86_64::{_mm256_loadu_si256, _mm256_stream_si256};
+    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch, _mm256_loadu_si256, _mm256_stream_si256};
 
     let head = to.align_offset(CACHE_LINE);
     let tail = size - (size - head) % CACHE_LINE;
@@ -82,6 +82,8 @@ unsafe fn stream(to: *mut u8, from: *const u8, size: usize) {
     unsafe {
         ptr::copy_nonoverlapping(from, to, head);
         for line in (head..tail).step_by(CACHE_LINE) {
+            // The processor's own prefetcher stops at the end of a page.
+            _mm_prefetch::<_MM_HINT_T1>(from.wrapping_add(line + 4096).cast());
             let low = _mm256_loadu_si256(from.add(line).cast());
             let high = _mm256_loadu_si256(from.add(line + 32).cast());
             _mm256_stream_si256(to.add(line).cast(), low);

@@ -122,7 +122,7 @@ impl Pool {
     pub unsafe fn free(&self, mut piece: Piece) -> Result<()> {
         let mut state = self.state.lock();
         state.bytes_in_use -= piece.size;
-        if piece.size <= LARGEST_SPARE && piece.block.is_none() {
+        if piece.size <= LARGEST_SPARE && piece.block.is_none() && self.cache_limit != 0 {
             state.spare.push_back(piece);
             let is_full = state.spare.len() > SPARE_PIECES;
             let Some(oldest) = state.spare.pop_front_if(|_| is_full) else {

@@ -108,6 +108,9 @@ pub fn overlap(a: &Span, b: &Span) -> bool {
 /// The same pair of regions in as few dimensions as both allow.
 pub fn simplify<A, B>(mut a: Region<A>, mut b: Region<B>) -> (Region<A>, Region<B>) {
     let mut width = a.extent.width;
+    if a.extent == Extent::line(width) {
+        return (Region::line(a.start, width), Region::line(b.start, width));
+    }
     let mut outer = [(1, 0, 0); 2];
     let mut used = 0;
     for (count, pitch_a, pitch_b) in [

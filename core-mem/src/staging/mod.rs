@@ -132,11 +132,12 @@ impl Stager {
     }
 }
 
-/// The DMA engine reads lines that are dirty in a core's cache more slowly than it reads memory.
+/// Measured: lines that are dirty in a core's cache delay the DMA, which decides a short transfer,
+/// while a long one is bound by how fast the cores read, and they read faster beside plain stores.
 fn upload_stores(bytes: usize) -> Stores {
-    if bytes < MIB {
-        Stores::Cached
-    } else {
+    if bytes < 64 * MIB {
         Stores::Streaming
+    } else {
+        Stores::Cached
     }
 }

@@ -19,7 +19,7 @@ use crate::host::Team;
 use crate::region::{Chunk, Chunks, simplify};
 
 /// What one thread copies at a time. The leader looks at the driver after each.
-const PIECE: usize = 128 * KIB;
+const PIECE: usize = 64 * KIB;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {

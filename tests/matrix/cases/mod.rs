@@ -1,12 +1,14 @@
 //! The tests, a file for each topic. Each file registers its own with `tests!`.
 
 mod bad_input;
+mod bindless;
 mod buffers;
 mod command_buffers;
 mod devices;
 mod events;
 mod hooks;
 mod host_pointers;
+mod images;
 mod launch_updates;
 mod launches;
 mod maps;

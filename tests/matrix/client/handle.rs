@@ -100,6 +100,7 @@ handles! {
     QueueHandle: QueueInfo, urQueueGetInfo, urQueueRetain, urQueueRelease;
     EventHandle: EventInfo, urEventGetInfo, urEventRetain, urEventRelease;
     MemHandle: MemInfo, urMemGetInfo, urMemRetain, urMemRelease;
+    SamplerHandle: SamplerInfo, urSamplerGetInfo, urSamplerRetain, urSamplerRelease;
     UsmPoolHandle: UsmPoolInfo, urUSMPoolGetInfo, urUSMPoolRetain, urUSMPoolRelease;
     ProgramHandle: ProgramInfo, urProgramGetInfo, urProgramRetain, urProgramRelease;
     KernelHandle: KernelInfo, urKernelGetInfo, urKernelRetain, urKernelRelease;

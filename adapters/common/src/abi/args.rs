@@ -10,7 +10,7 @@ use ur_api::ur::{self, Enumerated, Structure};
 use ur_api::{InfoOut, ListOut, Result, ensure, error};
 
 use super::handle::{Object, Ref};
-use crate::api::Links;
+use crate::api::{ImageDesc, Links};
 use crate::event::{Event, WaitList};
 
 pub trait FromRaw<Raw>: Sized {
@@ -61,7 +61,11 @@ enumerated!(
     EventInfo,
     ExecutionInfo,
     ExpCommandBufferInfo,
+    ExpImageCopyFlags,
+    ExpImageCopyInputTypes,
+    ExpImageMemType,
     ExpProgramFlags,
+    ImageInfo,
     KernelExecInfo,
     KernelGroupInfo,
     KernelInfo,
@@ -75,6 +79,7 @@ enumerated!(
     ProgramBuildInfo,
     ProgramInfo,
     QueueInfo,
+    SamplerInfo,
     UsmAdviceFlags,
     UsmAllocInfo,
     UsmMigrationFlags,
@@ -115,6 +120,16 @@ conversions! {
     <T: Structure> *const T => T, |raw, name| present(unsafe { structure(raw, name) }?, name);
     // SAFETY: as above.
     <T: Structure> *mut T => T, |raw, name| present(unsafe { structure(raw, name) }?, name);
+    <> *const ur::ImageFormat => &ur::ImageFormat, |raw, name| {
+        // SAFETY: as above.
+        present(unsafe { raw.as_ref() }, name)
+    };
+    <> *const ur::ImageDesc => ImageDesc, |raw, name| {
+        // SAFETY: as above.
+        let desc = unsafe { structure(raw, name) };
+        let desc = desc.map_err(|cause| error!(INVALID_IMAGE_FORMAT_DESCRIPTOR, "{cause}"))?;
+        present(desc.map(ImageDesc), name)
+    };
     <> *const c_char => Option<&CStr>, |raw, _| {
         // SAFETY: as above.
         Ok((!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) }))
@@ -291,6 +306,9 @@ unsafe fn wait_list(length: u32, events: *const ur::EventHandle) -> Result<WaitL
         INVALID_EVENT_WAIT_LIST,
         "phEventWaitList is {events:p} with {length} events"
     );
+    if length == 0 {
+        return Ok(WaitList::new());
+    }
     let event = |handle: &ur::EventHandle| {
         // SAFETY: the caller vouches for each handle.
         let event = unsafe { Ref::<Event>::new(*handle, "an entry of phEventWaitList") };

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use core_mem::pool;
+use core_mem::{image, pool};
 use ur_api::ur::{self, DeviceInfo as Info};
 use ur_api::{InfoOut, Result, ext};
 
+use super::bindless::PITCH_ALIGNMENT;
 use super::queue::UNSUPPORTED_QUEUE_FLAGS;
 use super::{platform, unanswered};
 use crate::abi::handle::{Object, Ref};
@@ -22,6 +23,8 @@ const PRESENT: &[Info] = &[
     Info::PREFERRED_INTEROP_USER_SYNC,
     Info::ATOMIC_64,
     Info::USE_NATIVE_ASSERT,
+    Info::IMAGE_SUPPORT,
+    Info::IMAGE_SRGB,
     Info::USM_POOL_SUPPORT,
     Info::COMMAND_BUFFER_SUPPORT_EXP,
     Info::COMMAND_BUFFER_EVENT_SUPPORT_EXP,
@@ -33,8 +36,6 @@ const PRESENT: &[Info] = &[
 
 /// Powers that no device has.
 const ABSENT: &[Info] = &[
-    Info::IMAGE_SUPPORT,
-    Info::IMAGE_SRGB,
     Info::BUILD_ON_SUBDEVICE,
     Info::SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS,
     Info::KERNEL_SET_SPECIALIZATION_CONSTANTS,
@@ -259,14 +260,19 @@ fn alike_on_every_device(query: Info, out: InfoOut) -> Result<()> {
         | Info::MAX_READ_IMAGE_ARGS
         | Info::MAX_WRITE_IMAGE_ARGS
         | Info::MAX_READ_WRITE_IMAGE_ARGS
+        | Info::MIPMAP_MAX_ANISOTROPY_EXP
         | Info::MAX_SAMPLERS => out.value(0u32),
         Info::IMAGE2D_MAX_WIDTH
         | Info::IMAGE2D_MAX_HEIGHT
-        | Info::IMAGE3D_MAX_WIDTH
-        | Info::IMAGE3D_MAX_HEIGHT
-        | Info::IMAGE3D_MAX_DEPTH
         | Info::IMAGE_MAX_BUFFER_SIZE
-        | Info::IMAGE_MAX_ARRAY_SIZE => out.value(0usize),
+        | Info::MAX_IMAGE_LINEAR_WIDTH_EXP
+        | Info::MAX_IMAGE_LINEAR_HEIGHT_EXP => out.value(image::LONGEST_SIDE),
+        Info::IMAGE3D_MAX_WIDTH | Info::IMAGE3D_MAX_HEIGHT | Info::IMAGE3D_MAX_DEPTH => {
+            out.value(image::LONGEST_3D_SIDE)
+        }
+        Info::IMAGE_MAX_ARRAY_SIZE => out.value(image::MOST_LAYERS),
+        Info::IMAGE_PITCH_ALIGN_EXP => out.value(PITCH_ALIGNMENT as u32),
+        Info::MAX_IMAGE_LINEAR_PITCH_EXP => out.value(i32::MAX as usize),
         _ if PRESENT.contains(&query) => out.value(true),
         _ if ABSENT.contains(&query) => out.value(false),
         _ => unanswered(query),

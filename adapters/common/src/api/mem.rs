@@ -38,6 +38,7 @@ pub fn mem_buffer_partition(
     out: Out<ur::MemHandle>,
 ) -> Result<()> {
     let ur::BufferRegion { origin, size, .. } = region;
+    buffer.check_is_buffer()?;
     let access = buffer.access.narrow(flags)?;
     ensure!(
         size != 0

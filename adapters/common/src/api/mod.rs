@@ -7,6 +7,7 @@
 )]
 
 mod adapter;
+mod bindless;
 mod checked;
 mod command_buffer;
 mod command_buffer_append;
@@ -18,18 +19,21 @@ mod enqueue;
 mod enqueue_buffer;
 mod enqueue_usm;
 mod event;
+mod image;
 mod kernel;
 mod launch;
 mod mem;
 mod platform;
 mod program;
 mod queue;
+mod sampler;
 mod usm;
 
 use ur_api::ur::Enumerated;
 use ur_api::{Result, bail};
 
 pub use self::adapter::*;
+pub use self::bindless::*;
 pub use self::command_buffer::*;
 pub use self::command_buffer_append::*;
 pub use self::context::*;
@@ -40,12 +44,14 @@ pub use self::enqueue::*;
 pub use self::enqueue_buffer::*;
 pub use self::enqueue_usm::*;
 pub use self::event::*;
+pub use self::image::*;
 pub use self::kernel::*;
 pub use self::launch::*;
 pub use self::mem::*;
 pub use self::platform::*;
 pub use self::program::*;
 pub use self::queue::*;
+pub use self::sampler::*;
 pub use self::usm::*;
 
 use crate::abi::args::known;

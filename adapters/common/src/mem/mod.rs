@@ -1,4 +1,4 @@
-//! Buffers and sub-buffers: windows onto a [`Storage`].
+//! Buffers, sub-buffers and images: windows onto a [`Storage`].
 
 mod replica;
 mod storage;
@@ -6,9 +6,10 @@ mod storage;
 use std::sync::Arc;
 
 use core_mem::flags::Access;
+use core_mem::image::Layout;
 use core_mem::region::{self, Span};
 use parking_lot::Mutex;
-use ur_api::{Result, error};
+use ur_api::{Result, ensure, error};
 
 pub use storage::{HostAccess, Storage};
 
@@ -22,6 +23,8 @@ pub struct Mem {
     offset: usize,
     pub size: usize,
     pub access: Access,
+    /// None for a buffer.
+    layout: Option<Layout>,
     mappings: Mutex<Vec<Mapping>>,
 }
 object!(Mem, MemHandle, b"FRmemobj", INVALID_MEM_OBJECT);
@@ -38,6 +41,20 @@ pub struct Mapping {
 impl Mem {
     /// The caller must pass the new object to [`Self::close`] when the program has done with it.
     pub fn new(storage: Arc<Storage>, offset: usize, size: usize, access: Access) -> Arc<Self> {
+        Self::open(storage, offset, size, access, None)
+    }
+
+    pub fn image(storage: Arc<Storage>, layout: Layout, access: Access) -> Arc<Self> {
+        Self::open(storage, 0, layout.bytes(), access, Some(layout))
+    }
+
+    fn open(
+        storage: Arc<Storage>,
+        offset: usize,
+        size: usize,
+        access: Access,
+        layout: Option<Layout>,
+    ) -> Arc<Self> {
         storage.open();
         Arc::new(Self {
             header: storage.context.header().child::<Self>(),
@@ -45,6 +62,7 @@ impl Mem {
             offset,
             size,
             access,
+            layout,
             mappings: Mutex::default(),
         })
     }
@@ -58,8 +76,27 @@ impl Mem {
         self.storage.close()
     }
 
+    pub fn layout(&self) -> Result<&Layout> {
+        self.layout.as_ref().ok_or_else(|| {
+            error!(
+                INVALID_MEM_OBJECT,
+                "the memory object is a buffer, not an image"
+            )
+        })
+    }
+
+    pub fn check_is_buffer(&self) -> Result<()> {
+        ensure!(
+            self.layout.is_none(),
+            INVALID_MEM_OBJECT,
+            "the memory object is an image, not a buffer"
+        );
+        Ok(())
+    }
+
     /// Checks a span of this buffer, and places it in the storage.
     pub fn locate(&self, span: Span) -> Result<Span> {
+        self.check_is_buffer()?;
         region::check_within(&span, self.size, "a buffer")?;
         Ok(span.at(self.offset + span.start))
     }

@@ -42,8 +42,16 @@ impl Operand {
 
     /// Both spans counted from one origin, if they could name the same bytes.
     pub fn beside(&self, other: &Self) -> Option<(Span, Span)> {
-        if let (Self::Buffer(a, _), Self::Buffer(b, _)) = (self, other) {
-            return Arc::ptr_eq(a, b).then(|| (self.span(), other.span()));
+        match (self, other) {
+            (Self::Buffer(a, _), Self::Buffer(b, _)) => {
+                return Arc::ptr_eq(a, b).then(|| (self.span(), other.span()));
+            }
+            (Self::Pointer(a, _), Self::Pointer(b, _))
+                if a.region.start.kind != b.region.start.kind =>
+            {
+                return None;
+            }
+            _ => {}
         }
         let by_address = |operand: &Self| match operand {
             Self::Pointer(..) | Self::Variable(..) => Some(operand.span()),

@@ -1,0 +1,56 @@
+//! Samplers only remember their settings: no kernel takes one.
+
+use std::sync::Arc;
+
+use ur_api::ur::{self, SamplerInfo};
+use ur_api::{InfoOut, Result};
+
+use super::unanswered;
+use crate::abi::args::{Out, known};
+use crate::abi::handle::{Header, Object, Ref, object};
+use crate::context::Context;
+
+#[repr(C)]
+pub struct Sampler {
+    header: Header,
+    pub context: Arc<Context>,
+    normalized: bool,
+    addressing: ur::SamplerAddressingMode,
+    filter: ur::SamplerFilterMode,
+}
+object!(Sampler, SamplerHandle, b"FRsamplr", INVALID_SAMPLER);
+
+pub fn sampler_create(
+    context: Ref<Context>,
+    desc: ur::SamplerDesc,
+    out: Out<ur::SamplerHandle>,
+) -> Result<()> {
+    let sampler = Sampler {
+        header: context.header().child::<Sampler>(),
+        context: context.share(),
+        normalized: desc.normalized_coords,
+        addressing: known(desc.addressing_mode, "pDesc->addressingMode")?,
+        filter: known(desc.filter_mode, "pDesc->filterMode")?,
+    };
+    out.write(Arc::new(sampler).into_handle())
+}
+
+pub fn sampler_retain(sampler: Ref<Sampler>) -> Result<()> {
+    sampler.retain();
+    Ok(())
+}
+
+pub fn sampler_release(sampler: Ref<Sampler>) -> Result<()> {
+    sampler.release().map(drop)
+}
+
+pub fn sampler_get_info(sampler: Ref<Sampler>, query: SamplerInfo, out: InfoOut) -> Result<()> {
+    match query {
+        SamplerInfo::REFERENCE_COUNT => out.value(sampler.references()),
+        SamplerInfo::CONTEXT => out.value(sampler.context.handle()),
+        SamplerInfo::NORMALIZED_COORDS => out.value(sampler.normalized),
+        SamplerInfo::ADDRESSING_MODE => out.value(sampler.addressing),
+        SamplerInfo::FILTER_MODE => out.value(sampler.filter),
+        _ => unanswered(query),
+    }
+}
