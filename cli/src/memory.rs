@@ -1,11 +1,12 @@
 //! Memory that frees itself and checks its bounds, over any way of reaching a device. A benchmark
 //! is written once against it, and so does the same work through an adapter and through a baseline.
 
+use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::slice;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::data::{KIB, MIB, POISON};
 
@@ -58,6 +59,19 @@ pub trait Route {
     ) -> Result<()>;
     unsafe fn fill(&self, to: *mut u8, size: usize, pattern: &[u8]) -> Result<()>;
     fn finish(&self) -> Result<()>;
+
+    fn load(&self, _ptx: &CStr, name: &CStr) -> Result<Box<dyn Launcher + '_>> {
+        bail!("{name:?} cannot run here")
+    }
+}
+
+/// A kernel that takes one pointer.
+pub trait Launcher {
+    /// Starts one thread of it, in its route's order.
+    ///
+    /// # Safety
+    /// The kernel may use the pointer.
+    unsafe fn launch(&self, pointer: *mut u8) -> Result<()>;
 }
 
 struct Allocation<'a> {
@@ -136,7 +150,7 @@ impl<'a> DeviceMemory<'a> {
         self.0.size
     }
 
-    fn at(&self, offset: usize, size: usize) -> *mut u8 {
+    pub fn at(&self, offset: usize, size: usize) -> *mut u8 {
         assert!(offset <= self.size() && size <= self.size() - offset);
         self.0.start.wrapping_add(offset)
     }

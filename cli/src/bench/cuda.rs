@@ -9,12 +9,13 @@ use std::ptr::{self, null_mut};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use cudarc::driver::sys::{
-    CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUmemorytype, CUstream, CUstream_flags,
+    CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUfunction, CUmemorytype, CUmodule, CUstream,
+    CUstream_flags,
 };
 use libloading::Library;
 use ur_api::ur::DeviceInfo;
 
-use crate::memory::{Direction, Kind, Route, Rows};
+use crate::memory::{Direction, Kind, Launcher, Route, Rows};
 use crate::ur::Device;
 
 macro_rules! api {
@@ -58,6 +59,9 @@ api! {
     cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
     cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream);
     cuMemsetD8Async(CUdeviceptr, u8, usize, CUstream);
+    cuModuleLoadData(*mut CUmodule, *const c_char);
+    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
+    cuLaunchKernel(CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream, *mut *mut c_void, *mut *mut c_void);
 }
 
 macro_rules! call {
@@ -222,9 +226,50 @@ impl Route for Driver {
         unsafe { call!(self.api, cuMemsetD8Async(to as _, byte, size, self.stream)) }
     }
 
+    fn load(&self, ptx: &CStr, name: &CStr) -> Result<Box<dyn Launcher + '_>> {
+        let (mut module, mut function) = (null_mut(), null_mut());
+        // SAFETY: both strings end in a nul.
+        unsafe {
+            call!(self.api, cuModuleLoadData(&mut module, ptx.as_ptr()))?;
+            call!(
+                self.api,
+                cuModuleGetFunction(&mut function, module, name.as_ptr())
+            )?;
+        }
+        Ok(Box::new(Function(self, function)))
+    }
+
     fn finish(&self) -> Result<()> {
         // SAFETY: the stream is live.
         unsafe { call!(self.api, cuStreamSynchronize(self.stream)) }
+    }
+}
+
+/// Its module goes with the context.
+struct Function<'a>(&'a Driver, CUfunction);
+
+impl Launcher for Function<'_> {
+    unsafe fn launch(&self, mut pointer: *mut u8) -> Result<()> {
+        let (Self(driver, function), mut argument) = (self, (&raw mut pointer).cast());
+        // SAFETY: the caller's promise, and the driver copies the argument.
+        unsafe {
+            call!(
+                driver.api,
+                cuLaunchKernel(
+                    *function,
+                    1,
+                    1,
+                    1,
+                    1,
+                    1,
+                    1,
+                    0,
+                    driver.stream,
+                    &mut argument,
+                    null_mut()
+                )
+            )
+        }
     }
 }
 

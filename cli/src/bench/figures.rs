@@ -5,6 +5,7 @@ use serde::Serialize;
 use ur_api::ext;
 use ur_api::ur::{self, DeviceInfo};
 
+use super::commands::Batch;
 use super::trials::Work;
 use crate::data::{KIB, MIB};
 use crate::memory::{Direction, Kind};
@@ -193,11 +194,7 @@ fn of_gpu(device: &Device, size: usize) -> Result<Vec<Figure>> {
         0.8,
     ));
 
-    let commands = Figure::timed("commands", Work::Commands).at_most(5.0);
-    figures.push(match on_cuda {
-        true => commands.against("driver", Via::Driver, Work::Commands),
-        false => commands,
-    });
+    figures.extend(small_commands(device));
 
     let counter = ext::DEVICE_INFO_STAGING_BYTES_PINNED;
     if device.number(counter).is_ok() {
@@ -209,6 +206,34 @@ fn of_gpu(device: &Device, size: usize) -> Result<Vec<Figure>> {
         figures.push(figure.at_most(256.0));
     }
     Ok(figures)
+}
+
+fn small_commands(device: &Device) -> Vec<Figure> {
+    let work = |count, launches, replayed| {
+        Work::Commands(Batch {
+            count,
+            launches,
+            replayed,
+        })
+    };
+    let replay = |name, launches| {
+        Figure::timed(name, work(1000, launches, true))
+            .against("enqueued singly", Via::Adapter, work(1000, launches, false))
+            .at_least(2.0)
+    };
+    let [fills, launches] = [false, true].map(|launches| work(10_000, launches, false));
+    let commands = Figure::timed("commands", fills).at_most(5.0);
+    match device.backend {
+        ur::Backend::CUDA => vec![
+            commands.against("driver", Via::Driver, fills),
+            Figure::timed("launch", launches)
+                .against("driver", Via::Driver, launches)
+                .at_least(0.91),
+            replay("replay-launches", true),
+            replay("replay-fills", false),
+        ],
+        _ => vec![commands, replay("replay-fills", false)],
+    }
 }
 
 /// The figures whose baseline is the same work, given to the driver.

@@ -1,5 +1,6 @@
 //! `ferrule bench`: measures each figure and its baseline side by side.
 
+mod commands;
 mod cuda;
 mod figures;
 mod host;

@@ -4,13 +4,11 @@ use std::ops::{Deref, DerefMut};
 
 use anyhow::Result;
 
+use super::commands::{Batch, Commands, SLOT};
 use super::timing::Trial;
 use crate::data::{KIB, MIB, POISON, compare, pattern};
 use crate::memory::{DeviceMemory, Direction, Pinned, Route, Rows};
 use crate::ur::Queue;
-
-const COMMANDS: usize = 10_000;
-const COMMAND_SIZE: usize = 64;
 
 #[derive(Clone, Copy)]
 pub enum Work {
@@ -33,8 +31,7 @@ pub enum Work {
         size: usize,
         length: usize,
     },
-    /// Many small fills, and one finish.
-    Commands,
+    Commands(Batch),
     /// And free again.
     Allocate {
         size: usize,
@@ -73,14 +70,14 @@ impl Work {
             | Self::UploadRows { size, .. }
             | Self::Fill { size, .. }
             | Self::Allocate { size } => size,
-            Self::Commands => COMMAND_SIZE,
+            Self::Commands(_) => SLOT,
         }
     }
 
     /// The operations in one run.
     pub fn operations(self) -> usize {
-        if let Self::Commands = self {
-            COMMANDS
+        if let Self::Commands(batch) = self {
+            batch.count
         } else {
             1
         }
@@ -91,7 +88,7 @@ impl Work {
         match self {
             Self::Copy { size, .. } | Self::CopyWithEvent { size } => size + 1,
             Self::UploadRows { size, .. } => 2 * size,
-            Self::Fill { .. } | Self::Commands | Self::Allocate { .. } => 0,
+            Self::Fill { .. } | Self::Commands(_) | Self::Allocate { .. } => 0,
         }
     }
 
@@ -144,7 +141,7 @@ impl Work {
                 device: device(size)?,
                 pattern: pattern(length),
             }),
-            Self::Commands => Box::new(Commands(device(COMMANDS * COMMAND_SIZE)?)),
+            Self::Commands(batch) => Box::new(Commands::new(batch, route, queue)?),
             Self::Allocate { size } => Box::new(Allocate { route, size }),
         })
     }
@@ -272,37 +269,6 @@ impl Trial for Fill<'_> {
         let tile = self.pattern.repeat(16 * KIB / self.pattern.len());
         self.device.inspect(tile.len(), |at, bytes| {
             compare(at, bytes, &tile[..bytes.len()])
-        })
-    }
-}
-
-/// Each command has a slot and a byte of its own, so that a lost one shows.
-struct Commands<'a>(DeviceMemory<'a>);
-
-impl Commands<'_> {
-    fn byte_at(offset: usize) -> u8 {
-        (offset / COMMAND_SIZE * 2 + 1) as u8
-    }
-}
-
-impl Trial for Commands<'_> {
-    fn run(&mut self, times: u32) -> Result<()> {
-        for _ in 0..times {
-            for at in (0..self.0.size()).step_by(COMMAND_SIZE) {
-                self.0.fill(at, COMMAND_SIZE, &[Self::byte_at(at)])?;
-            }
-            self.0.finish()?;
-        }
-        Ok(())
-    }
-
-    fn poison(&mut self) -> Result<()> {
-        self.0.poison()
-    }
-
-    fn verify(&self) -> Result<()> {
-        self.0.inspect(COMMAND_SIZE, |at, slot| {
-            compare(at, slot, &[Self::byte_at(at); COMMAND_SIZE])
         })
     }
 }

@@ -12,6 +12,7 @@ macro_rules! call {
 
 mod buffer;
 mod device;
+mod kernel;
 mod loader;
 mod query;
 mod queue;
@@ -25,6 +26,7 @@ use ur_api::ur::{self, Status};
 
 pub use buffer::Buffer;
 pub use device::Device;
+pub use kernel::{CommandBuffer, Kernel};
 pub use loader::Loader;
 pub use queue::Queue;
 

@@ -1,17 +1,18 @@
+use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
 use anyhow::Result;
 use ur_api::ur;
 
-use super::{Adapter, Device};
-use crate::memory::{Direction, Kind, Route, Rows};
+use super::{Adapter, Device, Kernel};
+use crate::memory::{Direction, Kind, Launcher, Route, Rows};
 
 /// An in-order queue, in a context of its own.
 pub struct Queue<'a> {
     pub(super) adapter: &'a Adapter,
     pub(super) context: ur::ContextHandle,
     pub(super) handle: ur::QueueHandle,
-    device: ur::DeviceHandle,
+    pub(super) device: ur::DeviceHandle,
 }
 
 impl<'a> Queue<'a> {
@@ -136,6 +137,10 @@ impl Route for Queue<'_> {
                 )
             )
         }
+    }
+
+    fn load(&self, ptx: &CStr, name: &CStr) -> Result<Box<dyn Launcher + '_>> {
+        Ok(Box::new(Kernel::new(self, ptx, name)?))
     }
 
     fn finish(&self) -> Result<()> {
