@@ -38,6 +38,16 @@ impl<T: Clone> PointerMap<T> {
         (address < *end).then(|| value.clone())
     }
 
+    /// Whether any range shares an address with this one.
+    pub fn meets(&self, range: &Range<usize>) -> bool {
+        granules(range)
+            .filter_map(|granule| self.granules.get(&granule))
+            .any(|ranges| {
+                let last = ranges.range(..range.end).next_back();
+                last.is_some_and(|(_, (end, _))| range.start < *end)
+            })
+    }
+
     /// Removes the range that begins at `start`, if its value `matches`. Of several threads that
     /// try, one gets the value.
     pub fn remove(&self, start: usize, matches: impl FnOnce(&T) -> bool) -> Option<T> {

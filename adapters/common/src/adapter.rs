@@ -129,10 +129,11 @@ impl Adapter {
         let config = settings::of(self.name())?;
         refuse_after_fork();
         let team = Arc::new(settings::team(self.name(), Vec::new()));
+        let pins = Box::leak(Box::default());
         let (mut hardware, mut problems) = (Vec::new(), Vec::new());
         for found in (self.cell.open)() {
             match found {
-                Ok(driver) => hardware.push(Hardware::new(driver, team.clone(), &config)),
+                Ok(driver) => hardware.push(Hardware::new(driver, team.clone(), pins, &config)),
                 Err(problem) => problems.push(problem.to_string()),
             }
         }

@@ -15,6 +15,7 @@ use crate::adapter::Adapter;
 use crate::device::Device;
 use crate::hardware::{Hardware, warn_on_failure};
 use crate::queue::Uses;
+use crate::usm;
 
 #[repr(C)]
 pub struct Context {
@@ -24,6 +25,7 @@ pub struct Context {
     /// What lies beneath them, each once.
     pub hardware: Vec<&'static Hardware>,
     pub live_allocations: AtomicUsize,
+    pub usm: usm::State,
     /// Every kernel launch, as a kernel may use any of the context's USM and variables.
     pub launches: Uses,
     /// By address.
@@ -46,6 +48,7 @@ impl Context {
             devices,
             hardware,
             live_allocations: AtomicUsize::new(0),
+            usm: usm::State::default(),
             launches: Uses::default(),
             bindless_images: Mutex::default(),
             deleters: Mutex::default(),

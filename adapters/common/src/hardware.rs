@@ -1,26 +1,36 @@
 //! One physical device, and what all its platforms, sub-devices and contexts share.
 
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Weak};
 
 use core_mem::host::Team;
-use core_mem::pool::{Piece, Pool};
+use core_mem::pool::{Footprint, Limits, Piece, Pool, Usage};
 use core_mem::staging::Stager;
 use ferrule_config::{AdapterConfig, log};
 use parking_lot::Mutex;
-use ur_api::backend::{self, Description, MemoryKind, Place, Priority};
+use ur_api::backend::{self, Description, Link, MemoryKind, Place, Priority};
 use ur_api::{HostPtrPolicy, Owner, Result};
 
 use crate::background::Serial;
-use crate::queue::{Step, Timeline, Turn};
+use crate::queue::{Roster, Step, Timeline, Turn};
 use crate::settings;
+use crate::usm::Pins;
 
 pub struct Hardware {
     pub driver: Arc<dyn backend::Device>,
     pub policy: HostPtrPolicy,
-    pub pool: Pool,
+    pub pool: Arc<Pool>,
+    /// What a pool has unless the program says otherwise.
+    pub pool_limits: Limits,
+    /// Those that the program made.
+    other_pools: Mutex<Vec<Weak<Pool>>>,
+    /// The pages of all its pools.
+    pub footprint: Arc<Footprint>,
+    /// Shared by all the devices of a driver.
+    pub pins: &'static Pins,
+    pub queues: Roster,
     pub stager: Stager,
     pub team: Arc<Team>,
     pub counters: Counters,
@@ -42,6 +52,8 @@ pub struct Memory {
     pub hardware: &'static Hardware,
     pub start: Place,
     piece: Option<Piece>,
+    /// None for the device's own.
+    pool: Option<Arc<Pool>>,
 }
 
 impl Hardware {
@@ -49,12 +61,20 @@ impl Hardware {
     pub fn new(
         driver: Arc<dyn backend::Device>,
         team: Arc<Team>,
+        pins: &'static Pins,
         config: &AdapterConfig,
     ) -> &'static Self {
         let (description, tuning) = (driver.description(), &config.tuning);
+        let pool_limits = Limits::caching(settings::pool_cache(tuning, description));
+        let footprint = Arc::<Footprint>::default();
         Box::leak(Box::new(Self {
             policy: config.host_pointers.apply(description.host_pointers),
-            pool: Pool::new(driver.clone(), settings::pool_cache(tuning, description)),
+            pool: Arc::new(Pool::new(driver.clone(), pool_limits, footprint.clone())),
+            pool_limits,
+            other_pools: Mutex::default(),
+            footprint,
+            pins,
+            queues: Roster::default(),
             stager: Stager::new(
                 driver.clone(),
                 team.clone(),
@@ -90,19 +110,79 @@ impl Hardware {
         size: usize,
         alignment: usize,
     ) -> Result<Memory> {
-        let piece = match self.pool.allocate(kind, size, alignment) {
-            Err(error) if error.is_out_of_memory() => {
-                self.reaper.wait();
-                self.stager.trim()?;
-                self.pool.allocate(kind, size, alignment)
-            }
-            outcome => outcome,
-        }?;
+        self.allocate_from(None, kind, size, alignment)
+    }
+
+    /// Allocates from one of its pools, by default its own.
+    pub fn allocate_from(
+        &'static self,
+        pool: Option<&Arc<Pool>>,
+        kind: MemoryKind,
+        size: usize,
+        alignment: usize,
+    ) -> Result<Memory> {
+        let source = pool.unwrap_or(&self.pool);
+        let piece = self.with_room(|| source.allocate(kind, size, alignment))?;
         Ok(Memory {
             hardware: self,
             start: piece.start,
             piece: Some(piece),
+            pool: pool.cloned(),
         })
+    }
+
+    /// Tries again, with every cache emptied, if memory has run out.
+    pub fn with_room<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
+        match allocate() {
+            Err(error) if error.is_out_of_memory() => {
+                self.reaper.wait();
+                self.stager.trim()?;
+                self.pools().iter().try_for_each(|pool| pool.trim())?;
+                allocate()
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub fn new_pool(&self, limits: Limits) -> Arc<Pool> {
+        let pool = Arc::new(Pool::new(
+            self.driver.clone(),
+            limits,
+            self.footprint.clone(),
+        ));
+        let mut others = self.other_pools.lock();
+        others.retain(|pool| pool.strong_count() != 0);
+        others.push(Arc::downgrade(&pool));
+        pool
+    }
+
+    pub fn pools(&self) -> Vec<Arc<Pool>> {
+        let others = self.other_pools.lock();
+        others
+            .iter()
+            .filter_map(Weak::upgrade)
+            .chain([self.pool.clone()])
+            .collect()
+    }
+
+    /// A figure of usage, summed over its pools.
+    pub fn pooled(&self, figure: impl Fn(Usage) -> usize) -> u64 {
+        self.pools()
+            .iter()
+            .map(|pool| figure(pool.usage()) as u64)
+            .sum()
+    }
+
+    /// What it could do to the device memory of `owner`.
+    pub fn link(&self, owner: &Self) -> Result<Link> {
+        match self.driver.peers() {
+            _ if self == owner => Ok(Link {
+                access: true,
+                atomics: true,
+            }),
+            Some(peers) => peers.link(&*owner.driver),
+            None => Ok(Link::default()),
+        }
     }
 
     /// Runs work outside any queue, and waits for it.
@@ -136,11 +216,24 @@ impl PartialEq for Hardware {
     }
 }
 
+impl Memory {
+    /// Memory that is not a pool's.
+    pub fn borrowed(hardware: &'static Hardware, start: Place) -> Self {
+        Self {
+            hardware,
+            start,
+            piece: None,
+            pool: None,
+        }
+    }
+}
+
 impl Drop for Memory {
     fn drop(&mut self) {
         if let Some(piece) = self.piece.take() {
+            let pool = self.pool.as_ref().unwrap_or(&self.hardware.pool);
             // SAFETY: the piece is this pool's, and the owner has waited for its commands.
-            warn_on_failure(unsafe { self.hardware.pool.free(piece) });
+            warn_on_failure(unsafe { pool.free(piece) });
         }
     }
 }

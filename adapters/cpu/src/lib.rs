@@ -3,12 +3,14 @@
 
 mod describe;
 mod stream;
+mod virtual_memory;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use core_mem::host::{Pages, Team};
 use ur_api::Result;
+use ur_api::backend::VirtualMemory;
 use ur_api::backend::{Backend, Block, Description, Device, MemoryKind, Place, Stream, StreamRole};
 
 use stream::CpuStream;
@@ -67,6 +69,10 @@ impl Device for Cpu {
                 .map(|start| unsafe { Pages::from_raw(start, block.size) }),
         );
         Ok(())
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        Some(&virtual_memory::HostMappings)
     }
 
     fn free_memory(&self) -> Option<u64> {

@@ -7,7 +7,7 @@ mod team;
 
 use ur_api::backend::Region;
 
-pub use pages::{Pages, is_writable};
+pub use pages::{PAGE, Pages, is_mapped, is_writable};
 pub use pattern::{Tile, shortest_period};
 pub use stores::{Stores, copy_region};
 pub use team::Team;

@@ -6,6 +6,8 @@ use std::{fs, io};
 
 use ur_api::{Result, error};
 
+pub const PAGE: usize = 4096;
+
 /// Zeroed, page-aligned memory that costs nothing until it is touched.
 pub struct Pages {
     start: NonNull<u8>,
@@ -59,6 +61,14 @@ impl Drop for Pages {
         // SAFETY: the mapping is ours.
         unsafe { libc::munmap(self.start.as_ptr().cast(), self.size) };
     }
+}
+
+/// Whether every page of the range is mapped, with whatever protection.
+pub fn is_mapped(range: Range<usize>) -> bool {
+    let start = range.start / PAGE * PAGE;
+    // SAFETY: on Linux an asynchronous sync does nothing but look the range up.
+    range.end <= isize::MAX as usize
+        && unsafe { libc::msync(start as _, range.end - start, libc::MS_ASYNC) } == 0
 }
 
 /// False if the kernel says that part of the range is mapped read-only. It is slow: ask once.

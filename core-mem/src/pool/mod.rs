@@ -1,16 +1,22 @@
 //! Serves many allocations from few of the driver's.
 
+mod footprint;
+mod limits;
 mod slabs;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use ur_api::backend::{Block, Device, MemoryKind, Place};
 use ur_api::{Result, error};
 
+pub use footprint::Footprint;
+pub use limits::{Gauge, Limits, Usage};
+
 use crate::MIB;
+use crate::host::PAGE;
 use slabs::Slabs;
 
 /// Every piece starts at a multiple of this, as the drivers' own allocations do.
@@ -25,13 +31,13 @@ const LARGEST_SLAB: usize = 128 * MIB;
 const SPARE_PIECES: usize = 8;
 const LARGEST_SPARE: usize = MIB;
 
-/// All the device, host and shared memory that is held from one device.
+/// Device, host and shared memory that is held from one device.
 pub struct Pool {
     device: Arc<dyn Device>,
-    /// How many bytes of unused blocks are kept for reuse.
-    cache_limit: usize,
+    /// As it was made with. The state has the limit of the cache, which may change.
+    limits: Limits,
+    footprint: Arc<Footprint>,
     state: Mutex<State>,
-    blocks_held: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -43,7 +49,10 @@ struct State {
     cache: VecDeque<Block>,
     /// Oldest first.
     spare: VecDeque<Piece>,
-    bytes_in_use: usize,
+    cache_limit: usize,
+    usage: Usage,
+    /// The bytes that are being asked of the driver.
+    ordered: usize,
 }
 
 /// Memory on loan from a [`Pool`].
@@ -56,12 +65,15 @@ pub struct Piece {
 }
 
 impl Pool {
-    pub fn new(device: Arc<dyn Device>, cache_limit: usize) -> Self {
+    pub fn new(device: Arc<dyn Device>, limits: Limits, footprint: Arc<Footprint>) -> Self {
         Self {
             device,
-            cache_limit,
-            state: Mutex::default(),
-            blocks_held: AtomicUsize::new(0),
+            limits,
+            footprint,
+            state: Mutex::new(State {
+                cache_limit: limits.cache,
+                ..State::default()
+            }),
         }
     }
 
@@ -79,10 +91,10 @@ impl Pool {
         }
         let size = size.next_multiple_of(ALIGNMENT);
         let room = size + (alignment - ALIGNMENT);
-        if room > LARGEST_CARVED {
+        if room > LARGEST_CARVED || size > self.limits.largest_pooled {
             let block = self.obtain(kind, room, room, room + room / 4)?;
             let start = aligned(block.start, alignment);
-            self.state.lock().bytes_in_use += size;
+            self.state.lock().usage.used.raise(size);
             return Ok(Piece {
                 start,
                 size,
@@ -96,12 +108,12 @@ impl Pool {
         };
         let newest = state.spare.iter().rposition(suits);
         if let Some(piece) = newest.and_then(|index| state.spare.remove(index)) {
-            state.bytes_in_use += size;
+            state.usage.used.raise(size);
             return Ok(piece);
         }
         loop {
             if let Some(start) = state.slabs(kind).carve(size, alignment) {
-                state.bytes_in_use += size;
+                state.usage.used.raise(size);
                 return Ok(Piece {
                     start,
                     size,
@@ -110,8 +122,14 @@ impl Pool {
             }
             // Slabs double, so that their number grows slowly and a small user holds little.
             let wanted = state.slabs(kind).bytes().clamp(room, LARGEST_SLAB);
+            let wanted = wanted.max(self.limits.smallest_block.min(self.largest_block()));
             drop(state);
-            let block = self.obtain(kind, room, wanted, LARGEST_SLAB)?;
+            let block = self.obtain(
+                kind,
+                room,
+                wanted,
+                self.block_size(wanted).max(LARGEST_SLAB),
+            )?;
             state = self.state.lock();
             state.slabs(kind).add(block);
         }
@@ -121,8 +139,8 @@ impl Pool {
     /// The piece came from this pool, and no unfinished command uses it.
     pub unsafe fn free(&self, mut piece: Piece) -> Result<()> {
         let mut state = self.state.lock();
-        state.bytes_in_use -= piece.size;
-        if piece.size <= LARGEST_SPARE && piece.block.is_none() && self.cache_limit != 0 {
+        state.usage.used.now -= piece.size;
+        if piece.size <= LARGEST_SPARE && piece.block.is_none() && state.cache_limit != 0 {
             state.spare.push_back(piece);
             let is_full = state.spare.len() > SPARE_PIECES;
             let Some(oldest) = state.spare.pop_front_if(|_| is_full) else {
@@ -130,36 +148,76 @@ impl Pool {
             };
             piece = oldest;
         }
+        let is_pooled = piece.size <= self.limits.largest_pooled;
         let Some(block) = state.put_back(piece) else {
             return Ok(());
         };
-        if block.size > self.cache_limit {
+        if !is_pooled || block.size > state.cache_limit {
             drop(state);
             return self.release(vec![block]);
         }
         state.cache.push_back(block);
-        let evicted = state.evict(self.cache_limit);
+        let evicted = state.evict();
         drop(state);
         self.release(evicted)
     }
 
     /// Gives every unused block back to the driver.
     pub fn trim(&self) -> Result<()> {
+        self.trim_to(0)
+    }
+
+    /// Gives back the unused blocks that it can, and still hold `keep` bytes.
+    pub fn trim_to(&self, keep: usize) -> Result<()> {
         let mut state = self.state.lock();
-        let mut unused = state.evict(0);
-        while let Some(piece) = state.spare.pop_front() {
-            unused.extend(state.put_back(piece));
+        state.give_up_spares();
+        let (mut excess, mut unused) = (state.usage.reserved.now.saturating_sub(keep), Vec::new());
+        for block in std::mem::take(&mut state.cache) {
+            match excess.checked_sub(block.size) {
+                Some(left) => {
+                    excess = left;
+                    unused.push(block);
+                }
+                None => state.cache.push_back(block),
+            }
         }
         drop(state);
         self.release(unused)
     }
 
-    pub fn blocks_held(&self) -> usize {
-        self.blocks_held.load(Relaxed)
+    pub fn limits(&self) -> Limits {
+        Limits {
+            cache: self.state.lock().cache_limit,
+            ..self.limits
+        }
     }
 
-    pub fn bytes_in_use(&self) -> usize {
-        self.state.lock().bytes_in_use
+    pub fn set_cache_limit(&self, bytes: usize) -> Result<()> {
+        let mut state = self.state.lock();
+        state.cache_limit = bytes;
+        state.give_up_spares();
+        let evicted = state.evict();
+        drop(state);
+        self.release(evicted)
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.state.lock().usage
+    }
+
+    pub fn reset_highest(&self, gauge: impl FnOnce(&mut Usage) -> &mut Gauge) {
+        gauge(&mut self.state.lock().usage).forget_highest();
+    }
+
+    /// Whether the pool holds this address, and has lent it to nobody.
+    pub fn is_vacant(&self, address: usize) -> bool {
+        let state = self.state.lock();
+        let holds = |start, size| range(start, size).contains(&address);
+        state.spare.iter().any(|it| holds(it.start, it.size))
+            || state.cache.iter().any(|it| holds(it.start, it.size))
+            || [&state.device, &state.host, &state.shared]
+                .iter()
+                .any(|it| it.has_gap_at(address))
     }
 
     /// A cached block of `least..=most` bytes, or else a new one: of `wanted` bytes if possible.
@@ -173,24 +231,51 @@ impl Pool {
         }
         drop(state);
 
-        let allocate = |size: usize| self.device.allocate(kind, self.block_size(size));
-        let block = match allocate(wanted) {
+        let allocate = |size| self.order(kind, least, size);
+        match allocate(wanted) {
             Err(error) if error.is_out_of_memory() => self.trim().and_then(|()| allocate(least)),
             outcome => outcome,
-        }?;
-        self.blocks_held.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// A block from the driver, cut down as far as `least` to fit the capacity.
+    fn order(&self, kind: MemoryKind, least: usize, wanted: usize) -> Result<Block> {
+        let (capacity, mut state) = (self.limits.capacity, self.state.lock());
+        let room = capacity.saturating_sub(state.usage.reserved.now + state.ordered);
+        let size = self.block_size(wanted).min(room / PAGE * PAGE);
+        if size < least {
+            return Err(error!(
+                OUT_OF_DEVICE_MEMORY,
+                "{least} more bytes would pass the pool's maximum size, {capacity}"
+            ));
+        }
+        state.ordered += size;
+        let block = MutexGuard::unlocked(&mut state, || self.device.allocate(kind, size));
+        state.ordered -= size;
+        let block = block?;
+        state.usage.blocks += 1;
+        state.usage.reserved.raise(block.size);
+        self.footprint.set(range(block.start, block.size), true);
         Ok(block)
+    }
+
+    fn largest_block(&self) -> usize {
+        self.device.description().memory.largest_allocation as usize
     }
 
     /// Rounds up to whole large pages, unless that alone would pass the device's limit.
     fn block_size(&self, size: usize) -> usize {
-        let limit = self.device.description().memory.largest_allocation as usize;
         size.next_multiple_of(BLOCK_STEP)
-            .min(limit.max(size).next_multiple_of(4096))
+            .min(self.largest_block().max(size).next_multiple_of(PAGE))
     }
 
     fn release(&self, blocks: Vec<Block>) -> Result<()> {
-        self.blocks_held.fetch_sub(blocks.len(), Relaxed);
+        for block in &blocks {
+            self.footprint.set(range(block.start, block.size), false);
+            let usage = &mut self.state.lock().usage;
+            usage.blocks -= 1;
+            usage.reserved.now -= block.size;
+        }
         // SAFETY: no piece of these blocks is on loan.
         let outcomes = blocks
             .into_iter()
@@ -216,11 +301,19 @@ impl State {
         })
     }
 
-    /// Takes the oldest blocks out of the cache, until it holds at most `limit` bytes.
-    fn evict(&mut self, limit: usize) -> Vec<Block> {
+    /// Puts the spare pieces back, and the blocks that this leaves unused in the cache.
+    fn give_up_spares(&mut self) {
+        while let Some(piece) = self.spare.pop_front() {
+            let block = self.put_back(piece);
+            self.cache.extend(block);
+        }
+    }
+
+    /// Takes the oldest blocks out of the cache, until it is within its limit.
+    fn evict(&mut self) -> Vec<Block> {
         let mut bytes: usize = self.cache.iter().map(|block| block.size).sum();
         let mut evicted = Vec::new();
-        while bytes > limit
+        while bytes > self.cache_limit
             && let Some(block) = self.cache.pop_front()
         {
             bytes -= block.size;
@@ -228,6 +321,17 @@ impl State {
         }
         evicted
     }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        // Its owner trims it first, to learn of failures. Only late frees leave anything here.
+        let _ = self.trim();
+    }
+}
+
+fn range(start: Place, size: usize) -> Range<usize> {
+    start.address..start.address + size
 }
 
 fn aligned(place: Place, alignment: usize) -> Place {
@@ -250,7 +354,7 @@ mod tests {
             steps in vec((0..27u32, 1..4000usize, 0..23u32, any::<Option<usize>>()), 1..60),
         ) {
             let device = FakeDevice::with_memory(usize::MAX);
-            let pool = Pool::new(device.clone(), 64 * MIB);
+            let pool = Pool::new(device.clone(), Limits::caching(64 * MIB), Arc::default());
             let mut live: Vec<Piece> = Vec::new();
             for (scale, extra, alignment, victim) in steps {
                 let (size, alignment) = ((1 << scale) + extra, 1 << alignment);
@@ -260,6 +364,8 @@ mod tests {
                 for Piece { start: other, size: length, .. } in &live {
                     prop_assert!(start + size <= other.address || other.address + length <= start);
                 }
+                prop_assert!(!pool.is_vacant(start) && !pool.is_vacant(start + size - 1));
+                prop_assert_eq!(pool.usage().reserved.now, device.bytes_held());
                 live.push(piece);
                 if let Some(victim) = victim {
                     // SAFETY: no command uses it.
@@ -269,19 +375,24 @@ mod tests {
             // SAFETY: no command uses them.
             live.into_iter().try_for_each(|piece| unsafe { pool.free(piece) }).unwrap();
             pool.trim().unwrap();
-            prop_assert_eq!((pool.bytes_in_use(), pool.blocks_held(), device.bytes_held()), (0, 0, 0));
+            let Usage { blocks, reserved, used } = pool.usage();
+            prop_assert_eq!([used.now, reserved.now, blocks, device.bytes_held()], [0; 4]);
         }
     }
 
     #[test]
     fn the_cache_gives_way_when_memory_runs_out() {
-        let pool = Pool::new(FakeDevice::with_memory(100 * MIB), usize::MAX);
+        let pool = Pool::new(
+            FakeDevice::with_memory(100 * MIB),
+            Limits::caching(usize::MAX),
+            Arc::default(),
+        );
         let first = pool.allocate(MemoryKind::Host, 80 * MIB, 0).unwrap();
         let refused = pool.allocate(MemoryKind::Device, 40 * MIB, 0).unwrap_err();
         assert!(refused.is_out_of_memory());
         // SAFETY: no command uses it.
         unsafe { pool.free(first) }.unwrap();
         pool.allocate(MemoryKind::Device, 40 * MIB, 0).unwrap();
-        assert_eq!(pool.blocks_held(), 1);
+        assert_eq!(pool.usage().blocks, 1);
     }
 }

@@ -63,6 +63,11 @@ impl Slabs {
         None
     }
 
+    pub fn has_gap_at(&self, address: usize) -> bool {
+        let gap = self.gaps.range(..=address).next_back();
+        gap.is_some_and(|(start, size)| address - start < *size)
+    }
+
     fn block_of(&self, address: usize) -> Option<&Block> {
         self.blocks
             .range(..=address)

@@ -9,7 +9,9 @@
 mod command;
 mod description;
 mod memory;
+mod peers;
 mod program;
+mod virtual_memory;
 
 use std::any::Any;
 use std::ops::Range;
@@ -19,6 +21,8 @@ use std::sync::Arc;
 pub use command::Command;
 pub use description::{ComputeLimits, Description, MemoryLimits, TransferTraits};
 pub use memory::{Block, Extent, MemoryKind, Pitch, Place, Region};
+pub use peers::{Link, Peers};
+pub use virtual_memory::{Granularity, Physical, Protection, VirtualMemory};
 
 pub use program::{Kernel, KernelDescription, Launch, Program, Recorder, Recording};
 
@@ -66,6 +70,14 @@ pub trait Device: Any + Send + Sync {
     /// Whether commands here may name `kind` memory of `owner`, another device of this backend.
     fn reaches(&self, _owner: &dyn Device, _kind: MemoryKind) -> bool {
         false
+    }
+
+    fn peers(&self) -> Option<&dyn Peers> {
+        None
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        None
     }
 
     /// The bytes of device memory that are free, where the driver tells.

@@ -64,6 +64,7 @@ enumerated!(
     ExpImageCopyFlags,
     ExpImageCopyInputTypes,
     ExpImageMemType,
+    ExpPeerInfo,
     ExpProgramFlags,
     ImageInfo,
     KernelExecInfo,
@@ -74,6 +75,7 @@ enumerated!(
     MapFlags,
     MemFlags,
     MemInfo,
+    PhysicalMemInfo,
     PlatformInfo,
     ProfilingInfo,
     ProgramBuildInfo,
@@ -84,6 +86,9 @@ enumerated!(
     UsmAllocInfo,
     UsmMigrationFlags,
     UsmPoolInfo,
+    VirtualMemAccessFlags,
+    VirtualMemGranularityInfo,
+    VirtualMemInfo,
 );
 
 callbacks! {

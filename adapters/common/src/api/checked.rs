@@ -116,7 +116,9 @@ pub fn plane(
         )?,
     };
     let operand = usm::resolve(context, pointer, span)?;
-    if let Operand::Pointer(_, Some(allocation)) = &operand {
+    if let Operand::Pointer(_, Some(allocation)) = &operand
+        && allocation.is_pooled()
+    {
         let size = allocation.size;
         ensure!(
             span.pitch.slice <= size,

@@ -281,7 +281,7 @@ unsafe fn update_arguments(
             } else {
                 pointer.read_unaligned()
             };
-            changes.push((it.arg_index, Argument::address(address)));
+            changes.push((it.arg_index, Argument::pointer(context, address)));
         }
         for it in list(
             update.p_new_value_arg_list,

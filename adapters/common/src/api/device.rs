@@ -129,6 +129,12 @@ pub unsafe fn device_select_binary(
     bail!(INVALID_BINARY, "none of the binaries is for {wanted:?}")
 }
 
+pub fn device_wait_exp(device: Ref<Device>) -> Result<()> {
+    // A whole device is the same one on each of its platforms.
+    let is_whole = device.partition.is_none();
+    (device.hardware.queues).wait(|queue| is_whole || queue.device.is_within(&device))
+}
+
 pub fn device_get_global_timestamps(
     _: Ref<Device>,
     device_time: Option<Out<u64>>,

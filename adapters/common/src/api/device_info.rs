@@ -26,6 +26,10 @@ const PRESENT: &[Info] = &[
     Info::IMAGE_SUPPORT,
     Info::IMAGE_SRGB,
     Info::USM_POOL_SUPPORT,
+    Info::ASYNC_USM_ALLOCATIONS_SUPPORT_EXP,
+    Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP,
+    Info::DEVICE_WAIT_SUPPORT_EXP,
+    Info::USM_CONTEXT_MEMCPY_SUPPORT_EXP,
     Info::COMMAND_BUFFER_SUPPORT_EXP,
     Info::COMMAND_BUFFER_EVENT_SUPPORT_EXP,
     Info::GLOBAL_VARIABLE_SUPPORT,
@@ -43,7 +47,6 @@ const ABSENT: &[Info] = &[
     Info::ASYNC_BARRIER,
     Info::MEM_CHANNEL_SUPPORT,
     Info::HOST_PIPE_READ_WRITE_SUPPORT,
-    Info::VIRTUAL_MEMORY_SUPPORT,
     Info::ESIMD_SUPPORT,
     Info::BFLOAT16_CONVERSIONS_NATIVE,
     Info::COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP,
@@ -74,17 +77,12 @@ const ABSENT: &[Info] = &[
     Info::IPC_PHYSICAL_MEMORY_SUPPORT_EXP,
     Info::IPC_EVENT_SUPPORT_EXP,
     Info::REUSABLE_EVENTS_SUPPORT_EXP,
-    Info::ASYNC_USM_ALLOCATIONS_SUPPORT_EXP,
     Info::CLOCK_SUB_GROUP_SUPPORT_EXP,
     Info::CLOCK_WORK_GROUP_SUPPORT_EXP,
     Info::CLOCK_DEVICE_SUPPORT_EXP,
     Info::GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP,
-    Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP,
     Info::PER_EVENT_PROFILING_SUPPORT_EXP,
-    Info::USM_P2P_SUPPORT_EXP,
-    Info::DEVICE_WAIT_SUPPORT_EXP,
     Info::DYNAMIC_LINK_SUPPORT_EXP,
-    Info::USM_CONTEXT_MEMCPY_SUPPORT_EXP,
     Info::MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP,
 ];
 
@@ -156,6 +154,10 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::GLOBAL_MEM_CACHE_SIZE => out.value(it.cache_size),
         Info::ERROR_CORRECTION_SUPPORT => out.value(it.error_correction),
         Info::HOST_UNIFIED_MEMORY => out.value(hardware.never_stages()),
+        Info::VIRTUAL_MEMORY_SUPPORT => out.value(hardware.driver.virtual_memory().is_some()),
+        Info::USM_P2P_SUPPORT_EXP => {
+            out.value(hardware.is_the_host() || hardware.driver.peers().is_some())
+        }
         Info::USM_HOST_SUPPORT => out.value(usm(it.host_usm)),
         Info::USM_DEVICE_SUPPORT => out.value(usm(it.device_usm)),
         Info::USM_SINGLE_SHARED_SUPPORT => out.value(usm(it.shared_usm)),
@@ -173,8 +175,8 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         }
         ext::DEVICE_INFO_BYTES_STAGED => out.value(hardware.stager.bytes_staged()),
         ext::DEVICE_INFO_STAGING_BYTES_PINNED => out.value(hardware.stager.bytes_pinned() as u64),
-        ext::DEVICE_INFO_BLOCKS_HELD => out.value(hardware.pool.blocks_held() as u64),
-        ext::DEVICE_INFO_BYTES_IN_USE => out.value(hardware.pool.bytes_in_use() as u64),
+        ext::DEVICE_INFO_BLOCKS_HELD => out.value(hardware.pooled(|it| it.blocks)),
+        ext::DEVICE_INFO_BYTES_IN_USE => out.value(hardware.pooled(|it| it.used.now)),
         _ => compute(device, query, out),
     }
 }

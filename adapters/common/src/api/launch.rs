@@ -138,7 +138,7 @@ pub(super) unsafe fn arguments(
         let argument = unsafe {
             match known(*ty, "an argument's type")? {
                 Kind::VALUE => by_value(value.value, *size)?,
-                Kind::POINTER => Argument::address(value.pointer.addr()),
+                Kind::POINTER => Argument::pointer(context, value.pointer.addr()),
                 Kind::MEM_OBJ => buffer(
                     context,
                     value.mem_obj_tuple.h_mem,

@@ -23,11 +23,16 @@ mod image;
 mod kernel;
 mod launch;
 mod mem;
+mod peer;
 mod platform;
 mod program;
 mod queue;
 mod sampler;
 mod usm;
+mod usm_host;
+mod usm_ordered;
+mod usm_pool;
+mod virtual_mem;
 
 use ur_api::ur::Enumerated;
 use ur_api::{Result, bail};
@@ -48,11 +53,16 @@ pub use self::image::*;
 pub use self::kernel::*;
 pub use self::launch::*;
 pub use self::mem::*;
+pub use self::peer::*;
 pub use self::platform::*;
 pub use self::program::*;
 pub use self::queue::*;
 pub use self::sampler::*;
 pub use self::usm::*;
+pub use self::usm_host::*;
+pub use self::usm_ordered::*;
+pub use self::usm_pool::*;
+pub use self::virtual_mem::*;
 
 use crate::abi::args::known;
 

@@ -3,15 +3,17 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ur_api::backend::MemoryKind;
-use ur_api::ur::{self, UsmAllocInfo, UsmPoolInfo, UsmType};
+use ur_api::ur::{self, UsmAllocInfo, UsmType};
 use ur_api::{InfoOut, Result, bail, ensure};
 
+use super::checked::line;
 use super::unanswered;
 use crate::abi::args::{Optional, Out, chained, known};
 use crate::abi::handle::{Object, Ref};
 use crate::context::Context;
 use crate::device::Device;
 use crate::usm::{self, Request, UsmPool};
+use crate::work::{Operand, Work};
 
 /// # Safety
 /// The descriptor's chain is valid.
@@ -103,11 +105,36 @@ unsafe fn allocate(
         INVALID_VALUE,
         "align is {alignment}, not a power of two"
     );
-    device.map_or(Ok(()), |device| context.check_has(device))?;
-    pool.as_ref()
-        .map_or(Ok(()), |pool| context.check_owns(&pool.context, "pool"))?;
+    let request = Request {
+        kind,
+        device: device.cloned(),
+        pool: pool.map(|pool| pool.share()),
+        size,
+        alignment,
+    };
+    check_request(context, &request)?;
+    Ok(usm::allocate(context, request)? as *mut c_void)
+}
 
-    let memory = &device.unwrap_or(&context.devices[0]).description().memory;
+pub(super) fn check_request(context: &Context, request: &Request) -> Result<()> {
+    let Request {
+        kind,
+        ref device,
+        ref pool,
+        size,
+        ..
+    } = *request;
+    if let Some(device) = device {
+        context.check_has(device)?;
+    }
+    if let Some(pool) = pool {
+        context.check_owns(&*pool.context()?, "the pool")?;
+    }
+    let memory = &device
+        .as_ref()
+        .unwrap_or(&context.devices[0])
+        .description()
+        .memory;
     let (offered, limit) = match kind {
         MemoryKind::Host => (memory.host_usm, context.largest_allocation()),
         MemoryKind::Shared => (memory.shared_usm, memory.largest_allocation as usize),
@@ -119,18 +146,7 @@ unsafe fn allocate(
         INVALID_USM_SIZE,
         "size is {size}, not from 1 to {limit}"
     );
-
-    let (device, pool) = (device.cloned(), pool.map(|pool| pool.share()));
-    Ok(usm::allocate(
-        context,
-        Request {
-            kind,
-            device,
-            pool,
-            size,
-            alignment,
-        },
-    )? as *mut c_void)
+    Ok(())
 }
 
 pub fn usm_free(context: Ref<Context>, pointer: NonNull<u8>) -> Result<()> {
@@ -152,14 +168,14 @@ pub fn usm_get_mem_alloc_info(
             "{pointer:p} is in no USM allocation of this context"
         );
     };
-    let start = allocation.memory.start;
+
     match query {
-        UsmAllocInfo::TYPE => out.value(match start.kind {
-            MemoryKind::Host => UsmType::HOST,
+        UsmAllocInfo::TYPE => out.value(match allocation.memory.start.kind {
+            MemoryKind::Host | MemoryKind::Imported => UsmType::HOST,
             MemoryKind::Shared => UsmType::SHARED,
             _ => UsmType::DEVICE,
         }),
-        UsmAllocInfo::BASE_PTR => out.value(start.address),
+        UsmAllocInfo::BASE_PTR => out.value(allocation.range().start),
         UsmAllocInfo::SIZE => out.value(allocation.size),
         UsmAllocInfo::DEVICE => out.value(
             allocation
@@ -179,28 +195,23 @@ pub fn usm_get_mem_alloc_info(
     }
 }
 
-pub fn usm_pool_create(
+/// # Safety
+/// Both pointers are valid for `size` bytes, as far as they are not USM.
+pub unsafe fn usm_context_memcpy_exp(
     context: Ref<Context>,
-    desc: ur::UsmPoolDesc,
-    out: Out<ur::UsmPoolHandle>,
+    to: NonNull<u8>,
+    from: NonNull<u8>,
+    size: usize,
 ) -> Result<()> {
-    let flags = known(desc.flags, "pPoolDesc->flags")?;
-    out.write(UsmPool::new(context.share(), flags).into_handle())
-}
-
-pub fn usm_pool_retain(pool: Ref<UsmPool>) -> Result<()> {
-    pool.retain();
-    Ok(())
-}
-
-pub fn usm_pool_release(pool: Ref<UsmPool>) -> Result<()> {
-    pool.release().map(drop)
-}
-
-pub fn usm_pool_get_info(pool: Ref<UsmPool>, query: UsmPoolInfo, out: InfoOut) -> Result<()> {
-    match query {
-        UsmPoolInfo::REFERENCE_COUNT => out.value(pool.references()),
-        UsmPoolInfo::CONTEXT => out.value(pool.context.handle()),
-        _ => unanswered(query),
-    }
+    let (to, from) = (line(&context, to, size)?, line(&context, from, size)?);
+    let device_of = |operand: &Operand| match operand {
+        Operand::Pointer(it, _) if it.region.start.kind == MemoryKind::Device => it.owner,
+        _ => None,
+    };
+    let hardware = device_of(&to)
+        .or(device_of(&from))
+        .unwrap_or(context.hardware[0]);
+    let work = Work::copy(to, from)?;
+    // SAFETY: the caller vouches for the pointers, and the copy ends within the call.
+    hardware.run_now(|turn| unsafe { work.run(turn) })
 }

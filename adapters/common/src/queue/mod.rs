@@ -4,6 +4,7 @@
 //! joins the lane, and every later command follows it there until the lane has drained.
 //! Out-of-order queues run in order too.
 
+mod roster;
 mod timeline;
 mod turn;
 mod uses;
@@ -15,6 +16,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use ur_api::backend::{Mark, Priority};
 use ur_api::{Error, Result, ur};
 
+pub use roster::Roster;
 pub use timeline::{Point, Timeline};
 pub use turn::{Ending, Stamp, Step, Stop, Turn};
 pub use uses::Uses;
@@ -72,7 +74,7 @@ impl Queue {
             _ if flags.contains(ur::QueueFlags::PRIORITY_LOW) => Priority::Low,
             _ => Priority::Normal,
         };
-        Arc::new(Self {
+        device.hardware.queues.enrol(Arc::new(Self {
             header: context.header().child::<Self>(),
             timeline: Timeline::new(device.hardware, device.driver.clone(), priority),
             context,
@@ -81,7 +83,7 @@ impl Queue {
             lane: Mutex::default(),
             lane_moved: Condvar::new(),
             notifier: OnceLock::new(),
-        })
+        }))
     }
 
     /// # Safety

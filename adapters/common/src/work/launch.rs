@@ -9,6 +9,7 @@ use ur_api::backend::{self, Command};
 use ur_api::{Result, ensure};
 
 use super::BufferUse;
+use crate::context::Context;
 use crate::device::Device;
 use crate::mem::Storage;
 use crate::program::Kernel;
@@ -57,6 +58,11 @@ pub struct Launch {
 }
 
 impl Argument {
+    /// A pointer of the program's. Registered memory may have another address on the device.
+    pub fn pointer(context: &Context, address: usize) -> Self {
+        Self::address(context.hardware[0].pins.device_address(address))
+    }
+
     pub fn address(address: usize) -> Self {
         Self::Value(SmallVec::from_slice(&address.to_ne_bytes()))
     }

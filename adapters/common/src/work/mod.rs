@@ -19,10 +19,13 @@ use crate::abi::args::{Callback, UserData};
 use crate::command_buffer::Replay;
 use crate::mem::{HostAccess, Storage};
 use crate::queue::{Step, Turn, Uses};
+use crate::usm::Allocation;
 
 pub enum Work {
     /// Only passes its dependencies on.
     Nothing,
+    /// Likewise, but counts as a use of the allocation.
+    Hold(Arc<Allocation>),
     Copy {
         to: Operand,
         from: Operand,
@@ -98,6 +101,7 @@ impl Work {
             Self::Nothing | Self::HostTask(..) => {}
             Self::Copy { to, from } => to.uses().into_iter().chain(from.uses()).for_each(visit),
             Self::Fill { to, .. } | Self::Hint(to, _) => to.uses().into_iter().for_each(visit),
+            Self::Hold(allocation) => visit(allocation.uses()),
             Self::HostAccess(storage, ..) => visit(&storage.uses),
             Self::Launch(launch) => launch.uses().for_each(visit),
             Self::Replay(replay) => replay.for_each_use(visit),
@@ -122,7 +126,7 @@ impl Work {
     /// The pointers in the work stay valid until it ends.
     pub unsafe fn run(&self, turn: &mut Turn<'_>) -> Step {
         match self {
-            Self::Nothing => Ok(()),
+            Self::Nothing | Self::Hold(_) => Ok(()),
             Self::Copy { to, from } => {
                 let source = from.read(turn)?;
                 // SAFETY: the caller vouches for pointers, and buffers wait for their uses.

@@ -35,7 +35,17 @@ impl Operand {
     pub fn span(&self) -> Span {
         match self {
             Self::Pointer(Located { region, .. }, _)
-            | Self::Variable(Located { region, .. }, _) => region.at(region.start.address),
+            | Self::Variable(Located { region, .. }, _) => {
+                let Place {
+                    kind,
+                    address,
+                    host,
+                    ..
+                } = region.start;
+                // Only imported memory has an address that the program does not know.
+                let known = host.filter(|_| kind == MemoryKind::Imported);
+                region.at(known.map_or(address, |host| host.addr().get()))
+            }
             Self::Buffer(_, span) => *span,
         }
     }
@@ -62,6 +72,7 @@ impl Operand {
 
     pub fn check_writable(&self) -> Result<()> {
         match self {
+            Self::Pointer(_, Some(allocation)) => allocation.check_writable(),
             Self::Pointer(..) | Self::Variable(..) => Ok(()),
             Self::Buffer(storage, _) => storage.check_writable(),
         }
@@ -69,7 +80,7 @@ impl Operand {
 
     pub fn uses(&self) -> Option<&Uses> {
         match self {
-            Self::Pointer(_, allocation) => allocation.as_ref().map(|allocation| &allocation.uses),
+            Self::Pointer(_, allocation) => allocation.as_deref().map(Allocation::uses),
             Self::Buffer(storage, _) => Some(&storage.uses),
             Self::Variable(_, program) => Some(&program.context.launches),
         }

@@ -23,7 +23,13 @@ pub unsafe fn copy(turn: &mut Turn<'_>, to: Located, from: Located) -> Step {
     };
     let (to, from) = region::simplify(target, source);
     let (bytes, traits) = (to.bytes(), &hardware.description().transfers);
-    let is_line_within = |limit| bytes <= limit && to.is_contiguous() && from.is_contiguous();
+    let is_direct = |pageable: &Region, limit| {
+        let start = pageable.start.address;
+        bytes <= limit
+            && to.is_contiguous()
+            && from.is_contiguous()
+            && !hardware.pins.meet(start..start + bytes)
+    };
 
     // SAFETY: the caller vouches for both regions, and each route is one that reaches them.
     unsafe {
@@ -34,11 +40,11 @@ pub unsafe fn copy(turn: &mut Turn<'_>, to: Located, from: Located) -> Step {
                 host::copy(&hardware.team, &to, &from);
                 return Ok(());
             }
-            (_, MemoryKind::Pageable) if !is_line_within(traits.direct_upload) => {
+            (_, MemoryKind::Pageable) if !is_direct(&from, traits.direct_upload) => {
                 turn.on_host(usize::MAX)?;
                 return Ok(hardware.stager.upload(&to, &from)?);
             }
-            (MemoryKind::Pageable, _) if !is_line_within(traits.direct_download) => {
+            (MemoryKind::Pageable, _) if !is_direct(&to, traits.direct_download) => {
                 turn.on_host(usize::MAX)?;
                 return Ok(hardware.stager.download(&to, &from)?);
             }

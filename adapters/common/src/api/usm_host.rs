@@ -1,0 +1,53 @@
+//! Registering and importing the program's own memory.
+
+use std::ptr::NonNull;
+
+use core_mem::host::PAGE;
+use ur_api::{Result, ensure, ur};
+
+use crate::abi::args::known;
+use crate::abi::handle::Ref;
+use crate::context::Context;
+use crate::usm::{self, Purpose};
+
+/// # Safety
+/// The range stays mapped until it is unregistered.
+pub unsafe fn usm_host_alloc_register_exp(
+    context: Ref<Context>,
+    host: NonNull<u8>,
+    size: usize,
+    properties: Option<ur::ExpUsmHostAllocRegisterProperties>,
+) -> Result<()> {
+    let flags = known(properties.unwrap_or_default().flags, "pProperties->flags")?;
+    ensure!(
+        size != 0 && (host.addr().get() | size).is_multiple_of(PAGE),
+        INVALID_VALUE,
+        "{size} bytes at {host:p} are not one or more whole pages"
+    );
+    let read_only = flags.contains(ur::ExpUsmHostAllocRegisterFlags::READ_ONLY);
+    // SAFETY: the same contract.
+    unsafe { usm::register(&context, host, size, Purpose::Register { read_only }) }
+}
+
+pub fn usm_host_alloc_unregister_exp(context: Ref<Context>, host: NonNull<u8>) -> Result<()> {
+    ensure!(
+        usm::unregister(&context, host.addr().get(), false),
+        INVALID_VALUE,
+        "no range that is registered in this context starts at {host:p}"
+    );
+    Ok(())
+}
+
+/// # Safety
+/// The range stays mapped until it is released.
+pub unsafe fn usm_import_exp(context: Ref<Context>, host: NonNull<u8>, size: usize) -> Result<()> {
+    ensure!(size != 0, INVALID_SIZE, "size is 0");
+    // SAFETY: the same contract.
+    unsafe { usm::register(&context, host, size, Purpose::Import) }
+}
+
+/// Importing what is pinned already does nothing, so neither may releasing it.
+pub fn usm_release_exp(context: Ref<Context>, host: NonNull<u8>) -> Result<()> {
+    usm::unregister(&context, host.addr().get(), true);
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! Allocating and freeing in a queue's order.
+
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use ur_api::backend::MemoryKind;
+use ur_api::ur::{self, CommandType};
+use ur_api::{Result, ensure};
+
+use super::enqueue::{EventOut, check_events, enqueue};
+use super::usm::check_request;
+use crate::abi::args::{Optional, Out, known};
+use crate::abi::handle::Ref;
+use crate::event::WaitList;
+use crate::queue::Queue;
+use crate::usm::{self, Allocation, DevicePools, Request, Retiring, UsmPool};
+use crate::work::Work;
+
+macro_rules! allocators {
+    ($($name:ident: $kind:ident, $command:ident;)*) => {$(
+        pub fn $name(
+            queue: Ref<Queue>,
+            Optional(pool): Optional<UsmPool>,
+            size: usize,
+            properties: Option<ur::ExpAsyncUsmAllocProperties>,
+            after: WaitList,
+            out: Out<*mut c_void>,
+            event: EventOut,
+        ) -> Result<()> {
+            known(properties.unwrap_or_default().flags, "pProperties->flags")?;
+            check_events(&queue.context, &after)?;
+            let allocation = obtain(&queue, MemoryKind::$kind, pool, size)?;
+            let held = hold(&queue, CommandType::$command, &allocation, after, event);
+            if held.is_err() {
+                Retiring::add(&queue, allocation);
+                return held;
+            }
+            out.write(usm::enter(&queue.context, allocation) as *mut c_void)
+        }
+    )*};
+}
+
+allocators! {
+    enqueue_usm_device_alloc_exp: Device, ENQUEUE_USM_DEVICE_ALLOC_EXP;
+    enqueue_usm_shared_alloc_exp: Shared, ENQUEUE_USM_SHARED_ALLOC_EXP;
+    enqueue_usm_host_alloc_exp: Host, ENQUEUE_USM_HOST_ALLOC_EXP;
+}
+
+pub fn enqueue_usm_free_exp(
+    queue: Ref<Queue>,
+    Optional(pool): Optional<UsmPool>,
+    pointer: NonNull<u8>,
+    after: WaitList,
+    event: EventOut,
+) -> Result<()> {
+    let (context, address) = (&queue.context, pointer.addr().get());
+    check_events(context, &after)?;
+    if let Some((pool, allocation)) = pool.zip(usm::find(context, address)) {
+        ensure!(
+            ptr::eq(allocation.pool.as_ptr(), &**pool)
+                || (pool.is_default() && allocation.pool.strong_count() == 0),
+            INVALID_VALUE,
+            "{pointer:p} is not from pPool"
+        );
+    }
+    let allocation = usm::take(context, address)?;
+    let command = CommandType::ENQUEUE_USM_FREE_EXP;
+    let held = hold(&queue, command, &allocation, after, event);
+    match held {
+        Ok(()) => Retiring::add(&queue, allocation),
+        Err(_) => drop(usm::enter(context, allocation)),
+    }
+    held
+}
+
+fn obtain(
+    queue: &Queue,
+    kind: MemoryKind,
+    pool: Option<Ref<UsmPool>>,
+    size: usize,
+) -> Result<Arc<Allocation>> {
+    let Queue {
+        context, device, ..
+    } = queue;
+    let current = || DevicePools::current_of(context, device.hardware);
+    let request = Request {
+        kind,
+        device: (kind != MemoryKind::Host).then(|| device.clone()),
+        pool: (pool.map(|it| it.share())).or_else(|| (kind == MemoryKind::Device).then(current)),
+        size,
+        alignment: 0,
+    };
+    check_request(context, &request)?;
+    Retiring::reclaim(queue, &request).map_or_else(|| usm::obtain(context, request), Ok)
+}
+
+fn hold(
+    queue: &Arc<Queue>,
+    command: CommandType,
+    allocation: &Arc<Allocation>,
+    after: WaitList,
+    event: EventOut,
+) -> Result<()> {
+    let work = Work::Hold(allocation.clone());
+    // SAFETY: there is no pointer.
+    unsafe { enqueue(queue, command, work, false, after, event) }
+}

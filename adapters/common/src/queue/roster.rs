@@ -1,0 +1,32 @@
+//! The queues of one device, for the calls that wait for them all.
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use ur_api::Result;
+
+use super::Queue;
+
+#[derive(Default)]
+pub struct Roster(Mutex<Vec<Weak<Queue>>>);
+
+impl Roster {
+    pub(super) fn enrol(&self, queue: Arc<Queue>) -> Arc<Queue> {
+        let mut queues = self.0.lock();
+        if queues.len() == queues.capacity() {
+            queues.retain(|queue| queue.strong_count() != 0);
+        }
+        queues.push(Arc::downgrade(&queue));
+        queue
+    }
+
+    /// Waits for every command so far on the chosen queues, even if one has failed.
+    pub fn wait(&self, chosen: impl Fn(&Queue) -> bool) -> Result<()> {
+        let queues: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        let outcomes = queues.iter().filter(|it| chosen(it)).map(|queue| {
+            let ticket = queue.lane.lock().last_ticket;
+            queue.wait_until(ticket)
+        });
+        outcomes.reduce(Result::and).unwrap_or(Ok(()))
+    }
+}

@@ -1,0 +1,67 @@
+//! Physical memory at a range of reserved addresses.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ur_api::Result;
+use ur_api::backend::Protection;
+
+use super::physical::{Backing, virtual_memory};
+use crate::hardware::{Hardware, warn_on_failure};
+
+/// Its owner must not change or drop it while a command uses it.
+pub struct Mapping {
+    pub range: Range<usize>,
+    pub protection: Protection,
+    pub backing: Arc<Backing>,
+    /// The devices of the context that can reach the memory.
+    pub users: Vec<&'static Hardware>,
+}
+
+impl Mapping {
+    /// # Safety
+    /// The range is an unmapped part of one reservation, and the memory covers it from `offset`.
+    pub unsafe fn new(
+        range: Range<usize>,
+        backing: Arc<Backing>,
+        offset: usize,
+        devices: &[&'static Hardware],
+    ) -> Result<Self> {
+        let owner = backing.device.hardware;
+        let mut users = Vec::new();
+        for &device in devices {
+            if device.link(owner)?.access {
+                users.push(device);
+            }
+        }
+        // SAFETY: the same contract.
+        unsafe { virtual_memory(owner)?.map(range.clone(), backing.memory, offset) }?;
+        Ok(Self {
+            range,
+            protection: Protection::NoAccess,
+            backing,
+            users,
+        })
+    }
+
+    pub fn protect(&mut self, protection: Protection) -> Result<()> {
+        if protection != self.protection {
+            // Should a device refuse, commands are held to the lesser of the two.
+            self.protection = self.protection.min(protection);
+            for user in &self.users {
+                // SAFETY: it is one whole mapping, and the owner has waited for its commands.
+                unsafe { virtual_memory(user)?.protect(self.range.clone(), protection) }?;
+            }
+            self.protection = protection;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        let driver = virtual_memory(self.backing.device.hardware);
+        // SAFETY: as above.
+        warn_on_failure(driver.and_then(|it| unsafe { it.unmap(self.range.clone()) }));
+    }
+}

@@ -1,0 +1,100 @@
+//! What a pointer refers to.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use core_mem::region::{self, Span};
+use ur_api::backend::{MemoryKind, Place, Protection};
+use ur_api::{Result, ensure};
+
+use super::{Allocation, Origin, Purpose};
+use crate::context::Context;
+use crate::work::{Located, Operand};
+
+/// The allocation or mapping of this context that holds `address`, if a kernel could use it.
+pub fn find(context: &Context, address: usize) -> Option<Arc<Allocation>> {
+    let space = &context.usm.space;
+    match context.adapter().allocations.find(address) {
+        Some(it) => (it.context == context.id() && it.is_usm()).then_some(it),
+        None if space.is_reserved(address) => space.view(context, &(address..address)).ok(),
+        None => None,
+    }
+}
+
+/// Finds what `span`, counted from `pointer`, refers to: USM, registered or mapped memory, memory
+/// that the program had from the driver, or ordinary memory. It checks the span against whatever
+/// bounds are known.
+pub fn resolve(context: &Context, pointer: NonNull<u8>, span: Span) -> Result<Operand> {
+    let address = pointer.addr().get();
+    let Some(allocation) = context.adapter().allocations.find(address) else {
+        return unallocated(context, pointer, span);
+    };
+    ensure!(
+        allocation.context == context.id() || allocation.memory.start.kind != MemoryKind::Device,
+        INVALID_CONTEXT,
+        "{address:#x} is device memory of another context"
+    );
+    if (allocation.registration()).is_some_and(|it| it.purpose == Purpose::Import) {
+        let whole = pageable(pointer, span)?;
+        // An import is only a hint, and says nothing of where the program's memory ends.
+        if address + span.start + span.span() > allocation.range().end {
+            return Ok(Operand::Pointer(whole, None));
+        }
+    }
+    within(allocation, address, span)
+}
+
+fn within(allocation: Arc<Allocation>, address: usize, span: Span) -> Result<Operand> {
+    let span = span.at(span
+        .start
+        .saturating_add(address - allocation.range().start));
+    region::check_within(&span, allocation.size, "a USM allocation")?;
+    let region = span.at(allocation.memory.start.advance(span.start));
+    let owner = (region.start.kind != MemoryKind::Pageable).then_some(allocation.memory.hardware);
+    Ok(Operand::Pointer(
+        Located { region, owner },
+        Some(allocation),
+    ))
+}
+
+fn unallocated(context: &Context, pointer: NonNull<u8>, span: Span) -> Result<Operand> {
+    let (address, pageable) = (pointer.addr().get(), pageable(pointer, span)?);
+    if context.usm.space.is_reserved(address) {
+        let range = address..address + span.start + span.span();
+        let mappings = context.usm.space.view(context, &range)?;
+        ensure!(
+            !matches!(mappings.origin, Origin::Mapped(Protection::NoAccess, _)),
+            INVALID_OPERATION,
+            "some of {range:x?} is mapped with no access"
+        );
+        return within(mappings, address, span);
+    }
+    ensure!(
+        !is_freed(context, address),
+        INVALID_MEM_OBJECT,
+        "{address:#x} is USM that has been freed, or was never allocated"
+    );
+    let native = context.hardware.iter().find_map(|&hardware| {
+        let place = hardware.driver.identify(address)?;
+        // A driver takes the neighbours of what is registered for pinned memory too.
+        (!hardware.pins.meet(address..address + 1))
+            .then(|| Located::on(hardware, span.at(place.advance(span.start))))
+    });
+    Ok(Operand::Pointer(native.unwrap_or(pageable), None))
+}
+
+fn pageable(pointer: NonNull<u8>, span: Span) -> Result<Located> {
+    let room = (isize::MAX as usize).saturating_sub(pointer.addr().get());
+    region::check_within(&span, room, "an address space")?;
+    let start = Place::new(MemoryKind::Pageable, pointer.as_ptr()).advance(span.start);
+    Ok(Located::pageable(span.at(start)))
+}
+
+/// Pools also lend to buffers, whose addresses a program has from maps and native handles.
+fn is_freed(context: &Context, address: usize) -> bool {
+    context.hardware.iter().any(|hardware| {
+        hardware.footprint.contains(address)
+            && (context.usm.retiring.holds(address)
+                || hardware.pools().iter().any(|pool| pool.is_vacant(address)))
+    })
+}

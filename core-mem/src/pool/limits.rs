@@ -1,0 +1,50 @@
+//! What a pool may hold, and what it does.
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The bytes of unused blocks that are kept for reuse.
+    pub cache: usize,
+    /// A larger piece has a block to itself, which goes back to the driver with it.
+    pub largest_pooled: usize,
+    /// The least that is asked of the driver for pooled pieces, while it has that much.
+    pub smallest_block: usize,
+    /// The bytes of all blocks together.
+    pub capacity: usize,
+}
+
+impl Limits {
+    pub fn caching(cache: usize) -> Self {
+        Self {
+            cache,
+            largest_pooled: usize::MAX,
+            smallest_block: 0,
+            capacity: usize::MAX,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub blocks: usize,
+    /// The bytes of those blocks.
+    pub reserved: Gauge,
+    /// The bytes of the pieces on loan.
+    pub used: Gauge,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Gauge {
+    pub now: usize,
+    pub highest: usize,
+}
+
+impl Gauge {
+    pub(super) fn raise(&mut self, bytes: usize) {
+        self.now += bytes;
+        self.highest = self.highest.max(self.now);
+    }
+
+    pub fn forget_highest(&mut self) {
+        self.highest = self.now;
+    }
+}
