@@ -33,13 +33,17 @@ impl Packet {
                 }
             }
             Self::Fill { to, pattern } => {
-                let mut bytes = pattern.iter().cycle();
-                for start in rows(to) {
+                let (width, length) = (to.extent.width, pattern.len());
+                let burst = length * width.div_ceil(length).min(256);
+                let repeats = pattern.repeat(burst / length + 1);
+                for (index, start) in rows(to).enumerate() {
+                    // The pattern runs on from one row into the next.
+                    let source = &repeats[index * width % length..];
                     // SAFETY: the caller vouches for the row.
-                    let row = unsafe { std::slice::from_raw_parts_mut(start, to.extent.width) };
-                    row.iter_mut()
-                        .zip(&mut bytes)
-                        .for_each(|(target, byte)| *target = *byte);
+                    let row = unsafe { std::slice::from_raw_parts_mut(start, width) };
+                    for part in row.chunks_mut(burst) {
+                        part.copy_from_slice(&source[..part.len()]);
+                    }
                 }
             }
             Self::Signal(fence) => {

@@ -7,7 +7,7 @@ use crate::client::command::*;
 use crate::client::*;
 
 tests![
-    every_flag_gives_a_working_queue,
+    every_flag_works_or_is_declined,
     run_in_order,
     host_tasks_run_between_their_neighbours,
     non_blocking_calls_do_not_block,
@@ -26,13 +26,25 @@ tests![
 
 const OUT_OF_ORDER: QueueFlags = QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
 
-fn every_flag_gives_a_working_queue(f: &Fixture) {
+fn every_flag_works_or_is_declined(f: &Fixture) {
     let buffer = f.buffer(&noise(PAGE));
-    for flag in (QueueFlags::all() - QueueFlags::ON_DEVICE - QueueFlags::ON_DEVICE_DEFAULT).iter() {
-        case!("{flag:?}");
-        let (queue, bytes) = (f.new_queue(flag), noise(PAGE));
-        queue.write(&buffer, 0, &bytes);
-        assert_bytes(&queue.read(&buffer), &bytes);
+    let offered: QueueFlags = f.device.info(DeviceInfo::QUEUE_PROPERTIES);
+    for flags in QueueFlags::all().iter() {
+        case!("{flags:?}");
+        if offered.contains(flags) {
+            let (queue, bytes) = (f.new_queue(flags), noise(PAGE));
+            queue.write(&buffer, 0, &bytes);
+            assert_bytes(&queue.read(&buffer), &bytes);
+        } else {
+            let properties = QueueProperties {
+                flags,
+                ..Default::default()
+            };
+            gives!(
+                INVALID_QUEUE_PROPERTIES,
+                urQueueCreate(*f.context, f.device, &properties, &mut Default::default())
+            );
+        }
     }
 }
 
