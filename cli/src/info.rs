@@ -5,6 +5,7 @@ use std::{env, fmt};
 use anyhow::Result;
 use ferrule_loader::{Candidate, Origin, Outcome};
 use serde::Serialize;
+use ur_api::ext;
 use ur_api::ur::DeviceInfo;
 
 use crate::data::MIB;
@@ -53,6 +54,9 @@ struct Device {
     compute_units: u32,
     memory_bytes: u64,
     host_pointers: HostPointers,
+    /// What builds SPIR-V kernels, or else why nothing does. Other makers' adapters tell neither.
+    compiler: Option<String>,
+    compiler_diagnosis: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -126,6 +130,7 @@ impl Adapter {
 impl Device {
     fn new(device: &ur::Device) -> Result<Self> {
         let policy = device.policy()?;
+        let remark = |query| device.text(query).ok().filter(|text| !text.is_empty());
         Ok(Self {
             name: device.name.clone(),
             kind: word(device.kind),
@@ -139,6 +144,8 @@ impl Device {
                 staging: word(policy.staging),
                 write_back: word(policy.write_back),
             },
+            compiler: remark(ext::DEVICE_INFO_COMPILER),
+            compiler_diagnosis: remark(ext::DEVICE_INFO_COMPILER_DIAGNOSIS),
         })
     }
 }
@@ -227,6 +234,11 @@ impl fmt::Display for Device {
         writeln!(
             f,
             "    host pointers  alignment {alignment}, staged by the {staging}, written back by the {write_back}"
-        )
+        )?;
+        match (&self.compiler, &self.compiler_diagnosis) {
+            (Some(path), _) => writeln!(f, "    compiler       {path}"),
+            (None, Some(why)) => writeln!(f, "    compiler       none: {why}"),
+            (None, None) => Ok(()),
+        }
     }
 }

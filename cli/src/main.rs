@@ -1,9 +1,11 @@
 //! The `ferrule` command: lists, checks and measures devices.
 //!
 //! It is a client like any other, and reaches adapters only through the loader's C functions.
+//! `compile` needs no adapter, and shares their compilers.
 
 mod bench;
 mod check;
+mod compile;
 mod data;
 mod info;
 mod memory;
@@ -47,6 +49,8 @@ enum Command {
     Check,
     /// Measure transfers beside their baselines
     Bench(bench::Options),
+    /// Translate SPIR-V to C, CUDA or HIP source, with no device
+    Compile(compile::Options),
 }
 
 /// What a command found, as text or as JSON.
@@ -67,11 +71,12 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let loader = ur::Loader::open(&arguments.adapters)?;
+    let loader = || ur::Loader::open(&arguments.adapters);
     match &arguments.command {
-        Command::Info => print(&info::run(&loader), arguments.json),
-        Command::Check => print(&check::run(&loader)?, arguments.json),
-        Command::Bench(options) => print(&bench::run(&loader, options)?, arguments.json),
+        Command::Info => print(&info::run(&loader()?), arguments.json),
+        Command::Check => print(&check::run(&loader()?)?, arguments.json),
+        Command::Bench(options) => print(&bench::run(&loader()?, options)?, arguments.json),
+        Command::Compile(options) => print(&compile::run(options)?, arguments.json),
     }
 }
 

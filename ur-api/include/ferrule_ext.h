@@ -22,6 +22,10 @@ typedef enum ferrule_owner_t {
 #define FERRULE_DEVICE_INFO_HOST_PTR_STAGING ((ur_device_info_t)0x46520001)
 /* ferrule_owner_t: who brings changed bytes back to the pointer that a buffer was created with. */
 #define FERRULE_DEVICE_INFO_HOST_PTR_WRITE_BACK ((ur_device_info_t)0x46520002)
+/* char[]: the path of the compiler that builds SPIR-V kernels for the device. Empty if it has none. */
+#define FERRULE_DEVICE_INFO_COMPILER ((ur_device_info_t)0x46520003)
+/* char[]: why it has none, and what to install. Empty when all is well. */
+#define FERRULE_DEVICE_INFO_COMPILER_DIAGNOSIS ((ur_device_info_t)0x46520004)
 
 /* Counters, each a uint64_t. A sub-device shares its parent's. */
 

@@ -8,6 +8,8 @@ pub const ADAPTER_INFO_DIAGNOSIS: AdapterInfo = AdapterInfo(0x4652_0001);
 pub const DEVICE_INFO_HOST_PTR_ALIGNMENT: DeviceInfo = DeviceInfo(0x4652_0000);
 pub const DEVICE_INFO_HOST_PTR_STAGING: DeviceInfo = DeviceInfo(0x4652_0001);
 pub const DEVICE_INFO_HOST_PTR_WRITE_BACK: DeviceInfo = DeviceInfo(0x4652_0002);
+pub const DEVICE_INFO_COMPILER: DeviceInfo = DeviceInfo(0x4652_0003);
+pub const DEVICE_INFO_COMPILER_DIAGNOSIS: DeviceInfo = DeviceInfo(0x4652_0004);
 
 pub const DEVICE_INFO_SHADOWS_MADE: DeviceInfo = DeviceInfo(0x4652_0100);
 pub const DEVICE_INFO_WRITE_BACKS: DeviceInfo = DeviceInfo(0x4652_0101);

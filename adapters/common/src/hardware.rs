@@ -20,6 +20,7 @@ use crate::usm::Pins;
 
 pub struct Hardware {
     pub driver: Arc<dyn backend::Device>,
+    pub compiler: Option<Box<dyn backend::Compiler>>,
     pub policy: HostPtrPolicy,
     pub pool: Arc<Pool>,
     /// What a pool has unless the program says otherwise.
@@ -68,6 +69,7 @@ impl Hardware {
         let pool_limits = Limits::caching(settings::pool_cache(tuning, description));
         let footprint = Arc::<Footprint>::default();
         Box::leak(Box::new(Self {
+            compiler: driver.compiler(),
             policy: config.host_pointers.apply(description.host_pointers),
             pool: Arc::new(Pool::new(driver.clone(), pool_limits, footprint.clone())),
             pool_limits,

@@ -28,17 +28,19 @@ pub fn of(adapter: &str) -> Result<AdapterConfig, String> {
     Ok(config.adapter(adapter))
 }
 
-/// Copying threads as `adapters.toml` tunes them for this adapter, kept to `cores` if any.
+/// Threads as `adapters.toml` tunes them for this adapter: one on each of `cores`, or with none,
+/// enough for copying.
 pub fn team(adapter: &str, cores: Vec<usize>) -> Team {
     let tuning = CONFIG
         .as_ref()
         .map(|config| config.adapter(adapter).tuning)
         .unwrap_or_default();
+    let granted = thread::available_parallelism().map_or(1, usize::from);
     let available = match cores.len() {
-        0 => thread::available_parallelism().map_or(1, usize::from),
+        0 => granted.min(MOST_THREADS),
         given => given,
     };
-    let threads = tuning.threads.unwrap_or(available.min(MOST_THREADS));
+    let threads = tuning.threads.unwrap_or(available);
     Team::new(threads, tuning.spin.unwrap_or(SPIN), cores)
 }
 

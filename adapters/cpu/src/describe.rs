@@ -2,6 +2,7 @@
 
 use std::{env, fs, io, mem, process};
 
+use ferrule_jit::cpu::{MAX_GROUP_SIZE, SUB_GROUP_SIZE};
 use ur_api::backend::{ComputeLimits, Description, MemoryLimits, TransferTraits};
 use ur_api::{HostPtrPolicy, Owner, Result, ensure, ur};
 
@@ -59,10 +60,10 @@ pub fn host() -> Description {
             clock_mhz: field("cpu MHz")
                 .and_then(|mhz| mhz.parse::<f32>().ok())
                 .unwrap_or(0.0) as u32,
-            work_group_size: 1024,
-            work_item_sizes: [1024; 3],
+            work_group_size: MAX_GROUP_SIZE as usize,
+            work_item_sizes: [MAX_GROUP_SIZE as usize; 3],
             work_groups: [u32::MAX as usize; 3],
-            sub_group_size: 1,
+            sub_group_size: SUB_GROUP_SIZE,
             local_memory: 256 << 10,
             fp16: true,
             fp64: true,

@@ -2,6 +2,8 @@
 //! ended when it is submitted.
 
 mod describe;
+mod launch;
+mod program;
 mod stream;
 mod virtual_memory;
 
@@ -9,10 +11,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use core_mem::host::{Pages, Team};
-use ur_api::Result;
 use ur_api::backend::VirtualMemory;
-use ur_api::backend::{Backend, Block, Description, Device, MemoryKind, Place, Stream, StreamRole};
+use ur_api::backend::{
+    Backend, Block, Compiler, Description, Device, MemoryKind, Place, Program, Stream, StreamRole,
+};
+use ur_api::{Result, bail};
 
+use program::CpuProgram;
 use stream::CpuStream;
 
 ferrule_adapter::adapter!(Cpu);
@@ -83,6 +88,17 @@ impl Device for Cpu {
         Ok(Box::new(CpuStream {
             team: self.team.clone(),
         }))
+    }
+
+    fn compiler(&self) -> Option<Box<dyn Compiler>> {
+        Some(Box::<ferrule_jit::Cc>::default())
+    }
+
+    fn load_program(&self, binaries: &[&[u8]]) -> Result<Arc<dyn Program>> {
+        match binaries {
+            [object] => Ok(Arc::new(CpuProgram::load(object)?)),
+            _ => bail!(PROGRAM_BUILD_FAILURE, "shared objects cannot be linked"),
+        }
     }
 
     fn partition(&self, units: Range<u32>) -> Result<Arc<dyn Device>> {

@@ -4,6 +4,8 @@ use core_mem::host::{self, Team};
 use ur_api::backend::{Command, Mark, Stream};
 use ur_api::{Result, bail, clock};
 
+use crate::launch;
+
 pub struct CpuStream {
     pub team: Arc<Team>,
 }
@@ -18,6 +20,8 @@ impl Stream for CpuStream {
             Command::Copy { to, from } => unsafe { host::copy(&self.team, to, from) },
             // SAFETY: as above.
             Command::Fill { to, pattern } => unsafe { host::fill(&self.team, to, pattern) },
+            // SAFETY: the caller vouches for the kernel.
+            Command::Launch(launch) => unsafe { launch::run(&self.team, launch) }?,
             Command::Prefetch { .. } | Command::Advise { .. } => {}
             _ => bail!(UNSUPPORTED_FEATURE, "the CPU cannot run {command:?}"),
         }

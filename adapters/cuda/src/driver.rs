@@ -8,8 +8,9 @@ use cudarc::driver::sys::{
 };
 use ferrule_gpu::ffi::{Handle, output};
 use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
+use ferrule_jit::Nvrtc;
 use ur_api::Result;
-use ur_api::backend::{Description, MemoryKind, Place, Priority, Region};
+use ur_api::backend::{Compiler, Description, MemoryKind, Place, Priority, Region};
 
 use crate::api::{self, Api};
 use crate::context::{Current, PrimaryContext};
@@ -272,6 +273,13 @@ impl Driver for CudaDriver {
 
     fn modules(&self) -> Option<&dyn Modules<Self::Stream>> {
         Some(&self.modules)
+    }
+
+    fn compiler(&self, description: &Description) -> Option<Box<dyn Compiler>> {
+        let capability = description.architecture.replace('.', "").parse().ok()?;
+        // SAFETY: the call writes one integer.
+        let version = unsafe { output(|version| self.api.cuDriverGetVersion(version)) }.ok()?;
+        Some(Box::new(Nvrtc::new(capability, version as u32 / 1000)))
     }
 
     fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {

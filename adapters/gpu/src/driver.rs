@@ -1,7 +1,9 @@
 use std::ffi::{CStr, c_void};
 
 use ur_api::Result;
-use ur_api::backend::{KernelDescription, MemoryKind, Place, Priority, Region};
+use ur_api::backend::{
+    Compiler, Description, KernelDescription, MemoryKind, Place, Priority, Region,
+};
 
 /// One GPU's driver calls, each as close to the driver's own as the two allow.
 ///
@@ -55,6 +57,11 @@ pub trait Driver: Send + Sync + 'static {
     unsafe fn advise(&self, start: Place, size: usize, advice: Advice, set: bool) -> Result<()>;
 
     fn modules(&self) -> Option<&dyn Modules<Self::Stream>> {
+        None
+    }
+
+    /// As `Device::compiler`. The device is not current.
+    fn compiler(&self, _description: &Description) -> Option<Box<dyn Compiler>> {
         None
     }
 

@@ -16,7 +16,8 @@ use std::sync::Arc;
 use ferrule_config::log;
 use ur_api::Result;
 use ur_api::backend::{
-    Block, Description, Device, MemoryKind, Place, Priority, Program, Recorder, Stream, StreamRole,
+    Block, Compiler, Description, Device, MemoryKind, Place, Priority, Program, Recorder, Stream,
+    StreamRole,
 };
 
 pub use driver::{Advice, Driver, Function, Graph, Graphs, Grid, Location, Module, Modules};
@@ -105,6 +106,10 @@ impl<D: Driver> Device for Gpu<D> {
 
     fn load_program(&self, binaries: &[&[u8]]) -> Result<Arc<dyn Program>> {
         Ok(Arc::new(GpuProgram::load(&self.shared, binaries)?))
+    }
+
+    fn compiler(&self) -> Option<Box<dyn Compiler>> {
+        self.shared.driver.compiler(&self.shared.description)
     }
 
     fn record(&self) -> Result<Box<dyn Recorder>> {

@@ -4,7 +4,8 @@ use std::ffi::{c_int, c_void};
 
 use ferrule_gpu::ffi::{Handle, output};
 use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
-use ur_api::backend::{Description, Extent, MemoryKind, Place, Priority, Region};
+use ferrule_jit::HipRtc;
+use ur_api::backend::{Compiler, Description, Extent, MemoryKind, Place, Priority, Region};
 use ur_api::{Result, bail};
 
 use crate::abi::{self, *};
@@ -259,6 +260,11 @@ impl Driver for HipDriver {
 
     fn modules(&self) -> Option<&dyn Modules<Self::Stream>> {
         Some(&self.modules)
+    }
+
+    fn compiler(&self, it: &Description) -> Option<Box<dyn Compiler>> {
+        let wavefront = it.compute.sub_group_size;
+        Some(Box::new(HipRtc::new(&it.architecture, wavefront)))
     }
 
     fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {

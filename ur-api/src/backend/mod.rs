@@ -7,6 +7,7 @@
 //! trusts what it is given: every region is in bounds and not empty, and no copy overlaps itself.
 
 mod command;
+mod compiler;
 mod description;
 mod memory;
 mod peers;
@@ -19,6 +20,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 pub use command::Command;
+pub use compiler::{Compiler, CompilerIdentity, Dialect};
 pub use description::{ComputeLimits, Description, MemoryLimits, TransferTraits};
 pub use memory::{Block, Extent, MemoryKind, Pitch, Place, Region};
 pub use peers::{Link, Peers};
@@ -90,6 +92,12 @@ pub trait Device: Any + Send + Sync {
     /// Loads one native binary, or links several. The message of an error is the build log.
     fn load_program(&self, _binaries: &[&[u8]]) -> Result<Arc<dyn Program>> {
         bail!(UNSUPPORTED_FEATURE, "the device runs no kernels")
+    }
+
+    /// What builds portable SPIR-V for [`Self::load_program`]. It is asked for once. A kernel that
+    /// it built is launched with one more argument, the global offset as three `u64`.
+    fn compiler(&self) -> Option<Box<dyn Compiler>> {
+        None
     }
 
     /// Starts a recording. If it or any step of it fails, the commands are submitted singly.

@@ -101,6 +101,7 @@ conversions! {
     <T> T => Ignored, |_, _| Ok(Ignored);
     <T> *const T => *const T, |raw, _| Ok(raw);
     <T> *mut T => *mut T, |raw, _| Ok(raw);
+    <T> (u32, *const T) => (u32, *const T), |raw, _| Ok(raw);
     <> *mut c_void => UserData, |raw, _| Ok(UserData(raw));
     <> *mut c_void => NonNull<u8>, |raw, name| present(NonNull::new(raw.cast()), name);
     <> *const c_void => NonNull<u8>, |raw, name| present(NonNull::new(raw as *mut u8), name);

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use core_mem::{image, pool};
+use ur_api::backend::Dialect;
 use ur_api::ur::{self, DeviceInfo as Info};
 use ur_api::{InfoOut, Result, ext};
 
@@ -12,6 +13,9 @@ use super::{platform, unanswered};
 use crate::abi::handle::{Object, Ref};
 use crate::device::Device;
 use crate::work::PARAMETER_SPACE;
+
+const IL_VERSIONS: &str =
+    "SPIR-V_1.0 SPIR-V_1.1 SPIR-V_1.2 SPIR-V_1.3 SPIR-V_1.4 SPIR-V_1.5 SPIR-V_1.6";
 
 /// Powers that every device has.
 const PRESENT: &[Info] = &[
@@ -43,7 +47,6 @@ const ABSENT: &[Info] = &[
     Info::BUILD_ON_SUBDEVICE,
     Info::SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS,
     Info::KERNEL_SET_SPECIALIZATION_CONSTANTS,
-    Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS,
     Info::ASYNC_BARRIER,
     Info::MEM_CHANNEL_SUPPORT,
     Info::HOST_PIPE_READ_WRITE_SUPPORT,
@@ -196,7 +199,6 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::MAX_WORK_GROUPS_3D => out.value(it.work_groups),
         Info::MAX_WORK_GROUPS => out.value(it.work_groups[0]),
         Info::MAX_NUM_SUB_GROUPS => out.value(it.work_group_size as u32 / it.sub_group_size.max(1)),
-        Info::SUB_GROUP_SIZES_INTEL => out.value(it.sub_group_size.max(1)),
         Info::LOCAL_MEM_SIZE => out.value(it.local_memory),
         Info::LOCAL_MEM_TYPE if device.hardware.is_the_host() => {
             out.value(ur::DeviceLocalMemType::GLOBAL)
@@ -218,6 +220,29 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::PREFERRED_VECTOR_WIDTH_DOUBLE | Info::NATIVE_VECTOR_WIDTH_DOUBLE => {
             out.value(u32::from(it.fp64))
         }
+        _ => programs(device, query, out),
+    }
+}
+
+fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
+    let compiler = device.hardware.compiler.as_deref();
+    let identity = || compiler.map(|it| it.identify());
+    match query {
+        Info::IL_VERSION => out.text(compiler.map_or("", |_| IL_VERSIONS)),
+        Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS => out.value(compiler.is_some()),
+        Info::SUB_GROUP_SIZES_INTEL => match compiler.map(|it| it.dialect()) {
+            Some(Dialect::C) => out.list(&ferrule_jit::cpu::SUB_GROUP_SIZES),
+            _ => out.value(device.description().compute.sub_group_size.max(1)),
+        },
+        ext::DEVICE_INFO_COMPILER => match identity() {
+            Some(Ok(found)) => out.text(&found.name),
+            _ => out.text(""),
+        },
+        ext::DEVICE_INFO_COMPILER_DIAGNOSIS => match identity() {
+            Some(Ok(_)) => out.text(""),
+            Some(Err(missing)) => out.text(&missing.to_string()),
+            None => out.text("this adapter cannot run SPIR-V of the OpenCL flavour"),
+        },
         _ => alike_on_every_device(query, out),
     }
 }
@@ -229,7 +254,7 @@ fn alike_on_every_device(query: Info, out: InfoOut) -> Result<()> {
         }
         Info::PROFILING_TIMER_RESOLUTION => out.value(1000usize),
         Info::EXECUTION_CAPABILITIES => out.value(ur::DeviceExecCapabilityFlags::KERNEL),
-        Info::BUILT_IN_KERNELS | Info::IL_VERSION => out.text(""),
+        Info::BUILT_IN_KERNELS => out.text(""),
         Info::MAX_PARAMETER_SIZE => out.value(PARAMETER_SPACE),
         Info::KERNEL_LAUNCH_CAPABILITIES => {
             out.value(ur::KernelLaunchPropertiesFlags::WORK_GROUP_MEMORY)

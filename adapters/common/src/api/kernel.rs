@@ -72,12 +72,16 @@ pub fn kernel_get_sub_group_info(
     query: KernelSubGroupInfo,
     out: InfoOut,
 ) -> Result<()> {
-    let largest_group = kernel.on(&device)?.description.largest_group as u32;
-    let size = device.description().compute.sub_group_size.max(1);
+    let it = kernel.on(&device)?;
+    let (largest_group, required) = (it.description.largest_group as u32, it.required_sub_group());
+    let size = required
+        .unwrap_or(device.description().compute.sub_group_size)
+        .max(1);
     out.value(match query {
         KernelSubGroupInfo::MAX_SUB_GROUP_SIZE => size,
         KernelSubGroupInfo::MAX_NUM_SUB_GROUPS => largest_group.div_ceil(size),
-        // What the source demanded, which is nothing.
+        KernelSubGroupInfo::SUB_GROUP_SIZE_INTEL => required.unwrap_or(0),
+        // No source can demand a number of sub-groups.
         _ => 0,
     })
 }

@@ -1,6 +1,8 @@
 //! Creating, building and querying programs. Every list and string must be as long as it is said to be.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ur_api::ur::{self, ProgramBuildInfo, ProgramInfo};
@@ -12,6 +14,19 @@ use crate::abi::handle::{Object, Ref};
 use crate::context::Context;
 use crate::device::Device;
 use crate::program::{Metadata, Program, Target};
+
+pub unsafe fn program_create_with_il(
+    context: Ref<Context>,
+    il: NonNull<u8>,
+    length: usize,
+    properties: *const ur::ProgramProperties,
+    out: Out<ur::ProgramHandle>,
+) -> Result<()> {
+    // SAFETY: the caller vouches for both pointers.
+    let (il, metadata) = unsafe { (list(il.as_ptr(), length, "pIL")?, metadata(properties)?) };
+    ensure!(length != 0, INVALID_SIZE, "length is 0");
+    out.write(Program::from_il(context.share(), il, metadata)?.into_handle())
+}
 
 pub unsafe fn program_create_with_binary(
     context: Ref<Context>,
@@ -31,9 +46,11 @@ pub unsafe fn program_create_with_binary(
         let mut targets = Vec::new();
         for ((device, binary), length) in devices.into_iter().zip(binaries).zip(lengths) {
             ensure!(*length != 0, INVALID_SIZE, "an entry of pLengths is 0");
+            let parts =
+                ferrule_jit::bundle::unpack(list(*binary, *length, "an entry of ppBinaries")?)?;
             targets.push(Target::new(
                 device,
-                vec![list(*binary, *length, "an entry of ppBinaries")?.into()],
+                parts.into_iter().map(Arc::from).collect(),
             ));
         }
         out.write(Program::new(context.share(), targets, metadata).into_handle())
@@ -49,13 +66,48 @@ pub fn program_release(program: Ref<Program>) -> Result<()> {
     program.release().map(drop)
 }
 
+pub unsafe fn program_set_specialization_constants(
+    program: Ref<Program>,
+    (count, constants): (u32, *const ur::SpecializationConstantInfo),
+) -> Result<()> {
+    ensure!(
+        !constants.is_null(),
+        INVALID_NULL_POINTER,
+        "pSpecConstants is null"
+    );
+    ensure!(count != 0, INVALID_SIZE, "count is 0");
+    ensure!(
+        program
+            .context
+            .hardware
+            .iter()
+            .all(|it| it.compiler.is_some()),
+        UNSUPPORTED_FEATURE,
+        "the device takes no specialisation constants"
+    );
+    let mut values = Vec::new();
+    // SAFETY: the caller vouches for the list, and for what it points to.
+    unsafe {
+        for it in list(constants, count as usize, "pSpecConstants")? {
+            ensure!(
+                !it.p_value.is_null(),
+                INVALID_VALUE,
+                "constant {} has no value",
+                it.id
+            );
+            values.push((it.id, list(it.p_value.cast(), it.size, "pValue")?));
+        }
+    }
+    program.specialise(&values)
+}
+
 pub fn program_build(
     context: Ref<Context>,
     program: Ref<Program>,
     options: Option<&CStr>,
 ) -> Result<()> {
     context.check_owns(&program.context, "hProgram")?;
-    build(&program, &program.devices(), options)
+    program.build(&program.devices(), &text(options))
 }
 
 pub unsafe fn program_build_exp(
@@ -66,11 +118,8 @@ pub unsafe fn program_build_exp(
     options: Option<&CStr>,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the list.
-    build(
-        &program,
-        &unsafe { devices_of(&program.context, count, devices) }?,
-        options,
-    )
+    let devices = unsafe { devices_of(&program.context, count, devices) }?;
+    program.build(&devices, &text(options))
 }
 
 pub fn program_compile(
@@ -79,7 +128,7 @@ pub fn program_compile(
     options: Option<&CStr>,
 ) -> Result<()> {
     context.check_owns(&program.context, "hProgram")?;
-    compile(&program, &program.devices(), options)
+    program.compile(&program.devices(), &text(options))
 }
 
 pub unsafe fn program_compile_exp(
@@ -90,11 +139,8 @@ pub unsafe fn program_compile_exp(
     options: Option<&CStr>,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the list.
-    compile(
-        &program,
-        &unsafe { devices_of(&program.context, count, devices) }?,
-        options,
-    )
+    let devices = unsafe { devices_of(&program.context, count, devices) }?;
+    program.compile(&devices, &text(options))
 }
 
 pub unsafe fn program_link(
@@ -134,17 +180,6 @@ pub unsafe fn program_get_info(
     out: InfoOut,
 ) -> Result<()> {
     let targets = &program.targets;
-    // A link of several binaries has no single one to give.
-    let binary = |target: &Target| match &target.binaries[..] {
-        [only] => only.clone(),
-        _ => Arc::default(),
-    };
-    let names = || {
-        targets
-            .iter()
-            .find_map(|target| target.loaded().ok())
-            .map_or(Ok(Vec::new()), |it| it.kernel_names())
-    };
     match query {
         ProgramInfo::REFERENCE_COUNT => out.value(program.references()),
         ProgramInfo::CONTEXT => out.value(program.context.handle()),
@@ -155,19 +190,19 @@ pub unsafe fn program_get_info(
                 .map(|it| it.device.handle())
                 .collect::<Vec<_>>(),
         ),
-        ProgramInfo::IL => out.list::<u8>(&[]),
+        ProgramInfo::IL => out.list(program.il.as_ref().map_or(&[], |il| &il.original)),
         ProgramInfo::BINARY_SIZES => out.list(
             &targets
                 .iter()
-                .map(|it| binary(it).len())
+                .map(|it| it.binary().len())
                 .collect::<Vec<_>>(),
         ),
         // SAFETY: the caller has made room for each binary, as `BINARY_SIZES` told it to.
         ProgramInfo::BINARIES => unsafe {
-            out.scatter(&targets.iter().map(binary).collect::<Vec<_>>())
+            out.scatter(&targets.iter().map(Target::binary).collect::<Vec<_>>())
         },
-        ProgramInfo::NUM_KERNELS => out.value(names()?.len()),
-        ProgramInfo::KERNEL_NAMES => out.text(&names()?.join(";")),
+        ProgramInfo::NUM_KERNELS => out.value(program.kernel_names()?.len()),
+        ProgramInfo::KERNEL_NAMES => out.text(&program.kernel_names()?.join(";")),
         _ => unanswered(query),
     }
 }
@@ -188,22 +223,8 @@ pub fn program_get_build_info(
     }
 }
 
-fn build(program: &Program, devices: &[Arc<Device>], options: Option<&CStr>) -> Result<()> {
-    let options = options.unwrap_or_default().to_string_lossy();
-    // Every device gets its log, whichever fails first.
-    let outcomes = devices
-        .iter()
-        .map(|device| program.target(device)?.load(&options));
-    outcomes.reduce(Result::and).unwrap_or(Ok(()))
-}
-
-fn compile(program: &Program, devices: &[Arc<Device>], options: Option<&CStr>) -> Result<()> {
-    let options = options.unwrap_or_default().to_string_lossy();
-    devices.iter().try_for_each(|device| {
-        program
-            .target(device)
-            .map(|target| target.compile(&options))
-    })
+fn text(options: Option<&CStr>) -> Cow<'_, str> {
+    options.unwrap_or_default().to_string_lossy()
 }
 
 /// A link that fails still gives a program, which holds the log.
@@ -230,12 +251,14 @@ unsafe fn link(
     let program = combine();
     out.write(program.clone().map(Object::into_handle).unwrap_or_default())?;
     let program = program?;
-    build(&program, &program.devices(), options).map_err(|error| match error.status() {
-        ur::Status::PROGRAM_BUILD_FAILURE => {
-            Error::new(ur::Status::PROGRAM_LINK_FAILURE, error.to_string())
-        }
-        _ => error,
-    })
+    program
+        .build(&program.devices(), &text(options))
+        .map_err(|error| match error.status() {
+            ur::Status::PROGRAM_BUILD_FAILURE => {
+                Error::new(ur::Status::PROGRAM_LINK_FAILURE, error.to_string())
+            }
+            _ => error,
+        })
 }
 
 unsafe fn devices_of(

@@ -26,9 +26,11 @@ pub struct Kernel {
 object!(Kernel, KernelHandle, b"FRkernel", INVALID_KERNEL);
 
 pub struct DeviceKernel {
-    hardware: &'static Hardware,
+    pub(super) hardware: &'static Hardware,
     pub native: Arc<dyn backend::Kernel>,
     pub description: KernelDescription,
+    /// If it was built from SPIR-V. It then takes the global offset as a last parameter.
+    pub portable: Option<ferrule_jit::Kernel>,
 }
 
 impl Kernel {
@@ -38,16 +40,10 @@ impl Kernel {
             let Ok(loaded) = target.loaded() else {
                 continue;
             };
-            let native = loaded.kernel(name)?;
-            let mut description = native.description().clone();
-            description.required_group = description
-                .required_group
-                .or(program.metadata.required_group(name));
-            forms.push(DeviceKernel {
-                hardware: target.device.hardware,
-                native,
-                description,
-            });
+            let mut form = loaded.kernel(name)?;
+            let required = &mut form.description.required_group;
+            *required = required.or(program.metadata.required_group(name));
+            forms.push(form);
         }
         ensure!(
             !forms.is_empty(),
@@ -89,6 +85,11 @@ impl DeviceKernel {
         }
         let limits = &self.hardware.description().compute;
         let mut room = self.description.largest_group.clamp(1, USUAL_GROUP);
+        if self.hardware.is_the_host() {
+            // A core runs a group alone, so a few work-items must still reach every core.
+            let items = global.into_iter().fold(1, usize::saturating_mul);
+            room = room.min(items.div_ceil(limits.units as usize));
+        }
         array::from_fn(|axis| {
             let most = room.min(limits.work_item_sizes[axis]).min(global[axis]);
             let size = (1..=most)
@@ -98,6 +99,15 @@ impl DeviceKernel {
             room /= size;
             size
         })
+    }
+
+    pub fn required_sub_group(&self) -> Option<u32> {
+        self.portable.as_ref()?.required_sub_group
+    }
+
+    /// Whether a parameter is local memory, where that is known.
+    pub fn is_local(&self, parameter: usize) -> Option<bool> {
+        Some(self.portable.as_ref()?.parameters.get(parameter)?.is_local)
     }
 
     /// Checks a group size, and returns the number of groups.

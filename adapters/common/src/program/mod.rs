@@ -1,17 +1,22 @@
 //! Programs: their binaries, and what building them has given on each device.
 
 mod kernel;
+mod loaded;
 mod metadata;
+mod portable;
+mod target;
 
 use std::ffi::CStr;
 use std::sync::Arc;
 
+use ferrule_jit::spirv;
 use parking_lot::Mutex;
-use ur_api::backend::{self, Block};
-use ur_api::{Error, Result, error, ur};
+use ur_api::backend::Block;
+use ur_api::{Result, bail, ensure, error};
 
-pub use kernel::Kernel;
+pub use kernel::{DeviceKernel, Kernel};
 pub use metadata::Metadata;
+pub use target::Target;
 
 use crate::abi::handle::{Header, Object, object};
 use crate::context::Context;
@@ -23,40 +28,52 @@ pub struct Program {
     pub context: Arc<Context>,
     pub targets: Vec<Target>,
     pub metadata: Metadata,
+    pub il: Option<Il>,
 }
 object!(Program, ProgramHandle, b"FRprogrm", INVALID_PROGRAM);
 
-/// The program on one device.
-pub struct Target {
-    pub device: Arc<Device>,
-    /// One, or the inputs of a link.
-    pub binaries: Vec<Arc<[u8]>>,
-    pub build: Mutex<Build>,
-}
-
-#[derive(Default)]
-pub struct Build {
-    pub options: String,
-    pub stage: Stage,
-}
-
-#[derive(Default)]
-pub enum Stage {
-    #[default]
-    Created,
-    Compiled,
-    Loaded(Arc<dyn backend::Program>),
-    /// The error's message is the log.
-    Failed(Error),
+/// The module that a program was created from.
+pub struct Il {
+    pub original: Arc<[u8]>,
+    /// With the specialisation constants that have been set, for the next build.
+    specialised: Mutex<Arc<[u8]>>,
 }
 
 impl Program {
     pub fn new(context: Arc<Context>, targets: Vec<Target>, metadata: Metadata) -> Arc<Self> {
+        Self::with(context, targets, metadata, None)
+    }
+
+    /// All but the first word is checked by a build, which has a log to explain itself in.
+    pub fn from_il(context: Arc<Context>, il: &[u8], metadata: Metadata) -> Result<Arc<Self>> {
+        ensure!(spirv::is_module(il), INVALID_BINARY, "the IL is not SPIR-V");
+        let original = Arc::<[u8]>::from(il);
+        let target = |device: &Arc<Device>| Target::new(device.clone(), vec![original.clone()]);
+        let targets = context.devices.iter().map(target).collect();
+        let specialised = Mutex::new(original.clone());
+        Ok(Self::with(
+            context,
+            targets,
+            metadata,
+            Some(Il {
+                original,
+                specialised,
+            }),
+        ))
+    }
+
+    fn with(
+        context: Arc<Context>,
+        targets: Vec<Target>,
+        metadata: Metadata,
+        il: Option<Il>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             header: context.header().child::<Self>(),
             context,
             targets,
             metadata,
+            il,
         })
     }
 
@@ -69,7 +86,7 @@ impl Program {
         let target = |device: &Arc<Device>| {
             let mut binaries = Vec::new();
             for input in inputs {
-                binaries.extend_from_slice(&input.target(device)?.binaries);
+                binaries.extend_from_slice(&input.target(device)?.build.lock().binaries);
             }
             Ok(Target::new(device.clone(), binaries))
         };
@@ -97,6 +114,44 @@ impl Program {
         found.ok_or_else(|| error!(INVALID_DEVICE, "the program is not for this device"))
     }
 
+    /// Sets all of the constants, or none.
+    pub fn specialise(&self, values: &[(u32, &[u8])]) -> Result<()> {
+        let Some(il) = &self.il else {
+            bail!(INVALID_PROGRAM, "the program was not created from IL")
+        };
+        let mut module = il.specialised.lock();
+        *module = spirv::specialise(&module, values)?.into();
+        Ok(())
+    }
+
+    pub fn compile(&self, devices: &[Arc<Device>], options: &str) -> Result<()> {
+        self.on_each(devices, |target, module| target.compile(module, options))
+    }
+
+    /// The message of an error is the log.
+    pub fn build(&self, devices: &[Arc<Device>], options: &str) -> Result<()> {
+        self.on_each(devices, |target, module| target.load(module, options))
+    }
+
+    /// Every device gets its log, whichever fails first.
+    fn on_each(
+        &self,
+        devices: &[Arc<Device>],
+        step: impl Fn(&Target, Option<Arc<[u8]>>) -> Result<()>,
+    ) -> Result<()> {
+        let module = self.il.as_ref().map(|il| il.specialised.lock().clone());
+        let outcomes = devices
+            .iter()
+            .map(|device| step(self.target(device)?, module.clone()));
+        outcomes.reduce(Result::and).unwrap_or(Ok(()))
+    }
+
+    /// None before a build.
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let loaded = self.targets.iter().find_map(|target| target.loaded().ok());
+        loaded.map_or(Ok(Vec::new()), |loaded| loaded.kernel_names())
+    }
+
     pub fn global(&self, device: &Device, name: &CStr) -> Result<Block> {
         let loaded = self.target(device)?.loaded()?;
         let by_symbol = self
@@ -104,78 +159,6 @@ impl Program {
             .symbol_of(name)
             .and_then(|symbol| loaded.global(symbol).ok());
         by_symbol.map_or_else(|| loaded.global(name), Ok)
-    }
-}
-
-impl Target {
-    pub fn new(device: Arc<Device>, binaries: Vec<Arc<[u8]>>) -> Self {
-        Self {
-            device,
-            binaries,
-            build: Mutex::default(),
-        }
-    }
-
-    /// A native binary needs no compiling, so this only notes that it may be linked.
-    pub fn compile(&self, options: &str) {
-        let mut build = self.build.lock();
-        if !matches!(build.stage, Stage::Loaded(_)) {
-            *build = Build {
-                options: options.to_owned(),
-                stage: Stage::Compiled,
-            };
-        }
-    }
-
-    /// Once loaded it stays so, since kernels and the addresses of globals refer to it.
-    pub fn load(&self, options: &str) -> Result<()> {
-        let mut build = self.build.lock();
-        if matches!(build.stage, Stage::Loaded(_)) {
-            return Ok(());
-        }
-        let binaries: Vec<_> = self.binaries.iter().map(|binary| &**binary).collect();
-        let outcome = self.device.hardware.driver.load_program(&binaries);
-        let stage = outcome.clone().map_or_else(Stage::Failed, Stage::Loaded);
-        *build = Build {
-            options: options.to_owned(),
-            stage,
-        };
-        outcome.map(drop)
-    }
-
-    pub fn loaded(&self) -> Result<Arc<dyn backend::Program>> {
-        match &self.build.lock().stage {
-            Stage::Loaded(program) => Ok(program.clone()),
-            _ => Err(error!(
-                INVALID_PROGRAM_EXECUTABLE,
-                "the program has not been built"
-            )),
-        }
-    }
-}
-
-impl Stage {
-    pub fn status(&self) -> ur::ProgramBuildStatus {
-        match self {
-            Self::Created => ur::ProgramBuildStatus::NONE,
-            Self::Compiled | Self::Loaded(_) => ur::ProgramBuildStatus::SUCCESS,
-            Self::Failed(_) => ur::ProgramBuildStatus::ERROR,
-        }
-    }
-
-    pub fn binary_type(&self) -> ur::ProgramBinaryType {
-        match self {
-            Self::Created | Self::Failed(_) => ur::ProgramBinaryType::NONE,
-            Self::Compiled => ur::ProgramBinaryType::COMPILED_OBJECT,
-            Self::Loaded(_) => ur::ProgramBinaryType::EXECUTABLE,
-        }
-    }
-
-    pub fn log(&self) -> String {
-        match self {
-            Self::Failed(error) => error.to_string(),
-            _ => String::new(),
-        }
     }
 }
 

@@ -96,6 +96,15 @@ impl Launch {
             (SmallVec::new(), SmallVec::new(), Vec::new());
         for (index, argument) in arguments.iter().enumerate() {
             let (start, wanted) = (bytes.len(), sizes.map(|sizes| sizes[index]));
+            let is_local = matches!(argument, Argument::Local(_));
+            ensure!(
+                on_device
+                    .is_local(index)
+                    .is_none_or(|wanted| wanted == is_local),
+                INVALID_KERNEL_ARGUMENT_SIZE,
+                "argument {index} of {name:?} must {}be local memory",
+                if is_local { "not " } else { "" }
+            );
             match argument {
                 Argument::Value(value) => bytes.extend_from_slice(value),
                 Argument::Buffer(buffer) => {
@@ -131,6 +140,12 @@ impl Launch {
             );
             parameters.push(start as u16..bytes.len() as u16);
             bytes.resize(bytes.len().next_multiple_of(8), 0);
+        }
+
+        if on_device.portable.is_some() {
+            let start = bytes.len() as u16;
+            bytes.extend(range.offset.into_iter().flat_map(usize::to_ne_bytes));
+            parameters.push(start..bytes.len() as u16);
         }
 
         let needed = local_memory.saturating_add(on_device.description.local_memory);

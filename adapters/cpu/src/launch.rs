@@ -1,0 +1,139 @@
+//! Spreads a launch's work-groups over the team.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use core_mem::MIB;
+use core_mem::host::{Pages, Team};
+use ferrule_jit::cpu;
+use ur_api::backend::Launch;
+use ur_api::{Error, Result, bail, ensure, error};
+
+use crate::program::CpuKernel;
+
+/// About what it takes to wake a helper and see it off again.
+const BRIEF: Duration = Duration::from_micros(30);
+/// A launch of more work-items than this is never brief.
+const FEW_ITEMS: u64 = 1 << 16;
+/// The scratch area that a thread keeps between launches. It is below the size of a huge page.
+const KEPT_SCRATCH: usize = MIB;
+
+thread_local! {
+    static SCRATCH: Cell<Option<Pages>> = const { Cell::new(None) };
+}
+
+struct Run<'a> {
+    kernel: &'a CpuKernel,
+    arguments: &'a [*const c_void],
+    shape: cpu::Launch,
+    groups: u64,
+    threads: u64,
+    next: AtomicU64,
+    failure: OnceLock<Error>,
+}
+
+// SAFETY: the arguments point to bytes that are only read, and that outlive the run.
+unsafe impl Sync for Run<'_> {}
+
+/// # Safety
+/// As for `Stream::submit`.
+pub unsafe fn run(team: &Team, launch: &Launch<'_>) -> Result<()> {
+    let Some(kernel) = (launch.kernel as &dyn Any).downcast_ref::<CpuKernel>() else {
+        bail!(INVALID_KERNEL, "the kernel is another device's")
+    };
+    let widen = |sizes: [usize; 3]| sizes.map(|size| size as u64);
+    let shape = cpu::Launch {
+        groups: widen(launch.groups),
+        group_size: widen(launch.group_size),
+        offset: widen(launch.offset),
+        local_bytes: launch.local_memory as u64,
+        dimensions: launch.dimensions,
+    };
+    let Some(groups) = shape.groups.into_iter().try_fold(1, u64::checked_mul) else {
+        bail!(INVALID_VALUE, "{:?} groups are too many", shape.groups)
+    };
+    let arguments = launch.arguments.iter().map(|it| it.as_ptr().cast());
+    let run = Run {
+        kernel,
+        arguments: &arguments.collect::<Vec<_>>(),
+        shape,
+        groups,
+        threads: groups.min(team.size() as u64),
+        next: AtomicU64::new(0),
+        failure: OnceLock::new(),
+    };
+
+    let began = Instant::now();
+    let items = shape
+        .group_size
+        .into_iter()
+        .fold(groups, u64::saturating_mul);
+    if items <= FEW_ITEMS && kernel.was_brief.load(Relaxed) {
+        run.work_while(|| began.elapsed() < BRIEF);
+    }
+    if run.next.load(Relaxed) < groups {
+        team.run(run.threads as usize, &|_| run.work_while(|| true));
+    }
+    kernel.was_brief.store(began.elapsed() < BRIEF, Relaxed);
+    run.failure.into_inner().map_or(Ok(()), Err)
+}
+
+impl Run<'_> {
+    fn work_while(&self, goes_on: impl Fn() -> bool) {
+        let size = self.kernel.scratch.bytes(&self.shape) as usize;
+        let outcome = with_scratch(size, |scratch| {
+            while goes_on()
+                && let Some(Range { start, end }) = self.claim()
+            {
+                let arguments = self.arguments.as_ptr();
+                // SAFETY: the caller of `run` vouched for the kernel and its arguments, and the
+                // scratch area is this thread's, page-aligned and large enough.
+                let status =
+                    unsafe { (self.kernel.entry)(arguments, &self.shape, start, end, scratch) };
+                ensure!(
+                    status == 0,
+                    INVALID_OPERATION,
+                    "a work-item failed an assertion, or reached code that it must not"
+                );
+            }
+            Ok(())
+        });
+        if let Err(error) = outcome {
+            self.next.store(self.groups, Relaxed);
+            self.failure.get_or_init(|| error);
+        }
+    }
+
+    /// Long runs of groups at first and single ones at the end, so that the threads end together.
+    /// They go out in order, so a group that waits for an earlier one cannot wait for ever.
+    fn claim(&self) -> Option<Range<u64>> {
+        let share = |first: u64| match self.threads {
+            1 => self.groups,
+            threads => first + (self.groups - first).div_ceil(4 * threads),
+        };
+        let advance = |first| (first < self.groups).then(|| share(first));
+        let first = self.next.fetch_update(Relaxed, Relaxed, advance).ok()?;
+        Some(first..share(first))
+    }
+}
+
+fn with_scratch(size: usize, work: impl FnOnce(*mut u8) -> Result<()>) -> Result<()> {
+    let map = |size| {
+        Pages::new(size).map_err(|it| error!(OUT_OF_RESOURCES, "a kernel's private memory: {it}"))
+    };
+    if size > KEPT_SCRATCH {
+        return work(map(size)?.start().as_ptr());
+    }
+    // A thread that is ending has lost its own.
+    let kept = SCRATCH.try_with(Cell::take).ok().flatten();
+    let pages = kept.map_or_else(|| map(KEPT_SCRATCH), Ok)?;
+    let outcome = work(pages.start().as_ptr());
+    _ = SCRATCH.try_with(|kept| kept.set(Some(pages)));
+    outcome
+}

@@ -1,0 +1,170 @@
+//! Compiled programs on disk. It needs no lock: an entry appears whole by a rename, never changes,
+//! and may vanish at any time. No failure here fails a build.
+
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{self, Path, PathBuf};
+use std::sync::Once;
+use std::time::SystemTime;
+use std::{env, fmt};
+
+use ferrule_config::log;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::Executable;
+use crate::sealed::Format;
+
+const FORMAT: Format = Format {
+    magic: b"FRKERNEL",
+    version: 1,
+};
+const DEFAULT_MIB: u64 = 1024;
+/// A folder for each first digit of a key, so that making room reads only a part of the cache.
+const SHARDS: u64 = 16;
+const KEY_DIGITS: usize = 64;
+
+pub struct Cache {
+    folder: PathBuf,
+    limit: u64,
+    warned: Once,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Key([u8; 32]);
+
+impl Cache {
+    /// A cache in `folder` of at most `limit` bytes.
+    pub fn new(folder: &Path, limit: u64) -> Self {
+        Self {
+            folder: folder.join(format!("kernels-v{}", FORMAT.version)),
+            limit,
+            warned: Once::new(),
+        }
+    }
+
+    /// As `FERRULE_CACHE_DIR` and `FERRULE_CACHE_MIB` say. None if it is off, or has no home.
+    pub fn of_user() -> Option<Self> {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let mib = variable("FERRULE_CACHE_MIB").map_or(DEFAULT_MIB, |text| {
+            text.to_string_lossy().trim().parse().unwrap_or_else(|_| {
+                log::error(format_args!(
+                    "FERRULE_CACHE_MIB is {text:?}, not a whole number; using {DEFAULT_MIB}"
+                ));
+                DEFAULT_MIB
+            })
+        });
+        let folder = match variable("FERRULE_CACHE_DIR") {
+            Some(named) => path::absolute(named).ok()?,
+            None => dirs::cache_dir()?.join("ferrule"),
+        };
+        (mib != 0).then(|| Self::new(&folder, mib.saturating_mul(1 << 20)))
+    }
+
+    pub(crate) fn find(&self, key: Key) -> Option<Executable> {
+        let path = self.path(key);
+        let found = self.read(&path, key).inspect_err(|cause| {
+            if cause.kind() != ErrorKind::NotFound {
+                log::info(format_args!("passing over {}: {cause}", path.display()));
+            }
+        });
+        found.ok()
+    }
+
+    pub(crate) fn keep(&self, key: Key, executable: &Executable) {
+        if let Err(cause) = self.write(key, &FORMAT.seal(&(key, executable))) {
+            let folder = self.folder.display();
+            let warn = || log::warn(format_args!("cannot cache kernels in {folder}: {cause}"));
+            self.warned.call_once(warn);
+        }
+    }
+
+    fn path(&self, key: Key) -> PathBuf {
+        self.shard(key).join(key.to_string())
+    }
+
+    fn shard(&self, key: Key) -> PathBuf {
+        self.folder.join(format!("{:x}", key.0[0] >> 4))
+    }
+
+    fn read(&self, path: &Path, key: Key) -> io::Result<Executable> {
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        let file = File::options().read(true).custom_flags(flags).open(path)?;
+        // It holds code that this process will run.
+        check_private(&file.metadata()?)?;
+        let mut bytes = Vec::new();
+        (&file).take(self.limit).read_to_end(&mut bytes)?;
+        let (stored, executable): (Key, _) = FORMAT
+            .open(&bytes)
+            .map_err(|fault| io::Error::other(format!("it is {fault}")))?;
+        if stored != key {
+            return Err(io::Error::other("it is another program's"));
+        }
+        // The time of its last use. A cache that is read-only serves all the same.
+        _ = file.set_modified(SystemTime::now());
+        Ok(executable)
+    }
+
+    fn write(&self, key: Key, entry: &[u8]) -> io::Result<()> {
+        let (shard, share) = (self.shard(key), self.limit / SHARDS);
+        if entry.len() as u64 > share {
+            return Err(io::Error::other("a program is too large for its limit"));
+        }
+        let mut folders = DirBuilder::new();
+        folders.recursive(true).mode(0o700).create(&self.folder)?;
+        check_private(&fs::metadata(&self.folder)?)?;
+        folders.create(&shard)?;
+        let mut file = tempfile::NamedTempFile::with_prefix_in(format!("{key}."), &shard)?;
+        file.write_all(entry)?;
+        file.persist(self.path(key))?;
+        trim(&shard, share)
+    }
+}
+
+impl Key {
+    pub fn of<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Self {
+        let mut hash = Sha256::new();
+        for part in parts {
+            hash.update((part.len() as u64).to_le_bytes());
+            hash.update(part);
+        }
+        Self(hash.finalize().into())
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
+fn check_private(it: &Metadata) -> io::Result<()> {
+    // SAFETY: the call takes nothing and cannot fail.
+    if it.uid() != unsafe { libc::geteuid() } || it.mode() & 0o022 != 0 {
+        return Err(io::Error::other("another user may write to it"));
+    }
+    Ok(())
+}
+
+/// Removes what was used longest ago, and with it what a killed process left half written.
+fn trim(shard: &Path, limit: u64) -> io::Result<()> {
+    let describe = |entry: io::Result<fs::DirEntry>| {
+        let entry = entry.ok()?;
+        let (name, it) = (entry.file_name(), entry.metadata().ok()?);
+        let key = name.as_encoded_bytes().get(..KEY_DIGITS)?;
+        let is_ours = key.iter().all(u8::is_ascii_hexdigit);
+        is_ours.then_some((it.modified().ok()?, it.len(), name))
+    };
+    let mut entries: Vec<_> = fs::read_dir(shard)?.filter_map(describe).collect();
+    entries.sort_unstable();
+    let mut total = 0;
+    for (_, size, name) in entries.into_iter().rev() {
+        total += size;
+        if total > limit {
+            // Another process may have been quicker.
+            _ = fs::remove_file(shard.join(name));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! The system's C compiler, which makes a shared object for the processor that it runs on.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use ur_api::backend::{Compiler, CompilerIdentity, Dialect};
+use ur_api::{Result, error};
+
+use super::locate;
+
+/// A process may load thousands of these, so each takes as few pages and mappings as it can.
+const FLAGS: [&str; 5] = [
+    "-march=native",
+    "-pipe",
+    "-shared",
+    "-s",
+    "-Wl,-z,noseparate-code",
+];
+
+/// The lines of `/proc/cpuinfo` that tell what `-march=native` will mean.
+const PROCESSOR_FIELDS: [&str; 5] = ["model", "flags", "Features", "CPU part", "isa"];
+
+#[derive(Default)]
+pub struct Cc {
+    found: OnceLock<Result<(PathBuf, CompilerIdentity)>>,
+}
+
+impl Cc {
+    fn found(&self) -> Result<&(PathBuf, CompilerIdentity)> {
+        let found = self.found.get_or_init(|| {
+            let program = locate::named_by("FERRULE_CC").unwrap_or_else(search)?;
+            let identity = locate::identity(&program, &[FLAGS.join(" "), processor()].concat())?;
+            Ok((program, identity))
+        });
+        found.as_ref().map_err(Clone::clone)
+    }
+}
+
+impl Compiler for Cc {
+    fn dialect(&self) -> Dialect {
+        Dialect::C
+    }
+
+    fn identify(&self) -> Result<CompilerIdentity> {
+        Ok(self.found()?.1.clone())
+    }
+
+    fn compile(&self, source: &str, flags: &[&str]) -> Result<Vec<u8>> {
+        let (program, CompilerIdentity { name, .. }) = self.found()?;
+        run(program, source, flags).map_err(|log| error!(PROGRAM_BUILD_FAILURE, "{name}: {log}"))
+    }
+}
+
+fn search() -> Result<PathBuf> {
+    let folders = [locate::listed_in("PATH"), vec!["/usr/bin".into()]].concat();
+    locate::first_of(&["cc", "gcc", "clang"], &folders).ok_or_else(|| {
+        error!(
+            PROGRAM_BUILD_FAILURE,
+            "kernels need a C compiler: install gcc or clang, or set FERRULE_CC to the path of one"
+        )
+    })
+}
+
+fn processor() -> String {
+    let lines = File::open("/proc/cpuinfo").map(|file| BufReader::new(file).lines());
+    let lines = lines.into_iter().flatten().map_while(io::Result::ok);
+    lines
+        .take_while(|line| !line.is_empty())
+        .filter(|line| PROCESSOR_FIELDS.iter().any(|it| line.starts_with(it)))
+        .collect()
+}
+
+fn run(program: &Path, source: &str, flags: &[&str]) -> io::Result<Vec<u8>> {
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    let mut builder = tempfile::Builder::new();
+    let folder = builder.prefix("ferrule-").permissions(private).tempdir()?;
+    fs::write(folder.path().join("kernels.c"), source)?;
+    let output = Command::new(program)
+        .args(flags)
+        .args(FLAGS)
+        .args(["kernels.c", "-o", "kernels.so", "-lm"])
+        .current_dir(&folder)
+        .env("TMPDIR", folder.path())
+        .output()?;
+    if !output.status.success() {
+        let log = String::from_utf8_lossy(&output.stderr);
+        return Err(io::Error::other(format!("{}\n{log}", output.status)));
+    }
+    fs::read(folder.path().join("kernels.so"))
+}

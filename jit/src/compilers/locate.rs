@@ -1,0 +1,91 @@
+//! Where compilers may be. A relative folder is never searched: what is found there is run.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{self, Path, PathBuf};
+use std::{env, fs};
+
+use glob::Pattern;
+use ur_api::backend::CompilerIdentity;
+use ur_api::{Result, ensure, error};
+
+/// The file that a variable names, if it is set.
+pub fn named_by(variable: &str) -> Option<Result<PathBuf>> {
+    let value = env::var_os(variable).filter(|value| !value.is_empty())?;
+    let file = path::absolute(&value).ok().filter(|path| path.is_file());
+    Some(file.ok_or_else(|| {
+        error!(
+            PROGRAM_BUILD_FAILURE,
+            "{variable} is {value:?}, which is not the path of a file"
+        )
+    }))
+}
+
+/// The folders that a variable lists.
+pub fn listed_in(variable: &str) -> Vec<PathBuf> {
+    let list = env::var_os(variable).unwrap_or_default();
+    let folders = env::split_paths(&list);
+    folders.filter(|folder| folder.is_absolute()).collect()
+}
+
+/// What matches `pattern` under each of `roots`.
+pub fn under(roots: &[PathBuf], pattern: &str) -> Vec<PathBuf> {
+    let search = |root: &PathBuf| {
+        let root = Pattern::escape(root.to_str()?);
+        glob::glob(&format!("{}/{pattern}", root.trim_end_matches('/'))).ok()
+    };
+    let found = roots.iter().filter_map(search).flatten();
+    found.flatten().collect()
+}
+
+/// The dynamic linker's usual folders.
+pub fn library_path() -> Vec<PathBuf> {
+    let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
+    let system = [&multiarch, "/usr/lib64", "/usr/lib"].map(PathBuf::from);
+    [listed_in("LD_LIBRARY_PATH"), system.into()].concat()
+}
+
+/// The files that this process has mapped.
+pub fn mapped_files() -> BTreeSet<PathBuf> {
+    let maps = fs::read("/proc/self/maps").unwrap_or_default();
+    let path = |line: &[u8]| {
+        let start = line.iter().position(|byte| *byte == b'/')?;
+        Some(OsStr::from_bytes(&line[start..]).into())
+    };
+    maps.split(|byte| *byte == b'\n').filter_map(path).collect()
+}
+
+/// The package folders of the running Python, and of the environment that the shell has active.
+pub fn python_packages() -> Vec<PathBuf> {
+    let packages_above = |file: PathBuf| {
+        let mut folders = file.ancestors();
+        let is_home = |it: &&Path| it.ends_with("site-packages") || it.ends_with("dist-packages");
+        folders.find(is_home).map(Path::to_owned)
+    };
+    let running: BTreeSet<_> = mapped_files()
+        .into_iter()
+        .filter_map(packages_above)
+        .collect();
+    let active = [listed_in("VIRTUAL_ENV"), listed_in("CONDA_PREFIX")].concat();
+    let active = under(&active, "lib/python3*/site-packages");
+    [Vec::from_iter(running), listed_in("PYTHONPATH"), active].concat()
+}
+
+/// The first of `names` that any of `folders` has.
+pub fn first_of(names: &[&str], folders: &[PathBuf]) -> Option<PathBuf> {
+    let in_folders = |name| folders.iter().map(move |folder| folder.join(name));
+    let mut paths = names.iter().flat_map(in_folders);
+    paths.find(|path| path.is_file())
+}
+
+/// Knows a compiler by its file, so that an upgrade is another compiler.
+pub fn identity(file: &Path, device: &str) -> Result<CompilerIdentity> {
+    let name = file.display().to_string();
+    let it =
+        fs::metadata(file).map_err(|cause| error!(PROGRAM_BUILD_FAILURE, "{name}: {cause}"))?;
+    ensure!(it.len() != 0, PROGRAM_BUILD_FAILURE, "{name} is empty");
+    let fingerprint = format!("{name}\n{}\n{}\n{device}", it.len(), it.mtime());
+    Ok(CompilerIdentity { name, fingerprint })
+}
