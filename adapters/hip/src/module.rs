@@ -1,5 +1,6 @@
 //! Loads code objects, and launches their kernels.
 
+use std::collections::HashSet;
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 
@@ -19,13 +20,52 @@ pub struct HipModules {
     pub target: String,
 }
 
-/// What a [`Module`] points to. The runtime keeps pointing into the code that it loaded.
-struct Loaded {
+/// What a [`Module`] points to. Code objects are complete, so a link of several loads each.
+#[derive(Default)]
+struct Program(Vec<Part>);
+
+/// The runtime keeps pointing into the code that it loaded.
+struct Part {
     raw: hipModule_t,
     code: CodeObject,
 }
 
+impl Program {
+    /// # Safety
+    /// `load` gave the module, and it stays loaded while the parts are used.
+    unsafe fn parts<'a>(module: Module) -> &'a [Part] {
+        // SAFETY: the caller's promise.
+        unsafe { &(*(module.0 as *const Self)).0 }
+    }
+
+    /// Unloads every part, even if one fails.
+    ///
+    /// # Safety
+    /// Its launches have ended.
+    unsafe fn unload(self, api: &Api) -> Result<()> {
+        // SAFETY: the module is loaded and, by the caller's promise, idle.
+        let unload = |part: &Part| unsafe { call!(api, hipModuleUnload(part.raw)) };
+        self.0
+            .iter()
+            .map(unload)
+            .reduce(Result::and)
+            .unwrap_or(Ok(()))
+    }
+}
+
 impl HipModules {
+    fn read(&self, binaries: &[&[u8]]) -> Result<Vec<CodeObject>> {
+        let read = |binary: &&[u8]| CodeObject::new(bundle::select(binary, &self.target)?);
+        let codes = binaries.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let mut names = HashSet::new();
+        for name in codes.iter().flat_map(CodeObject::kernel_names) {
+            if let Some(name) = names.replace(name) {
+                bail!(PROGRAM_LINK_FAILURE, "the kernel {name:?} is defined twice");
+            }
+        }
+        Ok(codes)
+    }
+
     fn explain(&self, cause: Error, code: &CodeObject) -> Error {
         if cause.is_out_of_memory() || cause.status() == ur::Status::DEVICE_LOST {
             return cause;
@@ -43,27 +83,27 @@ impl HipModules {
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Modules<Handle<hipStream_t>> for HipModules {
     fn load(&self, binaries: &[&[u8]]) -> Result<Module> {
-        let [binary] = binaries else {
-            bail!(
-                PROGRAM_LINK_FAILURE,
-                "HIP cannot link code objects to each other"
-            );
-        };
-        let code = CodeObject::new(bundle::select(binary, &self.target)?)?;
-        let raw = unsafe { output(|it| call!(self.api, hipModuleLoadData(it, code.as_ptr()))) };
-        let raw = raw.map_err(|cause| self.explain(cause, &code))?;
-        Ok(Module(
-            Box::into_raw(Box::new(Loaded { raw, code })) as usize
-        ))
+        let mut program = Program::default();
+        for code in self.read(binaries)? {
+            match unsafe { output(|it| call!(self.api, hipModuleLoadData(it, code.as_ptr()))) } {
+                Ok(raw) => program.0.push(Part { raw, code }),
+                Err(cause) => {
+                    // The first failure is the one to report.
+                    let _ = unsafe { program.unload(self.api) };
+                    return Err(self.explain(cause, &code));
+                }
+            }
+        }
+        Ok(Module(Box::into_raw(Box::new(program)) as usize))
     }
 
     unsafe fn unload(&self, module: Module) -> Result<()> {
-        let loaded = unsafe { Box::from_raw(module.0 as *mut Loaded) };
-        unsafe { call!(self.api, hipModuleUnload(loaded.raw)) }
+        unsafe { Box::from_raw(module.0 as *mut Program).unload(self.api) }
     }
 
     unsafe fn function_names(&self, module: Module) -> Result<Vec<String>> {
-        Ok(unsafe { &*(module.0 as *const Loaded) }.code.kernel_names())
+        let parts = unsafe { Program::parts(module) }.iter();
+        Ok(parts.flat_map(|part| part.code.kernel_names()).collect())
     }
 
     unsafe fn function(
@@ -71,28 +111,34 @@ impl Modules<Handle<hipStream_t>> for HipModules {
         module: Module,
         name: &CStr,
     ) -> Result<Option<(Function, KernelDescription)>> {
-        let Loaded { raw, code } = unsafe { &*(module.0 as *const Loaded) };
-        let Some(description) = code.kernel(name) else {
+        let described = |part: &Part| Some((part.raw, part.code.kernel(name)?));
+        let Some((raw, description)) = unsafe { Program::parts(module) }.iter().find_map(described)
+        else {
             return Ok(None);
         };
         let function =
-            unsafe { output(|it| call!(self.api, hipModuleGetFunction(it, *raw, name.as_ptr()))) }?;
+            unsafe { output(|it| call!(self.api, hipModuleGetFunction(it, raw, name.as_ptr()))) }?;
         Ok(Some((Function(function as usize), description)))
     }
 
     unsafe fn global(&self, module: Module, name: &CStr) -> Result<Option<(*mut u8, usize)>> {
-        let (raw, mut size) = (unsafe { &*(module.0 as *const Loaded) }.raw, 0);
-        match unsafe {
-            output(|it| {
-                call!(
-                    self.api,
-                    hipModuleGetGlobal(it, &mut size, raw, name.as_ptr())
-                )
-            })
-        } {
-            Err(error) if error.driver_code() == hipErrorNotFound as i32 => Ok(None),
-            start => Ok(Some((start?.cast(), size))),
+        let (api, symbol, mut found) = (self.api, name.as_ptr(), None);
+        for &Part { raw, .. } in unsafe { Program::parts(module) } {
+            let mut size = 0;
+            let start = match unsafe {
+                output(|it| call!(api, hipModuleGetGlobal(it, &mut size, raw, symbol)))
+            } {
+                Err(error) if error.driver_code() == hipErrorNotFound as i32 => continue,
+                start => start?,
+            };
+            ensure!(
+                found.is_none(),
+                INVALID_VALUE,
+                "several of the linked binaries have a {name:?} of their own"
+            );
+            found = Some((start.cast(), size));
         }
+        Ok(found)
     }
 
     unsafe fn launch(

@@ -65,7 +65,8 @@ twins! {
 #[allow(non_upper_case_globals)]
 pub mod values {
     pub use hip_sys::hiprt::{
-        hipDeviceAttribute_t::*, hipError_t::*, hipMemcpyKind::*, hipMemoryAdvise::*, hipStreamCaptureMode::*, *,
+        hipDeviceAttribute_t::*, hipError_t::*, hipMemcpyKind::*, hipMemoryAdvise::*,
+        hipStreamCaptureMode::*, *,
     };
 
     /// bindgen drops this macro for its cast. The check in C reads it from the header.

@@ -15,11 +15,13 @@
 //! | `count()` | `counters[i] += 1`, in a device global that starts as 100 to 115. |
 
 mod cuda;
+pub mod hip;
 
 /// A binary that holds `kernel`, alone or with others, if the adapter's format can express it.
 pub fn binary(adapter: &str, kernel: &str) -> Option<Vec<u8>> {
     let binary = match adapter {
         "cuda" => cuda::binary,
+        "hip" => hip::binary,
         _ => return None,
     };
     binary(kernel)

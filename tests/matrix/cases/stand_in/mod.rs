@@ -1,8 +1,10 @@
 //! What only the HIP stand-in can show: a driver that fails or stands still on demand, and a
 //! program that calls the driver itself. Other columns skip these.
 
+mod code_objects;
 mod every_call;
 mod faults;
+mod graphs;
 mod sharing;
 
 use hip_stand_in::{ROCM_VARIABLE, StandIn};
