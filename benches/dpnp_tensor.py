@@ -1,0 +1,124 @@
+"""Times six dpnp.tensor operations on one of Ferrule's adapters, beside a peer.
+
+    python benches/dpnp_tensor.py ADAPTER.so --against cupy
+    python benches/dpnp_tensor.py ADAPTER.so --against intel
+
+`intel` is the OpenCL CPU device that `pip install dpnp` brings. Each side runs in processes of
+its own, by turns, and every result is checked against NumPy's.
+"""
+
+import argparse
+import importlib
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Seconds = dict[str, float]
+Operations = dict[str, Callable[[], Any]]
+
+
+def operations(xp: Any, a: Any, b: Any) -> Operations:
+    """Each allocates its result, as it does in most programs."""
+    matrix = xp.reshape(a, (2 ** (a.size.bit_length() // 2), -1))
+    cumsum = getattr(xp, "cumsum", None) or xp.cumulative_sum
+    return {
+        "add": lambda: xp.add(a, b),
+        "sin": lambda: xp.sin(a),
+        "sum": lambda: xp.sum(a),
+        "cumsum": lambda: cumsum(a),
+        "sort": lambda: xp.sort(a),
+        "transposed copy": lambda: xp.copy(matrix.T, order="C"),
+    }
+
+
+def measure(library: str, size: int, verify: bool) -> dict[str, Seconds]:
+    """The first call of each operation on a small array, and its median on a large one."""
+    xp = importlib.import_module(library)
+    host = np.random.default_rng(1).random((2, size), dtype=np.float32) - np.float32(0.25)
+    a, b = xp.asarray(host[0]), xp.asarray(host[1])
+    wait = a.device.synchronize if library == "cupy" else a.sycl_queue.wait
+
+    def timed(operation: Callable[[], Any]) -> float:
+        wait()
+        began = time.perf_counter()
+        _result = operation()
+        wait()
+        return time.perf_counter() - began
+
+    small = operations(xp, a[:1024], b[:1024])
+    first = {name: timed(operation) for name, operation in small.items()}
+    median = {}
+    for name, operation in operations(xp, a, b).items():
+        repeats = min(max(int(1 / timed(operation)), 3), 50)
+        median[name] = statistics.median(timed(operation) for _ in range(repeats))
+    if verify:
+        exact = operations(np, *host.astype(np.float64))
+        for name, operation in operations(xp, a, b).items():
+            result, expected = xp.asnumpy(operation()), exact[name]()
+            # A sum's rounding depends on its order.
+            tolerance = 1e-3 if "sum" in name else 1e-6
+            if not np.allclose(result, expected, rtol=tolerance, atol=tolerance):
+                sys.exit(f"{library} gives a wrong {name}")
+    return {"first": first, "median": median}
+
+
+def run(library: str, variables: dict[str, str], size: int, verify: bool) -> dict[str, Seconds]:
+    task = json.dumps([library, size, verify])
+    command = [sys.executable, __file__, "--measure", task]
+    output = subprocess.check_output(command, env=os.environ | variables)
+    times: dict[str, Seconds] = json.loads(output)
+    return times
+
+
+def compare(adapter: Path, against: str, size: int, rounds: int) -> None:
+    lib = Path(sys.prefix, "lib")
+    intel = {
+        "OCL_ICD_FILENAMES": str(lib / "libintelocl.so"),
+        "LD_LIBRARY_PATH": str(lib),
+        "ONEAPI_DEVICE_SELECTOR": "opencl:cpu",
+    }
+    peer = ("cupy", {}) if against == "cupy" else ("dpnp.tensor", intel)
+    ours, theirs = [], []
+    with tempfile.TemporaryDirectory() as cache:
+        ferrule = {"UR_ADAPTERS_FORCE_LOAD": str(adapter.resolve()), "FERRULE_CACHE_DIR": cache}
+        for turn in range(rounds):
+            ours.append(run("dpnp.tensor", ferrule, size, turn == 0))
+            theirs.append(run(*peer, size, turn == 0))
+
+    print(f"{size} float32 values, times in ms. A first call is on 1024 values.")
+    print(f"{'':16}{'Ferrule':>10}{against:>10}{'speed':>8}{'first, cold':>14}{'warm':>8}")
+    speeds = []
+    for name, cold in ours[0]["first"].items():
+        mine, other = (min(it["median"][name] for it in side) for side in (ours, theirs))
+        warm = statistics.median(it["first"][name] for it in ours[1:])
+        speeds.append(other / mine)
+        times = f"{mine * 1e3:10.3f}{other * 1e3:10.3f}"
+        print(f"{name:16}{times}{other / mine:8.0%}{cold * 1e3:14.1f}{warm * 1e3:8.1f}")
+    print(f"{'geometric mean':36}{math.prod(speeds) ** (1 / len(speeds)):8.0%}")
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["--measure"]:
+        print(json.dumps(measure(*json.loads(sys.argv[2]))))
+        return
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("adapter", type=Path, help="the adapter's shared library")
+    parser.add_argument("--against", choices=["cupy", "intel"], required=True)
+    parser.add_argument("--log2-size", type=int, choices=range(10, 31), default=26, metavar="N")
+    parser.add_argument("--rounds", type=int, choices=range(2, 100), default=2, metavar="N")
+    arguments = parser.parse_args()
+    compare(arguments.adapter, arguments.against, 2**arguments.log2_size, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()
