@@ -13,6 +13,7 @@ use crate::abi::handle::{Header, Object, object};
 use crate::abi::table;
 use crate::device::Device;
 use crate::hardware::Hardware;
+use crate::native::Exposed;
 use crate::settings;
 use crate::usm::Allocation;
 
@@ -36,6 +37,7 @@ pub struct Adapter {
     opened: OnceLock<Opened>,
     /// Every live USM allocation, of all contexts.
     pub allocations: PointerMap<Arc<Allocation>>,
+    pub exposed: Exposed,
 }
 object!(Adapter, AdapterHandle, b"FRadaptr", INVALID_ARGUMENT);
 
@@ -100,6 +102,7 @@ impl Adapter {
             cell,
             opened: OnceLock::new(),
             allocations: PointerMap::default(),
+            exposed: Exposed::default(),
         })
     }
 

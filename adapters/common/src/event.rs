@@ -10,6 +10,7 @@ use ur_api::{Error, Result, clock, error, ur};
 
 use crate::abi::args::{EventCallback, UserData};
 use crate::abi::handle::{Header, Object, object};
+use crate::context::Context;
 use crate::queue::{Ending, Point, Queue, Stamp};
 
 pub type WaitList = SmallVec<[Arc<Event>; 2]>;
@@ -25,6 +26,8 @@ pub struct Event {
     left_lane: Condvar,
     /// For an event of a command in a command buffer: that of its latest replay, if it has had one.
     stands_for: Option<Mutex<Option<Arc<Event>>>>,
+    /// It came from a native handle, and its queue is one that the program never sees.
+    imported: bool,
 }
 object!(Event, EventHandle, b"FR_event", INVALID_EVENT);
 
@@ -34,6 +37,8 @@ struct State {
     /// When it was submitted, started and ended, if it is profiled.
     stamps: Option<Box<[Stamp; 3]>>,
     listeners: Vec<Listener>,
+    /// The mark whose native handle the program has.
+    exposed: Option<Arc<dyn Mark>>,
 }
 
 #[derive(Clone, Default)]
@@ -74,6 +79,39 @@ impl Event {
         Arc::new(event)
     }
 
+    /// An event that ends at the program's own mark, or has ended.
+    pub fn imported(context: &Arc<Context>, mark: Option<Arc<dyn Mark>>) -> Arc<Self> {
+        let device = context.devices[0].clone();
+        let queue = Queue::new(context.clone(), device, ur::QueueFlags::empty());
+        let mut event = Self::queued(&queue, ur::CommandType::EVENTS_WAIT);
+        let issued = |mark| Progress::Issued(mark, queue.timeline.point());
+        event.state.get_mut().progress = mark.clone().map_or(Progress::Complete, issued);
+        event.state.get_mut().exposed = mark;
+        event.imported = true;
+        Arc::new(event)
+    }
+
+    pub fn own_queue(&self) -> Option<&Arc<Queue>> {
+        (!self.imported).then_some(&self.queue)
+    }
+
+    /// A mark that is reached when the command ends, and lasts as long as the event. It waits for
+    /// the command to leave the host lane.
+    pub fn lasting_mark(&self) -> Result<Arc<dyn Mark>> {
+        if let Some(replayed) = self.replayed() {
+            return replayed.lasting_mark();
+        }
+        if let Some(mark) = &self.state.lock().exposed {
+            return Ok(mark.clone());
+        }
+        let mark = match self.wait_for_host() {
+            Progress::Issued(mark, _) => mark,
+            Progress::Failed(error) => return Err(error),
+            _ => self.queue.timeline.hardware.reached_mark()?,
+        };
+        Ok(self.state.lock().exposed.get_or_insert(mark).clone())
+    }
+
     pub fn stand_for(&self, replayed: Arc<Self>) {
         if let Some(latest) = &self.stands_for {
             *latest.lock() = Some(replayed);
@@ -96,6 +134,7 @@ impl Event {
             state: Mutex::default(),
             left_lane: Condvar::new(),
             stands_for: None,
+            imported: false,
         }
     }
 

@@ -10,7 +10,7 @@ use core_mem::pool::{Footprint, Limits, Piece, Pool, Usage};
 use core_mem::staging::Stager;
 use ferrule_config::{AdapterConfig, log};
 use parking_lot::Mutex;
-use ur_api::backend::{self, Description, Link, MemoryKind, Place, Priority};
+use ur_api::backend::{self, Description, Link, Mark, MemoryKind, Place, Priority};
 use ur_api::{HostPtrPolicy, Owner, Result};
 
 use crate::background::Serial;
@@ -189,14 +189,24 @@ impl Hardware {
 
     /// Runs work outside any queue, and waits for it.
     pub fn run_now(&'static self, work: impl FnOnce(&mut Turn<'_>) -> Step) -> Result<()> {
-        let spare = self.spare_timelines.lock().pop();
-        let timeline =
-            spare.unwrap_or_else(|| Timeline::new(self, self.driver.clone(), Priority::Normal));
+        let timeline = self.spare_timeline();
         let outcome = Turn::patient(&timeline, false)
             .run(work)
             .and(timeline.drain());
         self.spare_timelines.lock().push(timeline);
         outcome
+    }
+
+    pub fn reached_mark(&'static self) -> Result<Arc<dyn Mark>> {
+        let timeline = self.spare_timeline();
+        let mark = timeline.stream().and_then(|stream| stream.mark(false));
+        self.spare_timelines.lock().push(timeline);
+        mark.and_then(|mark| mark.wait().map(|()| mark))
+    }
+
+    fn spare_timeline(&'static self) -> Timeline {
+        let spare = self.spare_timelines.lock().pop();
+        spare.unwrap_or_else(|| Timeline::new(self, self.driver.clone(), Priority::Normal))
     }
 
     pub fn context_opened(&self) {

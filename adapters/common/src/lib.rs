@@ -13,6 +13,7 @@ mod device;
 mod event;
 mod hardware;
 mod mem;
+mod native;
 mod program;
 mod queue;
 mod settings;

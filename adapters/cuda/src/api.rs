@@ -77,12 +77,15 @@ functions! {
     cuMemAllocManaged(address: *mut CUdeviceptr, size: usize, flags: c_uint);
     cuMemHostAlloc(pointer: *mut *mut c_void, size: usize, flags: c_uint);
     cuMemFree_v2(address: CUdeviceptr);
+    cuMemGetAddressRange_v2(start: *mut CUdeviceptr, size: *mut usize, address: CUdeviceptr);
     cuMemFreeHost(pointer: *mut c_void);
     cuPointerGetAttributes(count: c_uint, attributes: *mut CUpointer_attribute, values: *mut *mut c_void, address: CUdeviceptr);
 
     cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
     cuStreamDestroy_v2(stream: CUstream);
     cuStreamSynchronize(stream: CUstream);
+    cuStreamQuery(stream: CUstream);
+    cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
     cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
     cuEventCreate(event: *mut CUevent, flags: c_uint);
     cuEventDestroy_v2(event: CUevent);

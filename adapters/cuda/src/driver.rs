@@ -1,6 +1,7 @@
 //! The [`Driver`] trait in CUDA's terms.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr;
 
 use cudarc::driver::sys::{
@@ -11,6 +12,7 @@ use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
 use ferrule_jit::Nvrtc;
 use ur_api::Result;
 use ur_api::backend::{Compiler, Description, MemoryKind, Place, Priority, Region};
+use ur_api::ur::NativeHandle;
 
 use crate::api::{self, Api};
 use crate::context::{Current, PrimaryContext};
@@ -60,6 +62,14 @@ impl Driver for CudaDriver {
 
     fn enter(&self) -> Result<Current> {
         self.context.enter(self.api, self.device)
+    }
+
+    fn native_device(&self) -> NativeHandle {
+        self.device as NativeHandle
+    }
+
+    fn native_context(&self) -> Result<NativeHandle> {
+        Ok(unsafe { output(|it| self.api.cuCtxGetCurrent(it)) }? as NativeHandle)
     }
 
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<*mut u8> {
@@ -112,6 +122,24 @@ impl Driver for CudaDriver {
         }
     }
 
+    fn allocation_at(&self, address: usize, kind: MemoryKind) -> Result<Option<Range<usize>>> {
+        let mut attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+        let (mut owner, mut start, mut size, address) = (self.device, 0, 0, address as u64);
+        let mut value = (&raw mut owner).cast();
+        unsafe {
+            if kind == MemoryKind::Device {
+                self.api
+                    .cuPointerGetAttributes(1, &mut attribute, &mut value, address)?;
+            }
+            if owner != self.device {
+                return Ok(None);
+            }
+            self.api
+                .cuMemGetAddressRange_v2(&mut start, &mut size, address)?;
+        }
+        Ok(Some(start as usize..start as usize + size))
+    }
+
     fn free_memory(&self) -> Result<u64> {
         Ok(unsafe { output(|free| self.api.cuMemGetInfo_v2(free, &mut 0)) }? as u64)
     }
@@ -139,6 +167,15 @@ impl Driver for CudaDriver {
         unsafe { self.api.cuStreamSynchronize(stream.0) }
     }
 
+    unsafe fn is_idle(&self, stream: Self::Stream) -> Result<bool> {
+        is_ready(unsafe { self.api.cuStreamQuery(stream.0) })
+    }
+
+    unsafe fn runs(&self, stream: Self::Stream) -> Result<bool> {
+        let theirs = unsafe { output(|it| self.api.cuStreamGetCtx(stream.0, it)) }?;
+        Ok(theirs as NativeHandle == self.native_context()?)
+    }
+
     unsafe fn stream_wait(&self, stream: Self::Stream, event: Self::Event) -> Result<()> {
         unsafe { self.api.cuStreamWaitEvent(stream.0, event.0, 0) }
     }
@@ -160,10 +197,7 @@ impl Driver for CudaDriver {
     }
 
     unsafe fn is_reached(&self, event: Self::Event) -> Result<bool> {
-        match unsafe { self.api.cuEventQuery(event.0) } {
-            Err(error) if api::is(&error, CUresult::CUDA_ERROR_NOT_READY) => Ok(false),
-            outcome => outcome.map(|()| true),
-        }
+        is_ready(unsafe { self.api.cuEventQuery(event.0) })
     }
 
     unsafe fn await_event(&self, event: Self::Event) -> Result<()> {
@@ -284,6 +318,13 @@ impl Driver for CudaDriver {
 
     fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {
         Some(&self.graphs)
+    }
+}
+
+fn is_ready(query: Result<()>) -> Result<bool> {
+    match query {
+        Err(error) if api::is(&error, CUresult::CUDA_ERROR_NOT_READY) => Ok(false),
+        outcome => outcome.map(|()| true),
     }
 }
 

@@ -1,35 +1,44 @@
 use std::ffi::{CStr, c_void};
+use std::ops::Range;
 
 use ur_api::Result;
 use ur_api::backend::{
     Compiler, Description, KernelDescription, MemoryKind, Place, Priority, Region,
 };
+use ur_api::ur::NativeHandle;
 
 /// One GPU's driver calls, each as close to the driver's own as the two allow.
 ///
-/// Everything but `enter` and `identify` is called with the device current, though a wait
-/// or a release goes ahead even if `enter` fails. A method is `unsafe`
+/// Everything but `enter`, `identify` and `native_device` is called with the device current,
+/// though a wait or a release goes ahead even if `enter` fails. A method is `unsafe`
 /// if it takes a stream, an event or memory: they must be live, and this device's to use.
 #[allow(clippy::missing_safety_doc, reason = "one contract, stated above")]
 pub trait Driver: Send + Sync + 'static {
-    type Stream: Copy + Send + Sync;
-    type Event: Copy + Send + Sync;
+    type Stream: Copy + Send + Sync + From<NativeHandle> + Into<NativeHandle>;
+    type Event: Copy + Send + Sync + From<NativeHandle> + Into<NativeHandle>;
     /// Puts back, when dropped, the device that the program had current.
     type Current;
 
     fn enter(&self) -> Result<Self::Current>;
+    fn native_device(&self) -> NativeHandle;
+    fn native_context(&self) -> Result<NativeHandle>;
 
     /// Host and staging memory is pinned for every device, and has one address on all.
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<*mut u8>;
     unsafe fn free(&self, start: Place) -> Result<()>;
     /// The kind of memory at an address, if this device can use it at that address.
     fn identify(&self, address: usize) -> Option<MemoryKind>;
+    /// The whole allocation around an identified address, unless it is another device's memory.
+    fn allocation_at(&self, address: usize, kind: MemoryKind) -> Result<Option<Range<usize>>>;
     fn free_memory(&self) -> Result<u64>;
 
     /// The stream is not ordered against the driver's default one.
     fn create_stream(&self, priority: Priority) -> Result<Self::Stream>;
     unsafe fn destroy_stream(&self, stream: Self::Stream) -> Result<()>;
     unsafe fn finish_stream(&self, stream: Self::Stream) -> Result<()>;
+    unsafe fn is_idle(&self, stream: Self::Stream) -> Result<bool>;
+    /// Whether a stream of the program's, of any device, is this device's to use.
+    unsafe fn runs(&self, stream: Self::Stream) -> Result<bool>;
     unsafe fn stream_wait(&self, stream: Self::Stream, event: Self::Event) -> Result<()>;
 
     fn create_event(&self, timed: bool) -> Result<Self::Event>;

@@ -15,6 +15,18 @@ unsafe impl<T> Send for Handle<*mut T> {}
 // SAFETY: as above.
 unsafe impl<T> Sync for Handle<*mut T> {}
 
+impl<T> From<usize> for Handle<*mut T> {
+    fn from(native: usize) -> Self {
+        Self(native as *mut T)
+    }
+}
+
+impl<T> From<Handle<*mut T>> for usize {
+    fn from(handle: Handle<*mut T>) -> Self {
+        handle.0 as usize
+    }
+}
+
 /// The value that a call writes through its pointer.
 ///
 /// # Safety

@@ -6,18 +6,21 @@ mod driver;
 mod elf;
 pub mod ffi;
 mod graph;
+mod interop;
 mod mark;
 mod program;
 mod stream;
 
 use std::any::Any;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use ferrule_config::log;
+use parking_lot::Mutex;
 use ur_api::Result;
 use ur_api::backend::{
-    Block, Compiler, Description, Device, MemoryKind, Place, Priority, Program, Recorder, Stream,
-    StreamRole,
+    Block, Compiler, Description, Device, Interop, MemoryKind, Place, Priority, Program, Recorder,
+    Stream, StreamRole,
 };
 
 pub use driver::{Advice, Driver, Function, Graph, Graphs, Grid, Location, Module, Modules};
@@ -30,6 +33,8 @@ use stream::GpuStream;
 
 pub struct Gpu<D: Driver> {
     shared: Arc<Shared<D>>,
+    /// Where our own allocations start. The program may not adopt them.
+    blocks: Mutex<HashSet<usize>>,
 }
 
 /// What a device's streams and marks keep alive.
@@ -46,7 +51,10 @@ impl<D: Driver> Gpu<D> {
             description,
             events: Events::default(),
         });
-        Arc::new(Self { shared })
+        Arc::new(Self {
+            shared,
+            blocks: Mutex::default(),
+        })
     }
 }
 
@@ -79,6 +87,7 @@ impl<D: Driver> Device for Gpu<D> {
 
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Block> {
         let pointer = self.shared.with(|driver| driver.allocate(kind, size))?;
+        self.blocks.lock().insert(pointer.addr());
         Ok(Block {
             start: Place::new(kind, pointer),
             size,
@@ -86,6 +95,7 @@ impl<D: Driver> Device for Gpu<D> {
     }
 
     unsafe fn free(&self, block: Block) -> Result<()> {
+        self.blocks.lock().remove(&block.start.address);
         // SAFETY: the caller vouches that the block is ours, and unused.
         self.shared
             .regardless(|driver| unsafe { driver.free(block.start) })
@@ -114,6 +124,10 @@ impl<D: Driver> Device for Gpu<D> {
 
     fn record(&self) -> Result<Box<dyn Recorder>> {
         Ok(Box::new(GpuRecorder::new(&self.shared)?))
+    }
+
+    fn interop(&self) -> Option<&dyn Interop> {
+        Some(self)
     }
 
     fn create_stream(&self, role: StreamRole) -> Result<Box<dyn Stream>> {

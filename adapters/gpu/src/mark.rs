@@ -28,7 +28,13 @@ struct Epoch<D: Driver> {
 pub struct GpuMark<D: Driver> {
     gpu: Arc<Shared<D>>,
     pub event: D::Event,
-    timed: bool,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy)]
+enum Origin {
+    Pool { timed: bool },
+    Program { owned: bool },
 }
 
 impl<D: Driver> Default for Events<D> {
@@ -41,6 +47,14 @@ impl<D: Driver> Default for Events<D> {
 }
 
 impl<D: Driver> GpuMark<D> {
+    pub fn adopt(gpu: &Arc<Shared<D>>, event: D::Event, owned: bool) -> Self {
+        Self {
+            gpu: gpu.clone(),
+            event,
+            origin: Origin::Program { owned },
+        }
+    }
+
     /// # Safety
     /// The stream is live, and this device's.
     pub unsafe fn record(gpu: &Arc<Shared<D>>, stream: D::Stream, timed: bool) -> Result<Self> {
@@ -50,7 +64,7 @@ impl<D: Driver> GpuMark<D> {
             let mark = Self {
                 gpu: gpu.clone(),
                 event,
-                timed,
+                origin: Origin::Pool { timed },
             };
             // SAFETY: the event is the mark's, and the caller vouches for the stream.
             unsafe { driver.record(event, stream) }?;
@@ -89,12 +103,17 @@ impl<D: Driver> Mark for GpuMark<D> {
 
 impl<D: Driver> Drop for GpuMark<D> {
     fn drop(&mut self) {
-        // A stream that waits for the event took its state when it was told to, so reuse is safe.
-        let mut spare = self.gpu.events.spare[usize::from(self.timed)].lock();
-        if spare.len() < MOST_SPARE_EVENTS {
-            return spare.push(self.event);
+        match self.origin {
+            // A stream that waits for the event took its state when it was told to, so reuse is safe.
+            Origin::Pool { timed } => {
+                let mut spare = self.gpu.events.spare[usize::from(timed)].lock();
+                if spare.len() < MOST_SPARE_EVENTS {
+                    return spare.push(self.event);
+                }
+            }
+            Origin::Program { owned: false } => return,
+            Origin::Program { owned: true } => {}
         }
-        drop(spare);
         // SAFETY: the event is ours, and this is its last use.
         self.gpu
             .clean_up(|driver| unsafe { driver.destroy_event(self.event) });

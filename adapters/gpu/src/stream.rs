@@ -47,12 +47,18 @@ const ADVICE: [(Advice, Flags, Flags); 5] = [
 pub struct GpuStream<D: Driver> {
     pub gpu: Arc<Shared<D>>,
     pub raw: D::Stream,
+    /// False for a stream that the program has lent.
+    pub owned: bool,
 }
 
 impl<D: Driver> GpuStream<D> {
     pub fn new(gpu: Arc<Shared<D>>, priority: Priority) -> Result<Self> {
         let raw = gpu.with(|driver| driver.create_stream(priority))?;
-        Ok(Self { gpu, raw })
+        Ok(Self {
+            gpu,
+            raw,
+            owned: true,
+        })
     }
 
     unsafe fn copy(&self, driver: &D, to: &Region, from: &Region) -> Result<()> {
@@ -158,13 +164,16 @@ impl<D: Driver> Stream for GpuStream<D> {
 
 impl<D: Driver> Drop for GpuStream<D> {
     fn drop(&mut self) {
+        if !self.owned {
+            return;
+        }
         // SAFETY: the stream is ours, and this is its last use.
         self.gpu
             .clean_up(|driver| unsafe { driver.destroy_stream(self.raw) });
     }
 }
 
-fn ours<T: Any>(object: &dyn Any) -> Result<&T> {
+pub fn ours<T: Any>(object: &dyn Any) -> Result<&T> {
     object
         .downcast_ref()
         .ok_or_else(|| error!(INVALID_OPERATION, "the object is another backend's"))

@@ -96,6 +96,9 @@ functions! {
     fn hipFree(pointer: *mut c_void) -> hipError_t;
     fn hipHostFree(pointer: *mut c_void) -> hipError_t;
     fn hipMemGetInfo(free: *mut usize, total: *mut usize) -> hipError_t;
+    fn hipMemGetAddressRange(
+        start: *mut *mut c_void, size: *mut usize, pointer: *mut c_void
+    ) -> hipError_t;
     fn hipPointerGetAttributes(
         attributes: *mut hipPointerAttribute_t, pointer: *const c_void
     ) -> hipError_t;
@@ -106,6 +109,8 @@ functions! {
     ) -> hipError_t;
     fn hipStreamDestroy(stream: hipStream_t) -> hipError_t;
     fn hipStreamSynchronize(stream: hipStream_t) -> hipError_t;
+    fn hipStreamQuery(stream: hipStream_t) -> hipError_t;
+    fn hipGetStreamDeviceId(stream: hipStream_t) -> c_int;
     fn hipStreamWaitEvent(stream: hipStream_t, event: hipEvent_t, flags: c_uint) -> hipError_t;
 
     fn hipEventCreateWithFlags(event: *mut hipEvent_t, flags: c_uint) -> hipError_t;

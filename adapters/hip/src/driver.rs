@@ -1,11 +1,13 @@
 //! The [`Driver`] trait in HIP's terms.
 
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 
 use ferrule_gpu::ffi::{Handle, output};
 use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
 use ferrule_jit::HipRtc;
 use ur_api::backend::{Compiler, Description, Extent, MemoryKind, Place, Priority, Region};
+use ur_api::ur::NativeHandle;
 use ur_api::{Result, bail};
 
 use crate::abi::{self, *};
@@ -43,6 +45,14 @@ impl HipDriver {
         }
     }
 
+    fn is_ready(&self, query: &'static str, code: hipError_t) -> Result<bool> {
+        if code == abi::hipErrorNotReady {
+            self.api.functions.forget_error();
+            return Ok(false);
+        }
+        self.api.check(query, code).map(|()| true)
+    }
+
     fn device_at(&self, location: Location) -> c_int {
         match location {
             Location::Host => hipCpuDeviceId,
@@ -66,6 +76,14 @@ impl Driver for HipDriver {
         }
         unsafe { call!(self.api, hipSetDevice(self.ordinal)) }?;
         Ok(Current(Some((self.api, ordinal))))
+    }
+
+    fn native_device(&self) -> NativeHandle {
+        self.ordinal as NativeHandle
+    }
+
+    fn native_context(&self) -> Result<NativeHandle> {
+        bail!(UNSUPPORTED_FEATURE, "HIP has devices, and no contexts")
     }
 
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<*mut u8> {
@@ -115,6 +133,13 @@ impl Driver for HipDriver {
         }
     }
 
+    fn allocation_at(&self, address: usize, _: MemoryKind) -> Result<Option<Range<usize>>> {
+        let (mut size, address) = (0, address as *mut c_void);
+        let start =
+            unsafe { output(|it| call!(self.api, hipMemGetAddressRange(it, &mut size, address))) }?;
+        Ok(Some(start.addr()..start.addr() + size))
+    }
+
     fn free_memory(&self) -> Result<u64> {
         Ok(unsafe { output(|free| call!(self.api, hipMemGetInfo(free, &mut 0))) }? as u64)
     }
@@ -145,6 +170,15 @@ impl Driver for HipDriver {
         unsafe { call!(self.api, hipStreamSynchronize(stream.0)) }
     }
 
+    unsafe fn is_idle(&self, stream: Self::Stream) -> Result<bool> {
+        let code = unsafe { (self.api.functions.hipStreamQuery)(stream.0) };
+        self.is_ready("hipStreamQuery", code)
+    }
+
+    unsafe fn runs(&self, stream: Self::Stream) -> Result<bool> {
+        Ok(unsafe { (self.api.functions.hipGetStreamDeviceId)(stream.0) } == self.ordinal)
+    }
+
     unsafe fn stream_wait(&self, stream: Self::Stream, event: Self::Event) -> Result<()> {
         unsafe { call!(self.api, hipStreamWaitEvent(stream.0, event.0, 0)) }
     }
@@ -166,13 +200,8 @@ impl Driver for HipDriver {
     }
 
     unsafe fn is_reached(&self, event: Self::Event) -> Result<bool> {
-        match unsafe { (self.api.functions.hipEventQuery)(event.0) } {
-            abi::hipErrorNotReady => {
-                self.api.functions.forget_error();
-                Ok(false)
-            }
-            code => self.api.check("hipEventQuery", code).map(|()| true),
-        }
+        let code = unsafe { (self.api.functions.hipEventQuery)(event.0) };
+        self.is_ready("hipEventQuery", code)
     }
 
     unsafe fn await_event(&self, event: Self::Event) -> Result<()> {

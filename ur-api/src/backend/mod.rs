@@ -9,6 +9,7 @@
 mod command;
 mod compiler;
 mod description;
+mod interop;
 mod memory;
 mod peers;
 mod program;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 pub use command::Command;
 pub use compiler::{Compiler, CompilerIdentity, Dialect};
 pub use description::{ComputeLimits, Description, MemoryLimits, TransferTraits};
+pub use interop::Interop;
 pub use memory::{Block, Extent, MemoryKind, Pitch, Place, Region};
 pub use peers::{Link, Peers};
 pub use virtual_memory::{Granularity, Physical, Protection, VirtualMemory};
@@ -103,6 +105,11 @@ pub trait Device: Any + Send + Sync {
     /// Starts a recording. If it or any step of it fails, the commands are submitted singly.
     fn record(&self) -> Result<Box<dyn Recorder>> {
         bail!(UNSUPPORTED_FEATURE, "the device records no commands")
+    }
+
+    /// The driver's own handles, for a backend with a native platform.
+    fn interop(&self) -> Option<&dyn Interop> {
+        None
     }
 
     /// A device over these of the compute units, which shares this one's memory.

@@ -94,6 +94,7 @@ enumerated!(
 callbacks! {
     Callback(*mut c_void);
     EventCallback(ur::EventHandle, ur::ExecutionInfo, *mut c_void);
+    NativeFunction(ur::QueueHandle, *mut c_void);
     LoggerCallback(ur::LoggerLevel, *const c_char, *mut c_void);
 }
 
@@ -188,6 +189,30 @@ impl FromRaw<RawLinks> for Links {
         }
     }
 }
+
+/// Whether an imported native handle becomes ours to free.
+pub struct Owned(pub bool);
+
+macro_rules! ownership {
+    ($($type:ident),*) => { conversions! { $(
+        <> *const ur::$type => Owned, |raw, name| {
+            // SAFETY: the contract of `from_raw`.
+            let properties = unsafe { structure(raw, name) }?;
+            Ok(Owned(properties.is_some_and(|it| it.is_native_handle_owned)))
+        };
+    )* } };
+}
+
+ownership!(
+    ContextNativeProperties,
+    DeviceNativeProperties,
+    EventNativeProperties,
+    KernelNativeProperties,
+    MemNativeProperties,
+    PlatformNativeProperties,
+    ProgramNativeProperties,
+    SamplerNativeProperties
+);
 
 /// An argument that an entry point has no use for.
 pub struct Ignored;

@@ -10,11 +10,14 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use ur_api::ur::{Status, Tables};
 use ur_api::{Error, Result, ensure};
 
+use crate::native::opencl::Face;
+
 #[repr(C)]
 pub struct Header {
     /// Every loader dispatches through a handle's first word.
     tables: &'static Tables,
     tag: u64,
+    face: Face,
     /// The references that the program holds. Each also counts in the `Arc`.
     references: AtomicU32,
 }
@@ -79,10 +82,14 @@ macro_rules! object {
 pub(crate) use object;
 
 impl Header {
+    /// How far an object's OpenCL handle lies past its own.
+    pub const FACE: usize = std::mem::offset_of!(Self, face);
+
     pub fn new<T: Object>(tables: &'static Tables) -> Self {
         Self {
             tables,
             tag: T::TAG,
+            face: Face::new(),
             references: AtomicU32::new(0),
         }
     }

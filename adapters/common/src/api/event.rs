@@ -17,7 +17,9 @@ pub fn event_release(event: Ref<Event>) -> Result<()> {
 
 pub fn event_get_info(event: Ref<Event>, query: EventInfo, out: InfoOut) -> Result<()> {
     match query {
-        EventInfo::COMMAND_QUEUE => out.value(event.queue.handle()),
+        EventInfo::COMMAND_QUEUE => {
+            out.value(event.own_queue().map(Object::handle).unwrap_or_default())
+        }
         EventInfo::CONTEXT => out.value(event.queue.context.handle()),
         EventInfo::COMMAND_TYPE => out.value(event.command),
         EventInfo::REFERENCE_COUNT => out.value(event.references()),

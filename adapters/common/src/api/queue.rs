@@ -50,6 +50,7 @@ pub fn queue_retain(queue: Ref<Queue>) -> Result<()> {
 pub fn queue_release(queue: Ref<Queue>) -> Result<()> {
     if let Some(queue) = queue.release()? {
         warn_on_failure(queue.finish());
+        queue.timeline.stop_sharing();
     }
     Ok(())
 }

@@ -101,6 +101,11 @@ impl Mem {
         Ok(span.at(self.offset + span.start))
     }
 
+    /// All of it, in the storage.
+    pub fn span(&self) -> Span {
+        Span::line(self.offset, self.size)
+    }
+
     pub fn operand(&self, span: Span) -> Result<Operand> {
         Ok(Operand::Buffer(self.storage.clone(), self.locate(span)?))
     }

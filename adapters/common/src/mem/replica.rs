@@ -8,6 +8,7 @@ use ur_api::backend::{Block, MemoryKind, Place};
 use ur_api::{Owner, Result};
 
 use crate::hardware::{Hardware, Memory, warn_on_failure};
+use crate::native::memory::Adopted;
 use crate::work::Located;
 
 pub enum Replica {
@@ -18,6 +19,8 @@ pub enum Replica {
     /// Host memory for maps to point into.
     Mirror(Pages),
     Pooled(Memory),
+    /// The program's own allocation, from a native handle.
+    Adopted(Adopted),
 }
 
 pub struct Import {
@@ -72,6 +75,7 @@ impl Replica {
                 Place::new(MemoryKind::Pageable, pages.start().as_ptr()),
                 None,
             ),
+            Self::Adopted(memory) => (memory.start, Some(memory.hardware)),
             Self::Pooled(memory) => (memory.start, Some(memory.hardware)),
         };
         Located {

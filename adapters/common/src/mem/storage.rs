@@ -4,6 +4,8 @@
 //! the host's. Ranges move only when a command needs them, and residency changes only when that
 //! command has its turn and succeeds. So a write-back is no more than the host's last read.
 
+mod native;
+
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -37,6 +39,7 @@ pub struct Storage {
     windows: AtomicUsize,
     /// Set when the home has been given back, after which only a command buffer can still ask.
     closed: AtomicBool,
+    native: native::Native,
     pub uses: Uses,
 }
 
@@ -96,6 +99,7 @@ impl Storage {
             residency: (count > 1).then(|| Mutex::new(Residency::new(count))),
             windows: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
+            native: native::Native::default(),
             uses: Uses::default(),
             context,
         };
@@ -199,6 +203,9 @@ impl Storage {
         let Some(mut residency) = self.lock(turn)? else {
             return Ok(());
         };
+        if matches!(access, HostAccess::Read | HostAccess::Write) {
+            self.distrust_copies(&mut residency, span);
+        }
         let stale = match access {
             HostAccess::Overwrite => Vec::new(),
             _ => residency.stale(HOST, span),
@@ -214,6 +221,9 @@ impl Storage {
         if access != HostAccess::Read {
             residency.written(HOST, span);
         }
+        if access == HostAccess::EndWrite {
+            self.update_lent(turn, &mut residency, span)?;
+        }
         Ok(())
     }
 
@@ -223,17 +233,20 @@ impl Storage {
 
     /// With the last window, the host range gets the buffer's bytes and is never touched again.
     pub(super) fn close(&self) -> Result<()> {
-        if self.windows.fetch_sub(1, AcqRel) != 1 || self.home.is_none() {
+        let is_last = self.windows.fetch_sub(1, AcqRel) == 1;
+        let home = self.home.as_ref().map(|_| HOST).or(self.native.adopted);
+        let Some(home) = home.filter(|_| is_last) else {
             return Ok(());
-        }
+        };
         let ended = self.uses.wait();
         self.closed.store(true, Relaxed);
         ended?;
         let Some(mut residency) = self.residency.as_ref().map(Mutex::lock) else {
             return Ok(());
         };
-        let stale = residency.stale(HOST, &self.whole());
-        self.refresh(&mut residency, HOST, stale)
+        self.distrust_copies(&mut residency, &self.whole());
+        let stale = residency.stale(home, &self.whole());
+        self.refresh(&mut residency, home, stale)
     }
 
     /// One replica for both sides, where the device works on host memory or is asked to.
@@ -289,7 +302,7 @@ impl Storage {
         if self.closed.load(Relaxed) {
             return Err(error!(
                 INVALID_MEM_OBJECT,
-                "a USE_HOST_POINTER buffer has been released"
+                "a buffer over the program's memory has been released"
             )
             .into());
         }

@@ -94,9 +94,12 @@ impl Queue {
                 *event = replayed;
             }
         }
+        // libsycl keeps a native command's data on its stack, so that never joins the lane.
+        let is_native = matches!(job.work, Work::Native(_));
         let mut lane = self.lane.lock();
-        self.lane_moved
-            .wait_while(&mut lane, |lane| lane.waiting.len() >= LONGEST_LANE);
+        self.lane_moved.wait_while(&mut lane, |lane| {
+            lane.waiting.len() >= LONGEST_LANE || is_native && lane.busy
+        });
         lane.last_ticket += 1;
         let ticket = lane.last_ticket;
         job.work.for_each_use(&mut |uses| uses.note(self, ticket));
@@ -113,7 +116,7 @@ impl Queue {
                 return self.answer(job, outcome);
             }
         }
-        if job.blocking {
+        if job.blocking || is_native || !lane.busy && self.must_reach_stream(&job) {
             return self.run_here(lane, job);
         }
         lane.waiting.push_back(job);
@@ -131,7 +134,7 @@ impl Queue {
     }
 
     pub fn wait_until(&self, ticket: u64) -> Result<()> {
-        if self.timeline.has_completed(ticket) {
+        if self.timeline.has_completed(ticket) && !self.timeline.is_shared() {
             return Ok(());
         }
         self.lane_moved
@@ -144,6 +147,9 @@ impl Queue {
         if lane.busy || self.timeline.is_idle() {
             return Ok(!lane.busy);
         }
+        if let Some(interop) = self.device.interop().filter(|_| self.timeline.is_shared()) {
+            return interop.is_idle(self.timeline.stream()?);
+        }
         // A new mark takes a moment to be reached, so polling must keep to one.
         let now = self.timeline.point();
         let mark = match lane.watched.take() {
@@ -153,9 +159,27 @@ impl Queue {
         lane.watched.insert((mark, now)).0.is_reached()
     }
 
+    /// Lets the program use the stream, behind the commands so far if the caller `may_wait`.
+    pub fn share_stream(&self, may_wait: bool) {
+        let mut lane = self.lane.lock();
+        let ticket = lane.last_ticket;
+        if self.timeline.share() && may_wait {
+            self.lane_moved
+                .wait_while(&mut lane, |_| self.timeline.issued() < ticket);
+        }
+    }
+
     /// The thread of this queue's event callbacks.
     pub fn notifier(&self) -> &Serial {
         self.notifier.get_or_init(Serial::default)
+    }
+
+    /// The program's next call on a shared stream must come after the job, unless waiting for
+    /// that could be waiting for the program.
+    fn must_reach_stream(&self, job: &Job) -> bool {
+        self.timeline.is_shared()
+            && !matches!(job.work, Work::HostTask(..))
+            && !job.after.iter().any(|it| it.known_progress().is_in_lane())
     }
 
     /// Ends a job for a caller who is still here to learn the outcome.
@@ -171,7 +195,7 @@ impl Queue {
         }
     }
 
-    /// Runs a blocking job on the caller's thread, or has the lane do so if it is at work.
+    /// Runs a job on the caller's thread, or has the lane do so if it is at work.
     fn run_here(self: &Arc<Self>, mut lane: MutexGuard<'_, Lane>, mut job: Job) -> Result<()> {
         if lane.busy {
             let private = || Event::new(self, ur::CommandType::EVENTS_WAIT);

@@ -1,7 +1,7 @@
 //! How far a queue's commands have come, and the stream that they run on.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use ur_api::Result;
@@ -22,6 +22,8 @@ pub struct Timeline {
     /// How many things were ever put on the stream, and how many are known to have ended.
     submissions: AtomicU64,
     ended: AtomicU64,
+    /// The program has the stream too, so it is never known to be idle.
+    shared: AtomicBool,
 }
 
 /// A moment on a timeline.
@@ -46,6 +48,7 @@ impl Timeline {
             completed: AtomicU64::new(0),
             submissions: AtomicU64::new(0),
             ended: AtomicU64::new(0),
+            shared: AtomicBool::new(false),
         }
     }
 
@@ -58,6 +61,28 @@ impl Timeline {
             .driver
             .create_stream(StreamRole::Queue(self.priority))?;
         Ok(&**self.stream.get_or_init(|| stream))
+    }
+
+    /// Runs on a stream of the program's. Nothing has used the timeline yet.
+    pub fn adopt(&self, stream: Box<dyn Stream>) {
+        self.stream.get_or_init(|| stream);
+        self.share();
+    }
+
+    /// Says whether the stream was private until now.
+    pub(super) fn share(&self) -> bool {
+        !self.shared.swap(true, AcqRel)
+    }
+
+    /// For a finished queue that the program has released. It may now destroy a stream that it lent.
+    pub fn stop_sharing(&self) {
+        if self.shared.swap(false, AcqRel) {
+            self.reached(self.point());
+        }
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        self.shared.load(Acquire)
     }
 
     /// Puts something on the stream. Even a failure may have started a part of it.
@@ -87,7 +112,7 @@ impl Timeline {
 
     /// Whether everything on the stream is known to have ended.
     pub fn is_idle(&self) -> bool {
-        self.submissions.load(Acquire) <= self.ended.load(Acquire)
+        self.submissions.load(Acquire) <= self.ended.load(Acquire) && !self.is_shared()
     }
 
     /// The point after every ticket that has had its turn.

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use core_mem::KIB;
-use ur_api::backend::{Command, Mark, MemoryKind, Recorder};
+use ur_api::backend::{Command, Mark, MemoryKind, Recorder, Stream};
 use ur_api::{Error, Result, clock, error};
 
 use super::{Point, Timeline};
@@ -127,13 +127,16 @@ impl<'a> Turn<'a> {
             // SAFETY: the caller vouches for the memory.
             return Ok(unsafe { self.timeline.stream()?.submit(command) }?);
         }
+        // SAFETY: as above.
+        Ok(self.on_stream(|stream| unsafe { stream.submit(command) })?)
+    }
+
+    /// Has `submit` put work on the stream.
+    pub fn on_stream(&mut self, submit: impl FnOnce(&dyn Stream) -> Result<()>) -> Result<()> {
         if self.awaits_start() {
             self.started = Some(Stamp::Device(self.timeline.stream()?.mark(true)?));
         }
-        // SAFETY: as above.
-        Ok(self
-            .timeline
-            .submit(|stream| unsafe { stream.submit(command) })?)
+        self.timeline.submit(submit)
     }
 
     /// Orders the command after `event`, on the device where that is possible.

@@ -18,6 +18,7 @@ pub use operand::{Located, Operand};
 use crate::abi::args::{Callback, UserData};
 use crate::command_buffer::Replay;
 use crate::mem::{HostAccess, Storage};
+use crate::native::{self, NativeCommand};
 use crate::queue::{Step, Turn, Uses};
 use crate::usm::Allocation;
 
@@ -39,6 +40,7 @@ pub enum Work {
     HostAccess(Arc<Storage>, Span, HostAccess),
     HostTask(Callback, UserData),
     Launch(Box<Launch>),
+    Native(Box<NativeCommand>),
     Replay(Arc<Replay>),
 }
 
@@ -104,6 +106,7 @@ impl Work {
             Self::Hold(allocation) => visit(allocation.uses()),
             Self::HostAccess(storage, ..) => visit(&storage.uses),
             Self::Launch(launch) => launch.uses().for_each(visit),
+            Self::Native(command) => command.uses().for_each(visit),
             Self::Replay(replay) => replay.for_each_use(visit),
         }
     }
@@ -168,10 +171,12 @@ impl Work {
             Self::Launch(launch) => unsafe { launch.run(turn) },
             // SAFETY: the same contract.
             Self::Replay(replay) => unsafe { replay.run(turn) },
+            // SAFETY: the same contract.
+            Self::Native(command) => unsafe { command.run(turn) },
             Self::HostTask(task, data) => {
                 turn.on_host(usize::MAX)?;
                 // SAFETY: the program gave this function for this moment.
-                unsafe { task(data.pointer()) };
+                native::Callback::HostTask.run(|| unsafe { task(data.pointer()) });
                 Ok(())
             }
         }

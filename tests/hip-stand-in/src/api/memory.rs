@@ -78,6 +78,20 @@ pub extern "C" fn hipHostGetDevicePointer(out: Out<usize>, host: usize, flags: c
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn hipMemGetAddressRange(
+    start: Out<usize>,
+    size: Out<usize>,
+    address: usize,
+) -> Code {
+    call("hipMemGetAddressRange", || {
+        let found = memory::inspect(address, |it, offset| (address - offset, it.size));
+        let found = found.ok_or_else(|| misuse!(INVALID_VALUE, "{address:#x} is not allocated"))?;
+        put(start, found.0)?;
+        put(size, found.1)
+    })
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn hipMemGetInfo(free: Out<usize>, total: Out<usize>) -> Code {
     call("hipMemGetInfo", || {
         put(free, memory::free_bytes(Gpu::current()))?;

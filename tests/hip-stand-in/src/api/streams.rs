@@ -62,6 +62,20 @@ pub extern "C" fn hipStreamSynchronize(stream: Handle) -> Code {
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn hipStreamQuery(stream: Handle) -> Code {
+    call_regardless("hipStreamQuery", |failing| {
+        let end = STREAMS.get(stream)?.end()?;
+        Ok(if failing { end.wait() } else { end.query() }?)
+    })
+}
+
+/// It has no error code, and gives -1 for what is no stream.
+#[unsafe(no_mangle)]
+pub extern "C" fn hipGetStreamDeviceId(stream: Handle) -> c_int {
+    STREAMS.get(stream).map_or(-1, |stream| stream.gpu.ordinal)
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn hipStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint) -> Code {
     call_queuing("hipStreamWaitEvent", |doom| {
         require!(flags == 0, INVALID_VALUE, "the flags are {flags}, not 0");

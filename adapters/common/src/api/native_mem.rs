@@ -1,0 +1,131 @@
+//! Native handles of buffers and images.
+//!
+//! Each import is `unsafe` because its caller vouches for the native handle.
+
+use std::sync::Arc;
+
+use core_mem::flags::Access;
+use core_mem::image::Layout;
+use ur_api::ur::{self, NativeHandle};
+use ur_api::{Result, ensure};
+
+use super::image::{ImageDesc, layout};
+use super::native::Known;
+use crate::abi::args::{Optional, Out, Owned};
+use crate::abi::handle::{Object, Ref};
+use crate::context::Context;
+use crate::device::Device;
+use crate::mem::{Mem, Storage};
+use crate::native::memory::Adopted;
+use crate::native::{Callback, opencl};
+
+pub fn mem_get_native_handle(
+    mem: Ref<Mem>,
+    Optional(device): Optional<Device>,
+    out: Out<NativeHandle>,
+) -> Result<()> {
+    let Storage { context, uses, .. } = &*mem.storage;
+    device.iter().try_for_each(|it| context.check_has(it))?;
+    if context.interop().is_none() {
+        return out.write(opencl::handle(&mem));
+    }
+    ensure!(
+        device.is_some() || context.hardware.len() == 1,
+        INVALID_NULL_HANDLE,
+        "hDevice is null, but the context has several devices"
+    );
+    if !Callback::is_running() {
+        uses.wait()?;
+    }
+    let hardware = device.map_or(context.hardware[0], |device| device.hardware);
+    let address = mem.storage.lend(hardware, &mem.span())?;
+    context.adapter().exposed.memory.note(address, &mem);
+    out.write(address)
+}
+
+pub unsafe fn mem_buffer_create_with_native_handle(
+    native: NativeHandle,
+    context: Ref<Context>,
+    owned: Owned,
+    out: Out<ur::MemHandle>,
+) -> Result<()> {
+    // SAFETY: the same contract.
+    unsafe { import(native, &context, None, owned, out) }
+}
+
+pub unsafe fn mem_image_create_with_native_handle(
+    native: NativeHandle,
+    context: Ref<Context>,
+    &format: &ur::ImageFormat,
+    ImageDesc(desc): ImageDesc,
+    owned: Owned,
+    out: Out<ur::MemHandle>,
+) -> Result<()> {
+    let layout = layout(&context, format, &desc)?;
+    // SAFETY: the same contract.
+    unsafe { import(native, &context, Some(layout), owned, out) }
+}
+
+unsafe fn import(
+    native: NativeHandle,
+    context: &Arc<Context>,
+    image: Option<Layout>,
+    owned: Owned,
+    out: Out<ur::MemHandle>,
+) -> Result<()> {
+    let adapter = context.adapter();
+    let known = match adapter.exposed.memory.find(native) {
+        Some(mem) => Known::Exposed(mem),
+        None if context.interop().is_some() || adapter.allocations.find(native).is_some() => {
+            return out.write(adopt(native, context, image, owned)?.into_handle());
+        }
+        // SAFETY: the caller vouches for the handle.
+        None => Known::OpenCl(unsafe { opencl::object::<Mem>(native) }?),
+    };
+    match image {
+        None => known.object().check_is_buffer()?,
+        Some(asked) => {
+            let shape = |it: &Layout| {
+                (
+                    it.kind,
+                    it.size,
+                    it.format.channel_order,
+                    it.format.channel_type,
+                )
+            };
+            ensure!(
+                shape(known.object().layout()?) == shape(&asked),
+                INVALID_IMAGE_FORMAT_DESCRIPTOR,
+                "hNativeMem is an image of another format or size"
+            );
+        }
+    }
+    known.import(context, |it| &it.storage.context, owned, out)
+}
+
+fn adopt(
+    address: usize,
+    context: &Arc<Context>,
+    image: Option<Layout>,
+    Owned(owned): Owned,
+) -> Result<Arc<Mem>> {
+    let mut memory = Adopted::at(context, address)?;
+    let (size, needed) = (memory.size, image.map_or(0, |layout| layout.bytes()));
+    ensure!(
+        needed <= size,
+        INVALID_IMAGE_SIZE,
+        "the image takes {needed} bytes, but hNativeMem has {size}"
+    );
+    if owned {
+        memory.own()?;
+    }
+    let storage = Storage::adopt(context.clone(), memory);
+    let mem = match image {
+        Some(layout) => Mem::image(storage, layout, Access::ReadWrite),
+        None => Mem::new(storage, 0, size, Access::ReadWrite),
+    };
+    if owned {
+        context.adapter().exposed.memory.note(address, &mem);
+    }
+    Ok(mem)
+}

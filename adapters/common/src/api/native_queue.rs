@@ -1,0 +1,169 @@
+//! Native handles of queues and events, and native commands.
+//!
+//! Each import is `unsafe` because its caller vouches for the native handle.
+
+use std::slice;
+
+use ur_api::ur::{self, CommandType, NativeHandle};
+use ur_api::{Result, bail, ensure};
+
+use super::enqueue::{EventOut, enqueue};
+use super::native::Known;
+use super::queue::UNSUPPORTED_QUEUE_FLAGS;
+use crate::abi::args::{
+    Ignored, NativeFunction, Optional, Out, Owned, UserData, chained, known, objects,
+};
+use crate::abi::handle::{Object, Ref};
+use crate::context::Context;
+use crate::device::Device;
+use crate::event::{Event, WaitList};
+use crate::mem::Mem;
+use crate::native::{Callback, NativeCommand, opencl};
+use crate::queue::Queue;
+use crate::work::Work;
+
+pub fn queue_get_native_handle(
+    queue: Ref<Queue>,
+    _: Ignored,
+    out: Out<NativeHandle>,
+) -> Result<()> {
+    let Some(interop) = queue.device.interop() else {
+        return out.write(opencl::handle(&queue));
+    };
+    let native = interop.stream(queue.timeline.stream()?)?;
+    // What a native command puts on the stream is no secret from the timeline.
+    if !Callback::is_native_command_of(&queue) {
+        queue.share_stream(!Callback::is_running());
+    }
+    queue.context.adapter().exposed.queues.note(native, &queue);
+    out.write(native)
+}
+
+pub unsafe fn queue_create_with_native_handle(
+    native: NativeHandle,
+    context: Ref<Context>,
+    Optional(device): Optional<Device>,
+    properties: Option<ur::QueueNativeProperties>,
+    out: Out<ur::QueueHandle>,
+) -> Result<()> {
+    let properties = properties.unwrap_or_default();
+    let owned = properties.is_native_handle_owned;
+    // SAFETY: the caller vouches for the chain.
+    let asked = unsafe { chained::<ur::QueueProperties>(properties.p_next) };
+    let flags = known(asked.unwrap_or_default().flags, "the queue's flags")?;
+    let candidates = match &device {
+        Some(device) => context
+            .check_has(device)
+            .map(|()| slice::from_ref(&**device))?,
+        None => &context.devices[..],
+    };
+    let exposed = &context.adapter().exposed.queues;
+    let known = match context.interop() {
+        // SAFETY: the caller vouches for the handle.
+        None => Some(Known::OpenCl(unsafe { opencl::object::<Queue>(native) }?)),
+        Some(_) => exposed.find(native).map(Known::Exposed),
+    };
+    if let Some(known) = known {
+        let queue = known.object();
+        context.check_owns(&queue.context, "hNativeQueue")?;
+        ensure!(
+            candidates.iter().any(|it| queue.device.is_within(it)),
+            INVALID_DEVICE,
+            "hNativeQueue is of another device"
+        );
+        return known.import(&context, |it| &it.context, Owned(owned), out);
+    }
+    for device in candidates {
+        if let Some(interop) = device.interop()
+            // SAFETY: the caller vouches for the handle.
+            && let Some(stream) = unsafe { interop.adopt_stream(native, owned) }?
+        {
+            let flags = flags.difference(UNSUPPORTED_QUEUE_FLAGS);
+            let queue = Queue::new(context.share(), device.clone(), flags);
+            queue.timeline.adopt(stream);
+            if owned {
+                exposed.note(native, &queue);
+            }
+            return out.write(queue.into_handle());
+        }
+    }
+    bail!(
+        INVALID_CONTEXT,
+        "hNativeQueue ({native:#x}) is a stream of another device or context"
+    )
+}
+
+pub fn event_get_native_handle(event: Ref<Event>, out: Out<NativeHandle>) -> Result<()> {
+    let Some(interop) = event.queue.device.interop() else {
+        return out.write(opencl::handle(&event));
+    };
+    ensure!(
+        !(Callback::is_running() && event.progress().is_in_lane()),
+        INVALID_OPERATION,
+        "the event has not reached the driver, and a command cannot wait for that"
+    );
+    let native = interop.event(&*event.lasting_mark()?)?;
+    let adapter = event.queue.context.adapter();
+    adapter.exposed.events.note(native, &event);
+    out.write(native)
+}
+
+pub unsafe fn event_create_with_native_handle(
+    native: NativeHandle,
+    context: Ref<Context>,
+    Owned(owned): Owned,
+    out: Out<ur::EventHandle>,
+) -> Result<()> {
+    let exposed = &context.adapter().exposed.events;
+    let known = match context.interop() {
+        // No event stands for nothing to wait for.
+        _ if native == 0 => return out.write(Event::imported(&context, None).into_handle()),
+        // SAFETY: the caller vouches for the handle.
+        None => Known::OpenCl(unsafe { opencl::object::<Event>(native) }?),
+        Some(_) if let Some(event) = exposed.find(native) => Known::Exposed(event),
+        Some(interop) => {
+            // SAFETY: the caller vouches for the handle.
+            let mark = unsafe { interop.adopt_event(native, owned) }?;
+            let event = Event::imported(&context, Some(mark));
+            if owned {
+                exposed.note(native, &event);
+            }
+            return out.write(event.into_handle());
+        }
+    };
+    known.import(&context, |it| &it.queue.context, Owned(owned), out)
+}
+
+/// # Safety
+/// `function` may be called with `data`, and each handle in the list is null or live.
+pub unsafe fn enqueue_native_command_exp(
+    queue: Ref<Queue>,
+    function: NativeFunction,
+    data: UserData,
+    memory: &[ur::MemHandle],
+    properties: Option<ur::ExpEnqueueNativeCommandProperties>,
+    after: WaitList,
+    event: EventOut,
+) -> Result<()> {
+    known(properties.unwrap_or_default().flags, "pProperties->flags")?;
+    // SAFETY: the caller vouches for the handles.
+    let memory = unsafe { objects::<Mem>(memory, "an entry of phMemList") }?;
+    for mem in &memory {
+        let owner = &mem.storage.context;
+        queue.context.check_owns(owner, "an entry of phMemList")?;
+    }
+    ensure!(
+        !Callback::is_running(),
+        INVALID_OPERATION,
+        "a native command waits for its turn, which a host task or another of them cannot do"
+    );
+    let work = Work::Native(Box::new(NativeCommand {
+        queue: queue.share(),
+        function,
+        data,
+        memory,
+    }));
+    let command = CommandType::ENQUEUE_NATIVE_EXP;
+    // SAFETY: the caller vouches for the function, which has run when this returns.
+    unsafe { enqueue(&queue, command, work, false, after, event) }
+}

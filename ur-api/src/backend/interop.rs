@@ -1,0 +1,47 @@
+//! The driver's own handles, for programs that also call the driver themselves.
+
+use std::sync::Arc;
+
+use super::{Block, Mark, Stream};
+use crate::Result;
+use crate::ur::NativeHandle;
+
+/// What a device gives and takes on its [`NATIVE_PLATFORM`](super::Backend::NATIVE_PLATFORM).
+///
+/// An adopted handle that is `owned` is destroyed when what it became is dropped. A failure to
+/// adopt one leaves it alone.
+pub trait Interop {
+    fn device(&self) -> NativeHandle;
+
+    /// The driver's context that the device works in.
+    fn context(&self) -> Result<NativeHandle>;
+
+    fn stream(&self, stream: &dyn Stream) -> Result<NativeHandle>;
+
+    /// It stays valid for as long as the mark.
+    fn event(&self, mark: &dyn Mark) -> Result<NativeHandle>;
+
+    /// Whether everything on the stream has ended, whoever put it there.
+    fn is_idle(&self, stream: &dyn Stream) -> Result<bool>;
+
+    /// Runs the program's code with this device current.
+    fn while_current(&self, code: &mut dyn FnMut()) -> Result<()>;
+
+    /// None if the stream is not this device's.
+    ///
+    /// # Safety
+    /// `handle` is a stream, and stays live while it is used.
+    unsafe fn adopt_stream(
+        &self,
+        handle: NativeHandle,
+        owned: bool,
+    ) -> Result<Option<Box<dyn Stream>>>;
+
+    /// # Safety
+    /// `handle` is an event, and stays live while it is used.
+    unsafe fn adopt_event(&self, handle: NativeHandle, owned: bool) -> Result<Arc<dyn Mark>>;
+
+    /// The allocation around `address`, if the program had it from the driver for this device.
+    /// [`Device::free`](super::Device::free) takes it.
+    fn allocation_at(&self, address: usize) -> Result<Option<Block>>;
+}
