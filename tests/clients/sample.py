@@ -51,9 +51,8 @@ class Sample:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item):
         if time.time() > self.deadline:
-            return True
+            item.session.shouldstop = "the time is up"
         self.write(item, UNFINISHED)
-        return None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item, call):
