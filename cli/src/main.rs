@@ -7,6 +7,7 @@ mod bench;
 mod check;
 mod compile;
 mod data;
+mod features;
 mod info;
 mod memory;
 mod ur;
@@ -45,6 +46,8 @@ struct Arguments {
 enum Command {
     /// List adapters, devices and host-pointer policies
     Info,
+    /// Print a table of what each device can do
+    Features,
     /// Round-trip misaligned data on every device and verify it
     Check,
     /// Measure transfers beside their baselines
@@ -77,6 +80,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         Command::Check => print(&check::run(&loader()?)?, arguments.json),
         Command::Bench(options) => print(&bench::run(&loader()?, options)?, arguments.json),
         Command::Compile(options) => print(&compile::run(options)?, arguments.json),
+        Command::Features => print(&features::run(&loader()?)?, arguments.json),
     }
 }
 

@@ -72,7 +72,7 @@ impl<'a> Device<'a> {
         Ok(device)
     }
 
-    fn bytes(&self, name: DeviceInfo) -> Result<Vec<u8>> {
+    pub fn bytes(&self, name: DeviceInfo) -> Result<Vec<u8>> {
         // SAFETY: the handle is live, and `bytes` passes room for as many as it says.
         query::bytes(|room, value, size| unsafe {
             call!(
