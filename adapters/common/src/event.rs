@@ -176,6 +176,10 @@ impl Event {
             return replayed.progress();
         }
         match self.known_progress() {
+            // A later command may have been seen to end while this mark was still on its way.
+            Progress::Issued(_, point) if self.queue.timeline.has_passed(point) => {
+                self.conclude(point, Ok(()))
+            }
             Progress::Issued(mark, point) => match mark.is_reached() {
                 Ok(false) => Progress::Issued(mark, point),
                 outcome => self.conclude(point, outcome.map(drop)),

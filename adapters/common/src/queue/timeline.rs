@@ -131,6 +131,10 @@ impl Timeline {
         }
     }
 
+    pub fn has_passed(&self, point: Point) -> bool {
+        point.submissions <= self.ended.load(Acquire)
+    }
+
     pub fn reached(&self, point: Point) {
         self.ended.fetch_max(point.submissions, AcqRel);
         self.completed.fetch_max(point.ticket, AcqRel);
