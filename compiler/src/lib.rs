@@ -14,10 +14,13 @@
 //! ```
 
 pub mod cpu;
+mod emit;
 mod error;
+mod ir;
 pub mod limits;
-#[expect(dead_code)]
+mod lower;
 mod module;
+mod passes;
 mod program;
 mod target;
 mod translation;

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Decoration, Op};
 
 use crate::error::{bail, ensure};
+use crate::lower::Import;
 use crate::module::{Id, Index};
 use crate::{Module, Result, Target, Translation};
 
@@ -84,8 +85,7 @@ impl Program {
 
     /// Translates every kernel. The same input always gives the same text.
     pub fn translate(&self, target: Target, values: &SpecValues) -> Result<Translation> {
-        let _ = values;
-        bail!(Unsupported, "there is no emitter for {target:?}")
+        crate::emit::translate(self, target, values)
     }
 
     pub(crate) fn modules(&self) -> impl Iterator<Item = (usize, &Index)> {
@@ -123,7 +123,7 @@ impl Program {
                 match self.resolve(Symbol { module, id }) {
                     Ok(callee) if reached.insert(callee) => pending.push(callee),
                     Ok(_) => {}
-                    Err(name) if name.starts_with("__devicelib_") => {}
+                    Err(name) if Import::named(name).is_some() => {}
                     Err(name) => bail!(Link, "{}: no module defines {name:?}", index.at(at)),
                 }
             }

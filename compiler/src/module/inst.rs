@@ -38,6 +38,13 @@ impl<'m> Inst<'m> {
         Op::from_u32(self.opcode)
     }
 
+    pub fn origin(self) -> Origin {
+        Origin {
+            opcode: self.opcode,
+            at: self.at as u32,
+        }
+    }
+
     pub fn end(self) -> usize {
         self.at + 1 + self.operands.len()
     }
@@ -79,7 +86,20 @@ impl<'m> Inst<'m> {
 
 impl fmt::Display for Inst<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.op() {
+        self.origin().fmt(f)
+    }
+}
+
+/// Enough of an instruction to name it in an error.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin {
+    opcode: u32,
+    at: u32,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Op::from_u32(self.opcode) {
             Some(op) => write!(f, "Op{op:?}")?,
             None => write!(f, "opcode {}", self.opcode)?,
         }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, LinkageType};
 
-pub(crate) use inst::{Id, Inst};
+pub(crate) use inst::{Id, Inst, Origin};
 
 use crate::Result;
 use crate::error::error;

@@ -1,0 +1,240 @@
+//! The code of a gang whose lanes have parted ways.
+//!
+//! Each lane runs through the divergent blocks by itself, inside one loop, up to the block where
+//! all meet again. If a barrier or a collective lies on the way, a lane notes that *stop* and ends
+//! its turn; the loop is then run again for the lanes at the first stop, until none is left.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::gang::Gang;
+use crate::Result;
+use crate::emit::put;
+use crate::ir::{BlockId, Edge, Exit, Op, Ty};
+use crate::passes::reachable;
+
+/// The stop of a lane that has come to the meeting block. It sorts after all others.
+const ARRIVED: u32 = u32::MAX;
+
+struct Excursion {
+    /// Makes its labels unique: a block may be part of several.
+    number: usize,
+    blocks: Vec<BlockId>,
+    /// `None` if every lane traps or runs for ever.
+    meeting: Option<BlockId>,
+    /// The number of each stop, from 1, lowest to be served first.
+    stops: FxHashMap<BlockId, usize>,
+}
+
+impl Gang<'_> {
+    /// Writes all that follows `exit` until the lanes meet. If `exit` is the whole of the block
+    /// `from`'s, the meeting block may carry on in the open loop, and is then given.
+    pub fn excursion(&mut self, exit: &Exit, from: Option<BlockId>) -> Result<Option<BlockId>> {
+        let (function, plan) = (self.function, self.plan);
+        let starts = || exit.edges().iter().map(|edge| edge.to);
+        let blocks = reachable(
+            function,
+            starts(),
+            |block| plan.divergence.is_divergent(block),
+            self.budget,
+        )?;
+        let onward = blocks
+            .iter()
+            .flat_map(|&block| function.blocks[block].successors());
+        let meeting = starts()
+            .chain(onward)
+            .find(|&block| !plan.divergence.is_divergent(block));
+        self.excursions += 1;
+        let excursion = Excursion {
+            number: self.excursions,
+            stops: self.order_stops(&blocks),
+            blocks,
+            meeting,
+        };
+
+        if excursion.stops.is_empty() {
+            self.lanes(&excursion, exit)?;
+            let inside = |block: &BlockId| {
+                Some(*block) == from || excursion.blocks.binary_search(block).is_ok()
+            };
+            let mut entered = excursion
+                .blocks
+                .iter()
+                .chain(&meeting)
+                .flat_map(|&block| &plan.predecessors[block]);
+            self.budget.spend(entered.clone().count())?;
+            if let Some(meeting) = meeting.filter(|_| from.is_some() && entered.all(inside)) {
+                for param in &function.blocks[meeting].params {
+                    self.home[param.index()] = self.open.number;
+                }
+                return Ok(Some(meeting));
+            }
+            self.close_loop();
+        } else {
+            self.in_turns(&excursion, exit)?;
+        }
+        match meeting {
+            Some(meeting) => put!(self.text, "  goto b{meeting};"),
+            None => put!(self.text, "  return 1;"),
+        }
+        Ok(None)
+    }
+
+    /// A stop is served only once no lane can still come to it. So those that need every lane go
+    /// last, and of the others a join goes after all that lies before it.
+    fn order_stops(&self, blocks: &[BlockId]) -> FxHashMap<BlockId, usize> {
+        let mut stops: Vec<_> = blocks
+            .iter()
+            .copied()
+            .filter(|&block| self.plan.held_at(block).is_some())
+            .collect();
+        stops.sort_by_key(|&block| {
+            let needs = match self
+                .function
+                .synchroniser(block)
+                .map(|value| self.function[value].op)
+            {
+                Some(Op::Barrier) => 2,
+                Some(Op::Collective {
+                    convergent: true, ..
+                }) => 1,
+                _ => 0,
+            };
+            (needs, Reverse(self.plan.divergence.depth(block)), block)
+        });
+        stops.into_iter().zip(1..).collect()
+    }
+
+    fn in_turns(&mut self, excursion: &Excursion, exit: &Exit) -> Result<()> {
+        let (number, stops) = (excursion.number, self.frame.array("stops", Ty::U32));
+        put!(self.open.text, "    {stops}[lane] = 0;");
+        self.close_loop();
+
+        let mut ordered: Vec<_> = excursion
+            .stops
+            .iter()
+            .map(|(&block, &stop)| (stop, block))
+            .collect();
+        ordered.sort_unstable();
+        put!(
+            self.open.text,
+            "    if ({stops}[lane] != stop{number}) continue;"
+        );
+        let cases: String = ordered
+            .iter()
+            .map(|(stop, block)| format!("case {stop}: goto x{number}_after{block}; "))
+            .collect();
+        put!(self.open.text, "    switch (stop{number}) {{ {cases}}}");
+        let staged = self.lanes(excursion, exit)?;
+        put!(self.open.text, "    {stops}[lane] = {ARRIVED}u;");
+
+        put!(self.text, "  u32 stop{number} = 0;\nx{number}_turn:;");
+        self.close_loop();
+        put!(
+            self.text,
+            "  switch (stop{number} = fr_first_stop({stops}, lanes)) {{"
+        );
+        for (stop, block) in ordered {
+            put!(self.text, "  case {stop}:");
+            match self
+                .function
+                .synchroniser(block)
+                .map(|value| (value, self.function[value].op))
+            {
+                Some((value, Op::Collective { kind, .. })) => {
+                    let active = format!("fr_lanes_at({stops}, {stop}, all_lanes)");
+                    self.collective(value, kind, &staged[&block], &active);
+                }
+                Some(_) => {
+                    self.wait_for_group(block)?;
+                    put!(self.text, "  stop{number} = {stop};");
+                }
+                None => {}
+            }
+            put!(self.text, "  goto x{number}_turn;");
+        }
+        put!(self.text, "  }}");
+        Ok(())
+    }
+
+    /// Appends one lane's way through the blocks to the open loop. Gives the arguments of the
+    /// collective at each stop.
+    fn lanes(
+        &mut self,
+        excursion: &Excursion,
+        exit: &Exit,
+    ) -> Result<FxHashMap<BlockId, Vec<String>>> {
+        let (function, number) = (self.function, excursion.number);
+        // A C variable does not last from one turn to the next.
+        let mut held = rustc_hash::FxHashSet::default();
+        for &stop in excursion.stops.keys() {
+            let live = self.plan.held_at(stop).unwrap_or_default();
+            self.budget.spend(live.len())?;
+            held.extend(
+                live.iter()
+                    .chain(&function.blocks[stop].params)
+                    .chain(&function.synchroniser(stop))
+                    .copied(),
+            );
+        }
+        let mut staged = FxHashMap::default();
+        self.lane_exit(number, exit)?;
+        for &id in &excursion.blocks {
+            let block = &function.blocks[id];
+            for value in block.values() {
+                self.home[value.index()] = if held.contains(&value) {
+                    0
+                } else {
+                    self.open.number
+                };
+            }
+            put!(self.open.text, "  x{number}_{id}:;");
+            let synchroniser = function.synchroniser(id);
+            if let Some(stop) = excursion.stops.get(&id) {
+                staged.extend(synchroniser.map(|value| (id, self.stage(value))));
+                put!(
+                    self.open.text,
+                    "    frame->stops[lane] = {stop}; continue;\n  x{number}_after{id}:;"
+                );
+            }
+            for &value in block
+                .body
+                .iter()
+                .filter(|&&value| Some(value) != synchroniser)
+            {
+                self.in_lane(value)?;
+            }
+            self.lane_exit(number, &block.exit)?;
+        }
+        if let Some(meeting) = excursion.meeting {
+            put!(self.open.text, "  x{number}_{meeting}:;");
+        }
+        Ok(staged)
+    }
+
+    fn lane_exit(&mut self, number: usize, exit: &Exit) -> Result<()> {
+        let jump = |this: &mut Self, edge: &Edge| {
+            format!(
+                "{}goto x{number}_{};",
+                this.pass_arguments(edge, true),
+                edge.to
+            )
+        };
+        let text = match exit {
+            Exit::Jump(edge) => jump(self, edge),
+            Exit::Branch(condition, [then, otherwise]) => {
+                format!(
+                    "if ({}) {{ {} }}\n    {}",
+                    self.name(*condition),
+                    jump(self, then),
+                    jump(self, otherwise)
+                )
+            }
+            // The block that returns joins every branch, so it is never divergent.
+            Exit::Trap | Exit::Return => "return 1;".into(),
+        };
+        put!(self.open.text, "    {text}");
+        self.budget.spend(text.len())
+    }
+}

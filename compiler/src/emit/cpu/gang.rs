@@ -1,0 +1,353 @@
+//! The code of a gang whose lanes are all in the same block.
+//!
+//! Varying operations gather in an open loop over the lanes. Uniform ones go ahead of that loop,
+//! unless memory orders them after it, which closes it.
+
+use super::frame::Frame;
+use super::plan::Plan;
+use crate::emit::expression::{floating, operation, parallel_copy};
+use crate::emit::{library, put};
+use crate::ir::{BlockId, Collective, Edge, Exit, Function, Op, Ty, Value};
+use crate::limits::Budget;
+use crate::{Result, Target};
+
+/// The functions that glibc has had vector forms of since 2.22.
+const WIDE_FUNCTIONS: [&str; 5] = ["sin", "cos", "exp", "log", "pow"];
+
+#[derive(Default)]
+pub(super) struct LaneLoop {
+    /// Counts up from 1.
+    pub number: usize,
+    pub text: String,
+    reads: bool,
+    writes: bool,
+}
+
+pub(super) struct Gang<'a> {
+    pub function: &'a Function,
+    pub plan: &'a Plan,
+    pub budget: &'a Budget,
+    gang_size: u32,
+    pub frame: Frame,
+    pub text: String,
+    pub open: LaneLoop,
+    /// The loop in which each varying value can be read from its C variable.
+    pub home: Vec<usize>,
+    /// Whether it is read anywhere else, and so has an array in the frame.
+    pub kept: Vec<bool>,
+    written: Vec<bool>,
+    barriers: usize,
+    pub excursions: usize,
+}
+
+impl<'a> Gang<'a> {
+    pub fn write(
+        function: &'a Function,
+        plan: &'a Plan,
+        gang_size: u32,
+        budget: &'a Budget,
+    ) -> Result<(String, Frame)> {
+        let pass = |kept| {
+            let mut gang = Self {
+                function,
+                plan,
+                budget,
+                gang_size,
+                frame: Frame::new(gang_size),
+                text: String::new(),
+                open: LaneLoop {
+                    number: 1,
+                    ..Default::default()
+                },
+                home: vec![0; function.defs.len()],
+                kept,
+                written: vec![false; function.blocks.len()],
+                barriers: 0,
+                excursions: 0,
+            };
+            gang.blocks().map(|()| gang)
+        };
+        // A definition comes before the uses that decide whether it is kept: a first pass finds out.
+        let gang = pass(pass(vec![false; function.defs.len()])?.kept)?;
+        let resumes: String = (1..=gang.barriers)
+            .map(|at| format!("case {at}: goto resume{at}; "))
+            .collect();
+        let start =
+            format!("  if (!fresh) switch (frame->resume) {{ {resumes}default: continue; }}\n");
+        Ok((start + &gang.text, gang.frame))
+    }
+
+    fn blocks(&mut self) -> Result<()> {
+        for first in 0..self.function.blocks.len() {
+            if self.written[first] || self.plan.divergence.is_divergent(first) {
+                continue;
+            }
+            put!(self.text, "b{first}:;");
+            let mut next = Some(first);
+            while let Some(block) = next {
+                self.written[block] = true;
+                for &value in &self.function.blocks[block].body {
+                    self.statement(block, value)?;
+                }
+                next = self.leave(block)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// How a value is read: by a lane, if it varies.
+    pub fn name(&mut self, value: Value) -> String {
+        let def = &self.function[value];
+        if let Op::Variable(index) = def.op {
+            self.frame
+                .variable(index, self.function.variables[index as usize]);
+        }
+        if def.op.floats() {
+            floating(def)
+        } else if self.plan.is_cheap(value) {
+            format!("(({})({}))", def.ty, self.expression(value))
+        } else if !self.plan.divergence.varies(value)
+            || self.home[value.index()] == self.open.number
+        {
+            value.to_string()
+        } else {
+            self.array(value) + "[lane]"
+        }
+    }
+
+    pub fn array(&mut self, value: Value) -> String {
+        self.kept[value.index()] = true;
+        self.frame
+            .array(&value.to_string(), self.function[value].ty)
+    }
+
+    /// What is assigned to when a value is defined.
+    fn place(&mut self, value: Value) -> String {
+        if self.kept[value.index()] {
+            format!("{}[lane] = {value}", self.array(value))
+        } else {
+            value.to_string()
+        }
+    }
+
+    fn expression(&mut self, value: Value) -> String {
+        let def = &self.function[value];
+        let args: Vec<_> = def.args.iter().map(|&arg| self.name(arg)).collect();
+        let (Op::LoadInterleaved(index) | Op::StoreInterleaved(index)) = def.op else {
+            return operation(self.function, def, &args, Target::C);
+        };
+        let variable = self
+            .frame
+            .variable(index, self.function.variables[index as usize]);
+        let ty = def
+            .args
+            .get(1)
+            .map_or(def.ty, |&stored| self.function[stored].ty);
+        let element = format!(
+            "(({ty} *)((ptr){variable} + {} * {}ull))[lane]",
+            args[0], self.gang_size
+        );
+        args.get(1)
+            .map_or(element.clone(), |stored| format!("{element} = {stored}"))
+    }
+
+    fn assignment(&mut self, value: Value) -> Result<String> {
+        let expression = self.expression(value);
+        self.budget.spend(expression.len())?;
+        Ok(match self.function[value].ty {
+            Ty::Void => expression,
+            _ => format!("{} = {expression}", self.place(value)),
+        })
+    }
+
+    /// Appends an operation to the open loop.
+    pub fn in_lane(&mut self, value: Value) -> Result<()> {
+        if !self.plan.is_cheap(value) {
+            let op = self.function[value].op;
+            self.open.reads |= op.reads();
+            self.open.writes |= op.has_effect() && !matches!(op, Op::StoreInterleaved(_));
+            put!(self.open.text, "    {};", self.assignment(value)?);
+        }
+        Ok(())
+    }
+
+    pub fn close_loop(&mut self) {
+        let next = LaneLoop {
+            number: self.open.number + 1,
+            ..Default::default()
+        };
+        let LaneLoop { text, .. } = std::mem::replace(&mut self.open, next);
+        if !text.is_empty() {
+            put!(self.text, "  EACH_LANE {{\n{text}  }}");
+        }
+    }
+
+    fn statement(&mut self, block: BlockId, value: Value) -> Result<()> {
+        let (def, varies) = (&self.function[value], self.plan.divergence.varies(value));
+        match def.op {
+            Op::Barrier => {
+                self.close_loop();
+                self.wait_for_group(block)?;
+            }
+            Op::Collective { kind, .. } => {
+                let args = self.stage(value);
+                self.close_loop();
+                self.collective(value, kind, &args, "all_lanes");
+            }
+            Op::Call(name) if varies && self.gang_size >= 8 && WIDE_FUNCTIONS.contains(&name) => {
+                let args = self.stage(value).join(", ");
+                self.close_loop();
+                put!(
+                    self.text,
+                    "  fr_wide_{name}_{}({}, {args}, lanes);",
+                    def.ty,
+                    self.array(value)
+                );
+            }
+            _ if varies => {
+                self.in_lane(value)?;
+                self.home[value.index()] = self.open.number;
+            }
+            op => {
+                if op.reads() && self.open.writes
+                    || op.has_effect() && (self.open.reads || self.open.writes)
+                {
+                    self.close_loop();
+                }
+                put!(self.text, "  {};", self.assignment(value)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Has each lane put its operands where an operation across lanes will find them, and gives
+    /// that operation's arguments.
+    pub fn stage(&mut self, value: Value) -> Vec<String> {
+        let def = &self.function[value];
+        let staged = match def.op {
+            Op::Collective {
+                kind: Collective::Shuffle,
+                ..
+            } if self.plan.divergence.varies(value) => 2,
+            Op::Collective { .. } => 1,
+            _ => def.args.len(),
+        };
+        let argument = |(position, &arg): (usize, &Value)| {
+            let name = self.name(arg);
+            if position >= staged {
+                return name;
+            }
+            let array = self
+                .frame
+                .array(&format!("{value}_{position}"), self.function[arg].ty);
+            put!(self.open.text, "    {array}[lane] = {name};");
+            array
+        };
+        def.args.iter().enumerate().map(argument).collect()
+    }
+
+    pub fn collective(&mut self, value: Value, kind: Collective, args: &[String], active: &str) {
+        let (ty, list) = (self.function[value].ty, args.join(", "));
+        let function = library::collective(kind, ty);
+        let statement = match (kind, self.plan.divergence.varies(value)) {
+            (Collective::Barrier, _) => return,
+            (Collective::Shuffle, false) => format!("{value} = {}[{}]", args[0], args[1]),
+            (_, false) => format!("{value} = {function}({list}, {active})"),
+            (Collective::Ballot | Collective::Reduce(_), true) => {
+                format!(
+                    "fr_spread_{ty}({}, {function}({list}, {active}), {active})",
+                    self.array(value)
+                )
+            }
+            (_, true) => format!("{function}({}, {list}, {active})", self.array(value)),
+        };
+        put!(self.text, "  {statement};");
+    }
+
+    /// Gives way to the other gangs, and goes on here when they have all had their turn.
+    pub fn wait_for_group(&mut self, block: BlockId) -> Result<()> {
+        let held = self.plan.held_at(block).unwrap_or_default();
+        self.budget.spend(64 * held.len())?;
+        let (mut save, mut restore) = (String::new(), String::new());
+        for &value in held
+            .iter()
+            .filter(|&&value| !self.plan.divergence.varies(value))
+        {
+            let field = self
+                .frame
+                .scalar(&value.to_string(), self.function[value].ty);
+            put!(save, "  {field} = {value};");
+            put!(restore, "  {value} = {field};");
+        }
+        self.barriers += 1;
+        let at = self.barriers;
+        self.text += &format!(
+            "{save}  frame->resume = {at}; waiting = 1; continue;\nresume{at}:;\n{restore}"
+        );
+        Ok(())
+    }
+
+    /// Assigns those of an edge's arguments that vary, or else those that do not.
+    pub fn pass_arguments(&mut self, edge: &Edge, varying: bool) -> String {
+        let (function, plan) = (self.function, self.plan);
+        let pairs = function.blocks[edge.to].params.iter().zip(&edge.args);
+        let pairs = pairs.filter(|&(&param, _)| plan.divergence.varies(param) == varying);
+        let moves: Vec<_> = pairs
+            .map(|(&param, &arg)| (function[param].ty, self.place(param), self.name(arg)))
+            .collect();
+        parallel_copy(&moves)
+    }
+
+    /// Writes a block's exit. Gives the next block, if that one carries on in the open loop.
+    fn leave(&mut self, block: BlockId) -> Result<Option<BlockId>> {
+        let exit = &self.function.blocks[block].exit;
+        match exit {
+            _ if self.plan.divergence.splits(exit) => return self.excursion(exit, Some(block)),
+            Exit::Jump(edge) if self.plan.divergence.is_divergent(edge.to) => {
+                return self.excursion(exit, Some(block));
+            }
+            Exit::Jump(edge)
+                if edge.args.is_empty() && self.plan.predecessors[edge.to].len() == 1 =>
+            {
+                return Ok(Some(edge.to));
+            }
+            Exit::Jump(edge) => self.jump(edge)?,
+            Exit::Branch(condition, [then, otherwise]) => {
+                self.close_loop();
+                put!(self.text, "  if ({}) {{", self.name(*condition));
+                self.jump(then)?;
+                put!(self.text, "  }}");
+                self.jump(otherwise)?;
+            }
+            Exit::Return => {
+                self.close_loop();
+                put!(self.text, "  frame->resume = 0; continue;");
+            }
+            Exit::Trap => {
+                self.close_loop();
+                put!(self.text, "  return 1;");
+            }
+        }
+        Ok(None)
+    }
+
+    /// All lanes take an edge.
+    fn jump(&mut self, edge: &Edge) -> Result<()> {
+        if self.plan.divergence.is_divergent(edge.to) {
+            return self.excursion(&Exit::Jump(edge.clone()), None).map(drop);
+        }
+        let varying = self.pass_arguments(edge, true);
+        self.budget.spend(varying.len())?;
+        if !varying.is_empty() {
+            put!(self.open.text, "    {varying}");
+        }
+        self.close_loop();
+        put!(
+            self.text,
+            "  {}goto b{};",
+            self.pass_arguments(edge, false),
+            edge.to
+        );
+        Ok(())
+    }
+}

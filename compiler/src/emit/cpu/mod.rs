@@ -1,0 +1,174 @@
+//! A kernel for the CPU, as loops over work-items.
+//!
+//! A group is cut into *gangs*: its sub-groups, or stretches of its rows if the kernel cannot tell.
+//! A gang runs in step. What is the same for all its lanes, control flow included, is plain scalar
+//! code, and what varies is in loops over the lanes, which the C compiler vectorises. At a barrier
+//! a gang notes in its *frame* where it stopped, and the next gang runs.
+
+mod excursion;
+mod frame;
+mod gang;
+mod plan;
+
+use super::expression::declarations;
+use super::put;
+use crate::cpu::{MAX_GROUP_SIZE, SCRATCH_ALIGN, Scratch};
+use crate::ir::{Builtin, Function, Op};
+use crate::limits::Budget;
+use crate::{Kernel, Result, passes};
+use gang::Gang;
+use plan::Plan;
+
+/// The longest stretch of a row that is one gang.
+const ROW_GANG: u32 = 128;
+
+pub fn kernel(kernel: &mut Kernel, function: Function, budget: &Budget) -> Result<String> {
+    let mut function = passes::interleave(function, budget)?;
+    passes::remove_dead_values(&mut function);
+    let used = (0..function.blocks.len())
+        .flat_map(|block| function.uses(block))
+        .chain(function.operations());
+    let used: rustc_hash::FxHashSet<Op> = used.map(|value| function[value].op).collect();
+    let by_rows = !used.iter().any(|&op| sees_sub_groups(op));
+    let gang_size = if by_rows {
+        ROW_GANG
+    } else {
+        kernel.sub_group_size
+    };
+    let has_barriers = used.contains(&Op::Barrier);
+
+    let plan = Plan::new(&function, by_rows, budget)?;
+    let (body, frame) = Gang::write(&function, &plan, gang_size, budget)?;
+    let static_local = kernel
+        .static_local_bytes
+        .next_multiple_of(SCRATCH_ALIGN as u64);
+    // Without barriers each gang ends before the next begins, so one frame serves them all.
+    let (shared, per_gang) = if has_barriers {
+        (0, frame.size())
+    } else {
+        (frame.size(), 0)
+    };
+    kernel.scratch = Scratch {
+        fixed: static_local + shared,
+        per_gang,
+        gang_size,
+        by_rows,
+    };
+
+    let symbol = &kernel.symbol;
+    let mut text = frame.definition(symbol);
+    put!(
+        text,
+        "u32 {symbol}(void *const *args, const struct launch *launch, u64 first, u64 end, ptr static_local) {{"
+    );
+    put!(text, "  if (first >= end) return 0;");
+    for d in 0..3 {
+        put!(
+            text,
+            "  const u64 groups{d} = launch->groups[{d}], size{d} = launch->size[{d}], offset{d} = launch->offset[{d}];"
+        );
+    }
+    put!(
+        text,
+        "  const u32 dimensions = launch->dimensions, items = size0 * size1 * size2;"
+    );
+    put!(
+        text,
+        "  const u32 sub_groups = (items + {gang_size} - 1) / {gang_size};"
+    );
+    put!(
+        text,
+        "  const ptr dynamic_local = static_local + {static_local};"
+    );
+    put!(
+        text,
+        "  struct {symbol} *const frames = (void *)(dynamic_local + (launch->local_bytes + {SCRATCH_ALIGN} - 1 & -{SCRATCH_ALIGN}));"
+    );
+    for (index, param) in kernel.params.iter().enumerate() {
+        put!(
+            text,
+            "  _Alignas({}) char arg{index}[{}];",
+            param.align,
+            param.size.max(1)
+        );
+        put!(text, "  COPY(arg{index}, args[{index}], {});", param.size);
+    }
+    text += &local_ids(by_rows, |d| {
+        used.contains(&Op::Builtin(Builtin::LocalId(d)))
+    });
+    put!(
+        text,
+        "  u64 group0 = first % groups0, group1 = first / groups0 % groups1, group2 = first / groups0 / groups1;"
+    );
+    put!(text, "  for (; first < end; first++) {{");
+    put!(
+        text,
+        "  for (bool fresh = 1, waiting = 1; waiting; fresh = 0) {{"
+    );
+    put!(text, "  struct {symbol} *frame = frames;");
+    put!(text, "  waiting = 0;");
+    let row = if by_rows { "size0" } else { "items" };
+    if by_rows {
+        put!(
+            text,
+            "  for (u64 local2 = 0; local2 < size2; local2++) for (u64 local1 = 0; local1 < size1; local1++)"
+        );
+    }
+    put!(
+        text,
+        "  for (u64 start = 0; start < {row}; start += {gang_size}, frame += {}) {{",
+        u8::from(has_barriers)
+    );
+    put!(
+        text,
+        "  const int lanes = {row} - start < {gang_size} ? {row} - start : {gang_size};"
+    );
+    if !by_rows {
+        put!(
+            text,
+            "  const u32 sub_group = start / {gang_size}, all_lanes = ~0u >> (32 - lanes);"
+        );
+    }
+    text += &declarations(
+        &function,
+        function
+            .blocks
+            .iter()
+            .flat_map(|block| block.values())
+            .filter(|&value| !plan.is_cheap(value)),
+    );
+    text += &body;
+    put!(text, "  }}\n  }}");
+    put!(
+        text,
+        "  if (++group0 == groups0 && (group0 = 0, ++group1 == groups1)) group1 = 0, group2++;"
+    );
+    put!(text, "  }}\n  return 0;\n}}");
+    Ok(text)
+}
+
+fn sees_sub_groups(op: Op) -> bool {
+    use Builtin::*;
+    matches!(
+        op,
+        Op::Collective { .. } | Op::Builtin(Lane | SubGroupId | SubGroupSize | SubGroups)
+    )
+}
+
+/// Defines `LOCAL_ID0` and its kin. A sub-group may span rows, so there they come from tables.
+fn local_ids(by_rows: bool, used: impl Fn(u8) -> bool) -> String {
+    let mut text = String::new();
+    for d in (0..3).filter(|&d| used(d)) {
+        put!(text, "#undef LOCAL_ID{d}");
+        match (by_rows, d) {
+            (true, 0) => put!(text, "#define LOCAL_ID0 (start + lane)"),
+            (true, _) => put!(text, "#define LOCAL_ID{d} local{d}"),
+            (false, _) => {
+                put!(text, "#define LOCAL_ID{d} ((u64)local{d}[start + lane])");
+                put!(text, "  u32 local{d}[{MAX_GROUP_SIZE}];");
+                put!(text, "  fr_list_local_ids(local{d}, launch, {d});");
+            }
+        }
+    }
+    text
+}

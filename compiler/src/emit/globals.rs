@@ -1,0 +1,76 @@
+//! Variables in global and constant memory, as arrays of 64-bit words.
+
+use super::put;
+use crate::limits::Budget;
+use crate::{Global, Result, Target, ir};
+
+fn symbol(index: u32) -> String {
+    format!("ferrule_global{index}")
+}
+
+pub fn address(index: u32, offset: u64) -> String {
+    format!(
+        "((ptr){} + {}ll)",
+        symbol(index),
+        (offset as i64).max(-i64::MAX)
+    )
+}
+
+/// The definitions, and those of the globals that the host can name.
+pub fn define(
+    globals: &[ir::Global],
+    target: Target,
+    budget: &Budget,
+) -> Result<(String, Vec<Global>)> {
+    let (mut text, mut named) = (String::new(), Vec::new());
+    for (global, index) in globals.iter().zip(0..) {
+        budget.spend(3 * global.bytes.len())?;
+        let (symbol, words, align) = (
+            symbol(index),
+            global.size.div_ceil(8).max(1),
+            global.align.max(8),
+        );
+        let ty = if global.pointers.is_empty() {
+            "u64"
+        } else {
+            "ptr"
+        };
+        let constant = if global.read_only { " const" } else { "" };
+        let definition = format!(
+            "{ty}{constant} {symbol}[{words}] __attribute__((aligned({align}))) = {{{}}};",
+            initializer(global)
+        );
+        match (target, &global.host_name) {
+            (Target::C, None) => put!(text, "static {definition}"),
+            (Target::C, Some(_)) => put!(text, "{definition}"),
+            (_, None) => put!(text, "static __device__ {definition}"),
+            (_, Some(_)) => put!(text, "extern \"C\" {{ __device__ {definition} }}"),
+        }
+        named.extend(global.host_name.clone().map(|name| Global {
+            name,
+            symbol,
+            size: global.size,
+        }));
+    }
+    Ok((text, named))
+}
+
+fn initializer(global: &ir::Global) -> String {
+    let cast = if global.pointers.is_empty() {
+        ""
+    } else {
+        "(ptr)"
+    };
+    let mut text = String::new();
+    for (bytes, at) in global.bytes.chunks(8).zip((0..).step_by(8)) {
+        let word = bytes
+            .iter()
+            .rfold(0, |high, &byte| high << 8 | u64::from(byte));
+        text += if at % 32 == 0 { "\n  " } else { " " };
+        text += &match global.pointers.get(&at) {
+            Some(&(index, offset)) => address(index, offset) + ",",
+            None => format!("{cast}{word:#x}ull,"),
+        };
+    }
+    if text.is_empty() { "0".into() } else { text }
+}

@@ -1,0 +1,119 @@
+// Operations across the lanes of a gang. An array has an element for each lane, and at least 32.
+// Only the elements of the lanes in `active` mean anything, and only those are written.
+
+//@ c: each_active
+#define EACH_ACTIVE for (u32 rest = active, lane; rest && (lane = __builtin_ctz(rest), 1); rest &= rest - 1)
+
+//@ c: first_stop
+FN u32 $0(const u32 *stops, int lanes) {
+  u32 first = -1;
+  for (int lane = 0; lane < lanes; lane++) first = stops[lane] < first ? stops[lane] : first;
+  return first;
+}
+
+//@ c: lanes_at
+FN u32 $0(const u32 *stops, u32 stop, u32 all_lanes) {
+  u32 active = 0;
+  for (int lane = 0; lane < 32; lane++) active |= (u32)(stops[lane] == stop) << lane;
+  return active & all_lanes;
+}
+
+//@ c: ballot
+FN u64 $0(const bool *holds, u32 active) {
+  u32 mask = 0;
+  // The product gathers the low bits of eight bytes in its top byte.
+  for (int at = 0; at < 32; at += 8) mask |= (fr_load_u64((ptr)holds + at) & 0x0101010101010101) * 0x0102040810204080 >> 56 << at;
+  return mask & active;
+}
+
+//@ c: spread_$T
+// Needs fr_each_active.
+FN void $0($T *result, $T x, u32 active) { EACH_ACTIVE result[lane] = x; }
+
+//@ c: shuffle_$T
+// Needs fr_each_active.
+FN void $0($T *result, const $T *x, const u32 *from, u32 active) { EACH_ACTIVE result[lane] = x[from[lane]]; }
+
+//@ c: reduce_$O_$T
+// Needs fr_each_active.
+FN $T $0(const $T *x, $T total, u32 active) {
+  if (~active) {
+    EACH_ACTIVE total = fr_$O_$T(total, x[lane]);
+    return total;
+  }
+  $T part[8];
+  for (int i = 0; i < 8; i++) part[i] = fr_$O_$T(fr_$O_$T(x[i], x[i + 8]), fr_$O_$T(x[i + 16], x[i + 24]));
+  for (int i = 0; i < 4; i++) part[i] = fr_$O_$T(part[i], part[i + 4]);
+  return fr_$O_$T(fr_$O_$T(part[0], part[2]), fr_$O_$T(part[1], part[3]));
+}
+
+//@ c: clusters_$O_$T
+FN void $0($T *result, const $T *x, $T identity, u32 size, u32 active) {
+  for (u32 first = 0; first < 32; first += size) {
+    u32 cluster = active & fr_low_bits(size) << first;
+    fr_spread_$T(result, fr_reduce_$O_$T(x, identity, cluster), cluster);
+  }
+}
+
+//@ c: inclusive_$O_$T
+// Needs fr_each_active.
+FN void $0($T *result, const $T *x, $T total, u32 active) { EACH_ACTIVE result[lane] = total = fr_$O_$T(total, x[lane]); }
+
+//@ c: exclusive_$O_$T
+// Needs fr_each_active.
+FN void $0($T *result, const $T *x, $T total, u32 active) {
+  EACH_ACTIVE {
+    result[lane] = total;
+    total = fr_$O_$T(total, x[lane]);
+  }
+}
+
+//@ c: vector_abi
+// glibc's libmvec came with this header.
+#if defined __x86_64__ && __has_include(<bits/libm-simd-decl-stubs.h>)
+#if defined __AVX512F__
+#define VECTOR_BYTES 64
+#define VECTOR_f32 "_ZGVeN16"
+#define VECTOR_f64 "_ZGVeN8"
+#elif defined __AVX2__
+#define VECTOR_BYTES 32
+#define VECTOR_f32 "_ZGVdN8"
+#define VECTOR_f64 "_ZGVdN4"
+#else
+#define VECTOR_BYTES 16
+#define VECTOR_f32 "_ZGVbN4"
+#define VECTOR_f64 "_ZGVbN2"
+#endif
+typedef f32 vector_f32 __attribute__((vector_size(VECTOR_BYTES)));
+typedef f64 vector_f64 __attribute__((vector_size(VECTOR_BYTES)));
+#endif
+
+//@ c: wide_$O_$T
+// Needs fr_vector_abi.
+#ifdef VECTOR_BYTES
+vector_$T vector_$O_$T(vector_$T) __asm__(VECTOR_$T "v_$O$F");
+FN void $0($T *result, const $T *x, int lanes) {
+  for (int at = 0; at < lanes; at += VECTOR_BYTES / sizeof *x) *(vector_$T *)(result + at) = vector_$O_$T(*(vector_$T *)(x + at));
+}
+#else
+FN void $0($T *result, const $T *x, int lanes) { for (int at = 0; at < lanes; at++) result[at] = fr_$O_$T(x[at]); }
+#endif
+
+//@ c: wide_pow_$T
+// Needs fr_vector_abi.
+#ifdef VECTOR_BYTES
+vector_$T vector_pow_$T(vector_$T, vector_$T) __asm__(VECTOR_$T "vv_pow$F");
+FN void $0($T *result, const $T *x, const $T *y, int lanes) {
+  for (int at = 0; at < lanes; at += VECTOR_BYTES / sizeof *x)
+    *(vector_$T *)(result + at) = vector_pow_$T(*(vector_$T *)(x + at), *(vector_$T *)(y + at));
+}
+#else
+FN void $0($T *result, const $T *x, const $T *y, int lanes) { for (int at = 0; at < lanes; at++) result[at] = fr_pow_$T(x[at], y[at]); }
+#endif
+
+//@ c: list_local_ids
+static __attribute__((noinline)) void $0(u32 *ids, const struct launch *launch, int dimension) {
+  for (u32 z = 0; z < launch->size[2]; z++)
+    for (u32 y = 0; y < launch->size[1]; y++)
+      for (u32 x = 0; x < launch->size[0]; x++) *ids++ = dimension == 0 ? x : dimension == 1 ? y : z;
+}

@@ -1,0 +1,226 @@
+//! Variables that are declared outside functions.
+
+use std::rc::Rc;
+
+use spirv::{Decoration, Op, StorageClass};
+
+use super::Lowerer;
+use super::types::{Type, space};
+use crate::error::{bail, ensure};
+use crate::ir::{self, Space, Ty, Value};
+use crate::module::{Id, Inst};
+use crate::program::Symbol;
+use crate::{Result, limits};
+
+/// `HostAccessINTEL`, and the number that it had before it was standardised.
+const HOST_ACCESS: [u32; 2] = [Decoration::HostAccessINTEL as u32, 6147];
+
+/// What an `OpVariable` or an `OpUntypedVariableKHR` says.
+pub(super) struct Declaration {
+    pub ty: Rc<Type>,
+    pub align: u64,
+    pub initializer: Option<Id>,
+}
+
+impl Lowerer<'_> {
+    /// Declares each global that the host can name, whether or not a kernel uses it.
+    pub fn host_globals(&mut self) -> Result<()> {
+        for (module, index) in self.program.modules() {
+            for &id in &index.variables {
+                let symbol = Symbol { module, id };
+                let writable =
+                    index.definition(id)?.word(2)? == StorageClass::CrossWorkgroup as u32;
+                if writable && !index.imports.contains_key(&id) && self.host_name(symbol)?.is_some()
+                {
+                    self.constant(symbol)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn host_name(&self, Symbol { module, id }: Symbol) -> Result<Option<String>> {
+        let index = self.program.module(module);
+        match HOST_ACCESS
+            .iter()
+            .find_map(|&kind| index.decoration_numbered(id, kind))
+        {
+            Some(inst) => Ok(Some(inst.string(3)?.0)),
+            None => Ok(index.exports.get(&id).cloned()),
+        }
+    }
+
+    pub(super) fn declaration(&mut self, inst: Inst) -> Result<Declaration> {
+        let (ty, initializer) = if inst.op() == Some(Op::Variable) {
+            let pointer = self.ty(inst.word(0)?)?;
+            (self.pointee(&pointer)?, inst.operands.get(3))
+        } else {
+            (self.ty(inst.word(3)?)?, inst.operands.get(4))
+        };
+        let defined = |id: &Id| {
+            !self
+                .module()
+                .definition(*id)
+                .is_ok_and(|inst| inst.op() == Some(Op::Undef))
+        };
+        let initializer = initializer.copied().filter(defined);
+        Ok(Declaration {
+            align: self.alignment(inst.word(1)?, &ty)?,
+            ty,
+            initializer,
+        })
+    }
+
+    /// The alignment of a variable or a parameter that holds a `ty`.
+    pub(super) fn alignment(&mut self, id: Id, ty: &Type) -> Result<u64> {
+        let module = self.module();
+        let stated = match module.decoration_value(id, Decoration::AlignmentId)? {
+            Some(constant) => self.literal(constant)?,
+            None => module
+                .decoration_value(id, Decoration::Alignment)?
+                .unwrap_or(1)
+                .into(),
+        };
+        let limit = limits::ALIGNMENT;
+        ensure!(
+            stated.is_power_of_two(),
+            Malformed,
+            "an alignment of {stated} is no power of two"
+        );
+        ensure!(
+            stated <= limit,
+            TooLarge,
+            "an alignment of {stated} is over the limit of {limit}"
+        );
+        Ok(stated.max(ty.align))
+    }
+
+    /// The variable's address.
+    pub(super) fn module_variable(&mut self, inst: Inst) -> Result<Value> {
+        let symbol = self.symbol(inst.word(1)?);
+        if let Some(builtin) = self.builtin_of(symbol)? {
+            return self.builtin_in_memory(builtin, inst);
+        }
+        // Modules that each define an inline variable must share one.
+        let shared = self
+            .module()
+            .exports
+            .get(&symbol.id)
+            .and_then(|name| self.program.exported(name));
+        match shared.map_or_else(|| self.program.resolve(symbol), Ok) {
+            Ok(owner) if owner == symbol => {}
+            Ok(owner) => return self.nested(owner.module, |this| this.scalar(owner.id)),
+            Err(name) => bail!(Link, "no module defines {name:?}"),
+        }
+        if let Some(&index) = self.global_indices.get(&symbol) {
+            return Ok(self.b.push(ir::Op::Global(index, 0), Ty::Ptr, &[]));
+        }
+
+        let Declaration {
+            ty,
+            align,
+            initializer,
+        } = self.declaration(inst)?;
+        match (space(inst.word(2)?)?, initializer) {
+            (Some(Space::Global), _) => {}
+            (Some(Space::Local), None) => {
+                let offset = self.reserve_local(ty.size, align)?;
+                return Ok(self.b.push(ir::Op::StaticLocal(offset), Ty::Ptr, &[]));
+            }
+            _ => bail!(
+                Unsupported,
+                "only global, constant and uninitialised local variables are supported"
+            ),
+        }
+        let read_only = inst.word(2)? == StorageClass::UniformConstant as u32
+            || self
+                .module()
+                .decoration(symbol.id, Decoration::Constant)
+                .is_some();
+        let host_name = self.host_name(symbol)?.filter(|_| !read_only);
+        let mut global = ir::Global {
+            host_name,
+            size: ty.size,
+            align,
+            read_only,
+            ..Default::default()
+        };
+        if let Some(initializer) = initializer {
+            self.initialise(&mut global, 0, &ty, initializer)?;
+        }
+        let index = self.globals.len() as u32;
+        self.globals.push(global);
+        self.global_indices.insert(symbol, index);
+        Ok(self.b.push(ir::Op::Global(index, 0), Ty::Ptr, &[]))
+    }
+
+    /// Gives the offset of new static local memory.
+    pub(super) fn reserve_local(&mut self, size: u64, align: u64) -> Result<u64> {
+        let (offset, limit) = (
+            self.kernel.local_bytes.next_multiple_of(align),
+            limits::OBJECT_BYTES,
+        );
+        self.kernel.local_bytes = offset + size.max(1);
+        ensure!(
+            self.kernel.local_bytes <= limit,
+            TooLarge,
+            "local variables take over {limit} bytes"
+        );
+        Ok(offset)
+    }
+
+    /// Writes a constant into a global, piece by piece, so that a large table is never one value.
+    fn initialise(&mut self, global: &mut ir::Global, at: u64, ty: &Type, id: Id) -> Result<()> {
+        let inst = self.module().definition(id)?;
+        match inst.op() {
+            Some(Op::ConstantNull | Op::Undef) => self.budget.spend(1),
+            Some(Op::ConstantComposite | Op::SpecConstantComposite) => {
+                self.nested(self.frame.module, |this| {
+                    inst.rest(2).iter().zip(0..).try_for_each(|(&id, index)| {
+                        let member = ty.member(index)?;
+                        this.initialise(global, at + member.offset, &member.ty, id)
+                    })
+                })
+            }
+            _ => {
+                let parts = self.operand(id)?.parts;
+                let layout = self.layout(ty)?;
+                let fits = parts
+                    .iter()
+                    .map(|&part| self.b.ty(part))
+                    .eq(layout.iter().map(|&(_, ty)| ty));
+                ensure!(
+                    fits,
+                    Malformed,
+                    "{inst} has the wrong type for what it initialises"
+                );
+                let mut scalars = parts.into_iter().zip(layout);
+                scalars.try_for_each(|(part, (offset, _))| {
+                    self.write_scalar(global, at + offset, part)
+                })
+            }
+        }
+    }
+
+    fn write_scalar(&self, global: &mut ir::Global, at: u64, value: Value) -> Result<()> {
+        let ir::Def { op, ty, .. } = self.b.function[value];
+        let (start, end) = (at as usize, (at + ty.size()) as usize);
+        if end > global.bytes.len() {
+            self.budget.spend(end - global.bytes.len())?;
+            global.bytes.resize(end, 0);
+        }
+        match op {
+            ir::Op::Const(bits) => {
+                global.bytes[start..end].copy_from_slice(&bits.to_le_bytes()[..end - start])
+            }
+            ir::Op::Global(index, offset) if at.is_multiple_of(8) => {
+                global.pointers.insert(at, (index, offset));
+            }
+            _ => bail!(
+                Unsupported,
+                "its initialiser is neither a number nor an aligned pointer to a global"
+            ),
+        }
+        Ok(())
+    }
+}

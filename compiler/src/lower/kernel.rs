@@ -1,0 +1,160 @@
+//! A kernel's signature and execution modes.
+
+use spirv::{Decoration, ExecutionMode, Op};
+
+use super::types::Kind;
+use super::{KernelState, Lowerer, Operand, one};
+use crate::error::{bail, ensure};
+use crate::ir::{self, Access, Builder, Exit, Space, Ty};
+use crate::module::Inst;
+use crate::program::Symbol;
+use crate::{Kernel, Param, ParamKind, Result, Target, cpu, limits};
+
+/// How much of a kernel's name its symbol repeats, for profilers to show.
+const SYMBOL_CHARS: usize = 160;
+
+impl Lowerer<'_> {
+    /// Lowers the `number`th kernel of the program.
+    pub fn kernel(
+        &mut self,
+        number: usize,
+        name: &str,
+        function: Symbol,
+    ) -> Result<(Kernel, ir::Function)> {
+        let plain = name
+            .chars()
+            .filter(|c| c.is_ascii_alphanumeric() || *c == '_');
+        let mut kernel = Kernel {
+            name: name.to_owned(),
+            symbol: format!("k{number}_{}", plain.take(SYMBOL_CHARS).collect::<String>()),
+            params: Vec::new(),
+            static_local_bytes: 0,
+            private_bytes: 0,
+            required_group_size: None,
+            max_group_size: None,
+            required_sub_group_size: None,
+            sub_group_size: self.target.sub_group_size(),
+            scratch: cpu::Scratch::default(),
+        };
+        self.b = Builder::new(ir::Function {
+            may_contract: true,
+            ..Default::default()
+        });
+        self.kernel = KernelState::default();
+        self.nested(function.module, |this| {
+            let module = this.module();
+            for inst in module.execution_modes(function.id) {
+                this.execution_mode(&mut kernel, inst)
+                    .map_err(|error| error.within(inst))?;
+            }
+            this.kernel.sub_group_size = kernel.sub_group_size;
+
+            let (mut args, mut bytes, limit) = (Vec::new(), 0, limits::ARGUMENT_BYTES);
+            let body = module.body(module.function(function.id)?);
+            for inst in body.filter(|inst| inst.op() == Some(Op::FunctionParameter)) {
+                let lowered = this.parameter(args.len() as u32, inst);
+                let (param, arg) = lowered.map_err(|error| error.within(inst))?;
+                bytes += param.size.max(1);
+                ensure!(
+                    bytes <= limit,
+                    TooLarge,
+                    "{inst}: the arguments take over {limit} bytes"
+                );
+                kernel.params.push(param);
+                args.push(arg);
+            }
+            this.inline(function, args)
+        })?;
+        self.b.end(Exit::Return);
+        kernel.static_local_bytes = self.kernel.local_bytes;
+        kernel.private_bytes = self.kernel.private_bytes;
+        Ok((kernel, std::mem::take(&mut self.b.function)))
+    }
+
+    fn execution_mode(&mut self, kernel: &mut Kernel, inst: Inst) -> Result<()> {
+        use ExecutionMode::*;
+        self.budget.spend(4)?;
+        let size = || inst.words().map(|[_, _, x, y, z]| [x, y, z]);
+        match ExecutionMode::from_u32(inst.word(1)?) {
+            Some(ContractionOff) => self.b.function.may_contract = false,
+            Some(LocalSize) => kernel.required_group_size = Some(size()?),
+            Some(MaxWorkgroupSizeINTEL) => kernel.max_group_size = Some(size()?),
+            Some(LocalSizeId) => {
+                let [x, y, z] = size()?.map(|id| self.literal(id));
+                kernel.required_group_size = Some([x?, y?, z?].map(|size| size as u32));
+            }
+            Some(SubgroupSize) => {
+                let (size, usual) = (inst.word(2)?, self.target.sub_group_size());
+                let offered = size == usual
+                    || self.target == Target::C && cpu::SUB_GROUP_SIZES.contains(&size);
+                ensure!(
+                    offered,
+                    Unsupported,
+                    "it requires sub-groups of {size}, and the device's have {usual}"
+                );
+                (kernel.required_sub_group_size, kernel.sub_group_size) = (Some(size), size);
+            }
+            Some(
+                mode @ (Initializer | Finalizer | DenormFlushToZero | RoundingModeRTZ
+                | RoundingModeRTPINTEL | RoundingModeRTNINTEL),
+            ) => {
+                bail!(Unsupported, "{mode:?} is not supported")
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn parameter(&mut self, index: u32, inst: Inst) -> Result<(Param, Operand)> {
+        let [ty, id] = inst.words()?;
+        let ty = self.ty(ty)?;
+        let bytes = self.b.push(ir::Op::Argument(index), Ty::Ptr, &[]);
+        if self
+            .module()
+            .decoration(id, Decoration::FuncParamAttr)
+            .is_some()
+        {
+            let value = self.pointee(&ty)?;
+            // A type's size is a multiple of its alignment in every dialect.
+            let align = 1 << (self.alignment(id, &value)? | value.size).trailing_zeros();
+            let param = Param {
+                kind: ParamKind::Value,
+                size: value.size,
+                align,
+            };
+            return Ok((
+                param,
+                Operand {
+                    ty,
+                    parts: one(bytes),
+                },
+            ));
+        }
+        let kind = match ty.kind {
+            Kind::Pointer(Some(Space::Local), _) => ParamKind::Local,
+            Kind::Pointer(Some(Space::Private), _) | Kind::Void => {
+                bail!(Malformed, "a kernel cannot take this type")
+            }
+            Kind::Pointer(..) => ParamKind::Pointer,
+            Kind::Image => ParamKind::Image,
+            Kind::Sampler => ParamKind::Sampler,
+            _ => ParamKind::Value,
+        };
+        let access = Access::aligned(ty.align);
+        let parts = if kind == ParamKind::Local {
+            let start = self.b.push(ir::Op::DynamicLocal, Ty::Ptr, &[]);
+            let offset = self.b.load(Ty::U64, bytes, access);
+            one(self.b.offset(start, offset))
+        } else {
+            self.load_value(&ty, bytes, access)?
+        };
+        Ok((
+            Param {
+                kind,
+                size: ty.size,
+                align: ty.align,
+            },
+            self.typed(ty, parts)?,
+        ))
+    }
+}
