@@ -45,11 +45,17 @@ fn c_program_round_trips(adapter: &str) {
 
 /// dpctl skips a test that finds no device. Of these 53, two insist on a CPU and one on a GPU.
 fn dpctl_passes_its_memory_tests(adapter: &str) {
+    // Lavapipe is a CPU, so this test would partition it, which Vulkan cannot do.
+    let selection = match adapter {
+        "vulkan" => "not test_memory_copy_between_contexts",
+        _ => "",
+    };
     let scratch = Scratch::default();
     let output = run(client(adapter, venv("bin/python"))
         .args("-B -m pytest -q -rs -p no:cacheprovider --pyargs".split(' '))
         .arg("dpctl.tests.test_sycl_usm")
         .arg("dpctl.tests.test_sycl_queue_memcpy")
+        .args(["-k", selection])
         .current_dir(scratch.path("."))
         .env("UR_ADAPTERS_FORCE_LOAD", library(adapter)));
     let report = output.stdout;

@@ -32,6 +32,9 @@ pub struct Gpu {
     pub physical: Physical,
     compute: Vec<Arc<Queue>>,
     transfer: Vec<Arc<Queue>>,
+    /// Timeline semaphores that no stream is using, and their values. They last as long as the device,
+    /// because Mesa's software timelines touch an awaited one after the waiting batch has ended.
+    semaphores: Mutex<Vec<(vk::Semaphore, u64)>>,
     streams: AtomicUsize,
     submissions: AtomicU32,
 }
@@ -96,6 +99,7 @@ impl Gpu {
             physical,
             compute,
             transfer,
+            semaphores: Mutex::default(),
             streams: AtomicUsize::new(0),
             submissions: AtomicU32::new(0),
         }))
@@ -129,6 +133,23 @@ impl Gpu {
         .map(Arc::clone)
     }
 
+    /// A timeline semaphore, and the value that it stands at.
+    pub fn take_semaphore(&self) -> Result<(vk::Semaphore, u64)> {
+        if let Some(idle) = self.semaphores.lock().pop() {
+            return Ok(idle);
+        }
+        let mut timeline =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut timeline);
+        // SAFETY: timeline semaphores are enabled.
+        let raw = unsafe { self.create_semaphore(&info, None) }.of("vkCreateSemaphore")?;
+        Ok((raw, 0))
+    }
+
+    pub fn put_back_semaphore(&self, raw: vk::Semaphore, value: u64) {
+        self.semaphores.lock().push((raw, value));
+    }
+
     /// # Safety
     /// As for `vkQueueSubmit`.
     pub unsafe fn submit(&self, queue: &Queue, work: vk::SubmitInfo<'_>) -> Result<()> {
@@ -153,6 +174,13 @@ impl Deref for Gpu {
 impl Drop for Gpu {
     fn drop(&mut self) {
         // SAFETY: everything made from the device held it, and streams finish before they go.
-        unsafe { self.raw.destroy_device(None) };
+        unsafe {
+            // It fails only on a lost device, which is idle too.
+            let _ = self.raw.device_wait_idle();
+            for &(semaphore, _) in self.semaphores.get_mut().iter() {
+                self.raw.destroy_semaphore(semaphore, None);
+            }
+            self.raw.destroy_device(None);
+        }
     }
 }

@@ -47,15 +47,15 @@ impl Shaders {
         if let Some(pipeline) = slot.get() {
             return Ok(pipeline);
         }
-        let code: &[u8] = match shader {
-            Shader::Fill => include_bytes!("../shaders/fill.spv"),
-            Shader::Copy => include_bytes!("../shaders/copy.spv"),
+        let (name, code): (_, &[u8]) = match shader {
+            Shader::Fill => (c"fill", include_bytes!("../shaders/fill.spv")),
+            Shader::Copy => (c"copy", include_bytes!("../shaders/copy.spv")),
         };
         let code = ash::util::read_spv(&mut Cursor::new(code))
             .map_err(|why| error!(INVALID_BINARY, "the {shader:?} shader is damaged: {why}"))?;
         let pattern_words = (longest_pattern(&self.gpu.physical) / 4) as u32;
         // SAFETY: the code is our own, and needs only the features that are required.
-        let pipeline = unsafe { Pipeline::new(&self.gpu, &code, c"main", &[(0, pattern_words)]) }?;
+        let pipeline = unsafe { Pipeline::new(&self.gpu, &code, name, &[(0, pattern_words)]) }?;
         Ok(slot.get_or_init(|| pipeline))
     }
 }

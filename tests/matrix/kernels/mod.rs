@@ -16,12 +16,14 @@
 
 mod cuda;
 pub mod hip;
+mod vulkan;
 
 /// A binary that holds `kernel`, alone or with others, if the adapter's format can express it.
 pub fn binary(adapter: &str, kernel: &str) -> Option<Vec<u8>> {
     let binary = match adapter {
         "cuda" => cuda::binary,
         "hip" => hip::binary,
+        "vulkan" => vulkan::binary,
         _ => return None,
     };
     binary(kernel)

@@ -17,7 +17,7 @@ use crate::status::Checked;
 /// The weight of batches in flight past which recording waits for the device.
 const MOST_BACKLOG: usize = 64 * MOST_COMMANDS;
 
-/// Batches are numbered from 1, and each signals its number on the stream's semaphore.
+/// Batches are numbered on from where the stream's semaphore stood, and each signals its number.
 pub struct Batcher {
     open: Option<Batch>,
     in_flight: VecDeque<Batch>,
@@ -52,7 +52,7 @@ impl Batcher {
             open: None,
             in_flight: VecDeque::new(),
             backlog: 0,
-            submitted: 0,
+            submitted: semaphore.seen(),
             engine: Engine::Compute,
             latest_stamp: 0,
             failure: None,

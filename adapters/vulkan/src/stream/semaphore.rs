@@ -21,13 +21,10 @@ pub struct Semaphore {
 
 impl Semaphore {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Arc<Self>> {
-        let mut timeline =
-            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-        let info = vk::SemaphoreCreateInfo::default().push_next(&mut timeline);
+        let (raw, value) = gpu.take_semaphore()?;
         Ok(Arc::new(Self {
-            // SAFETY: timeline semaphores are enabled.
-            raw: unsafe { gpu.create_semaphore(&info, None) }.of("vkCreateSemaphore")?,
-            seen: AtomicU64::new(0),
+            raw,
+            seen: AtomicU64::new(value),
             gpu: gpu.clone(),
         }))
     }
@@ -73,7 +70,7 @@ impl Semaphore {
 
 impl Drop for Semaphore {
     fn drop(&mut self) {
-        // SAFETY: its own stream has finished, and each batch that waits for it holds it.
-        unsafe { self.gpu.destroy_semaphore(self.raw, None) };
+        // Its own stream has finished, and each batch that waits for it holds it.
+        self.gpu.put_back_semaphore(self.raw, self.seen());
     }
 }

@@ -10,14 +10,23 @@ const GENERATOR: std::ops::Range<usize> = 8..12;
 #[test]
 fn the_committed_spirv_is_what_the_sources_compile_to() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = ["shaders", "tests/kernels"].map(|folder| fs::read_dir(root.join(folder)).unwrap());
+    let files = ["shaders", "../../tests/matrix/kernels/vulkan"]
+        .map(|folder| fs::read_dir(root.join(folder)).unwrap());
     let files = files.into_iter().flatten().map(|file| file.unwrap().path());
     let folder = tempfile::tempdir().unwrap();
     for source in files.filter(|file| file.extension() == Some("comp".as_ref())) {
         let (built, committed) = (folder.path().join("built"), source.with_extension("spv"));
         let name = source.display();
         let compiled = Command::new("glslangValidator")
-            .args(["--quiet", "--target-env", "vulkan1.2", "-o"])
+            .args([
+                "--quiet",
+                "--target-env",
+                "vulkan1.2",
+                "--source-entrypoint",
+                "main",
+            ])
+            .args(["-e".as_ref(), source.file_stem().unwrap()])
+            .arg("-o")
             .args([&built, &source])
             .status();
         if compiled

@@ -49,6 +49,22 @@ fn streams_that_wait_for_each_other_do_not_deadlock() {
 }
 
 #[test]
+fn streams_come_and_go_while_others_wait_for_them() {
+    let rig = Rig::open("");
+    let (block, token, hops) = (rig.allocate(MemoryKind::Device, MIB), noise(8, 0), 2000);
+    rig.write(block.at(0), &token);
+    for hop in (0..hops).step_by(2) {
+        let (first, second) = (rig.queue(), rig.queue());
+        first.copy(block.line(hop * 8 + 8, 8), block.line(hop * 8, 8));
+        second.wait_for(&*first.mark(false).unwrap()).unwrap();
+        second.copy(block.line(hop * 8 + 16, 8), block.line(hop * 8 + 8, 8));
+        second.finish().unwrap();
+        first.finish().unwrap();
+    }
+    assert_same(&rig.read(block.at(0), hops * 8), &token.repeat(hops));
+}
+
+#[test]
 fn a_run_longer_than_the_backlog_keeps_its_order_while_others_finish_the_stream() {
     let rig = Rig::open("");
     let (block, queue) = (rig.allocate(MemoryKind::Device, MIB), rig.queue());
