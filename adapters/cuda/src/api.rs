@@ -79,7 +79,23 @@ functions! {
     cuMemFree_v2(address: CUdeviceptr);
     cuMemGetAddressRange_v2(start: *mut CUdeviceptr, size: *mut usize, address: CUdeviceptr);
     cuMemFreeHost(pointer: *mut c_void);
+    cuMemHostRegister_v2(host: *mut c_void, size: usize, flags: c_uint);
+    cuMemHostUnregister(host: *mut c_void);
+    cuMemHostGetDevicePointer_v2(address: *mut CUdeviceptr, host: *mut c_void, flags: c_uint);
     cuPointerGetAttributes(count: c_uint, attributes: *mut CUpointer_attribute, values: *mut *mut c_void, address: CUdeviceptr);
+
+    cuDeviceGetP2PAttribute(value: *mut c_int, attribute: CUdevice_P2PAttribute, device: CUdevice, peer: CUdevice);
+    cuCtxEnablePeerAccess(peer: CUcontext, flags: c_uint);
+    cuCtxDisablePeerAccess(peer: CUcontext);
+
+    cuMemGetAllocationGranularity(size: *mut usize, properties: *const CUmemAllocationProp, which: CUmemAllocationGranularity_flags);
+    cuMemAddressReserve(start: *mut CUdeviceptr, size: usize, alignment: usize, hint: CUdeviceptr, flags: u64);
+    cuMemAddressFree(start: CUdeviceptr, size: usize);
+    cuMemCreate(handle: *mut CUmemGenericAllocationHandle, size: usize, properties: *const CUmemAllocationProp, flags: u64);
+    cuMemRelease(handle: CUmemGenericAllocationHandle);
+    cuMemMap(start: CUdeviceptr, size: usize, offset: usize, handle: CUmemGenericAllocationHandle, flags: u64);
+    cuMemUnmap(start: CUdeviceptr, size: usize);
+    cuMemSetAccess(start: CUdeviceptr, size: usize, access: *const CUmemAccessDesc, count: usize);
 
     cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
     cuStreamDestroy_v2(stream: CUstream);
@@ -201,7 +217,9 @@ fn status(call: &str, code: u32) -> Status {
     ];
     let is = |known: CUresult| code == known as u32;
     match code {
-        _ if is(CUDA_ERROR_OUT_OF_MEMORY) && call == "cuMemHostAlloc" => Status::OUT_OF_HOST_MEMORY,
+        _ if is(CUDA_ERROR_OUT_OF_MEMORY) && call.starts_with("cuMemHost") => {
+            Status::OUT_OF_HOST_MEMORY
+        }
         _ if is(CUDA_ERROR_OUT_OF_MEMORY) => Status::OUT_OF_DEVICE_MEMORY,
         _ if is(CUDA_ERROR_INVALID_VALUE) => Status::INVALID_VALUE,
         _ if is(CUDA_ERROR_NOT_SUPPORTED) => Status::UNSUPPORTED_FEATURE,

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use cudarc::driver::sys::{
     self, CUdevice, CUdeviceptr, CUmem_advise, CUmemorytype, CUpointer_attribute, CUresult,
@@ -11,7 +11,9 @@ use ferrule_gpu::ffi::{Handle, output};
 use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
 use ferrule_jit::Nvrtc;
 use ur_api::Result;
-use ur_api::backend::{Compiler, Description, MemoryKind, Place, Priority, Region};
+use ur_api::backend::{
+    Compiler, Description, Link, MemoryKind, Place, Priority, Region, VirtualMemory,
+};
 use ur_api::ur::NativeHandle;
 
 use crate::api::{self, Api};
@@ -19,6 +21,7 @@ use crate::context::{Current, PrimaryContext};
 use crate::fill::Fills;
 use crate::graph::CudaGraphs;
 use crate::module::CudaModules;
+use crate::virtual_memory::CudaMappings;
 
 /// `CU_DEVICE_CPU`.
 const HOST: CUdevice = -1;
@@ -30,6 +33,7 @@ pub struct CudaDriver {
     fills: Fills,
     modules: CudaModules,
     graphs: CudaGraphs,
+    mappings: Option<CudaMappings>,
 }
 
 impl CudaDriver {
@@ -41,6 +45,7 @@ impl CudaDriver {
             fills: Fills::new(api, description.compute.units),
             modules: CudaModules(api),
             graphs: CudaGraphs(api),
+            mappings: CudaMappings::new(api, device),
         }
     }
 
@@ -87,8 +92,24 @@ impl Driver for CudaDriver {
         })
     }
 
+    unsafe fn register(&self, host: NonNull<u8>, size: usize, read_only: bool) -> Result<usize> {
+        let (api, host) = (self.api, host.as_ptr().cast());
+        let mut flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
+        if read_only {
+            flags |= sys::CU_MEMHOSTREGISTER_READ_ONLY;
+        }
+        unsafe {
+            api.cuMemHostRegister_v2(host, size, flags)?;
+            let address = output(|it| api.cuMemHostGetDevicePointer_v2(it, host, 0));
+            Ok(address.inspect_err(|_| drop(api.cuMemHostUnregister(host)))? as usize)
+        }
+    }
+
     unsafe fn free(&self, start: Place) -> Result<()> {
         match start.kind {
+            MemoryKind::Imported if let Some(host) = start.host => unsafe {
+                self.api.cuMemHostUnregister(host.as_ptr().cast())
+            },
             MemoryKind::Device | MemoryKind::Shared => unsafe {
                 self.api.cuMemFree_v2(address(start))
             },
@@ -142,6 +163,44 @@ impl Driver for CudaDriver {
 
     fn free_memory(&self) -> Result<u64> {
         Ok(unsafe { output(|free| self.api.cuMemGetInfo_v2(free, &mut 0)) }? as u64)
+    }
+
+    fn ordinal(&self) -> u32 {
+        self.device as u32
+    }
+
+    fn link(&self, peer: &Self) -> Result<Link> {
+        use sys::CUdevice_P2PAttribute::*;
+
+        let (api, ours, theirs) = (self.api, self.device, peer.device);
+        let get =
+            |name| unsafe { output(|it| api.cuDeviceGetP2PAttribute(it, name, ours, theirs)) };
+        Ok(Link {
+            access: get(CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED)? != 0,
+            atomics: get(CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)? != 0,
+        })
+    }
+
+    fn set_peer_access(&self, peer: &Self, on: bool) -> Result<()> {
+        let api = self.api;
+        let theirs = {
+            let _current = peer.enter()?;
+            unsafe { output(|it| api.cuCtxGetCurrent(it)) }?
+        };
+        let (outcome, unchanged) = match on {
+            true => (
+                unsafe { api.cuCtxEnablePeerAccess(theirs, 0) },
+                CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED,
+            ),
+            false => (
+                unsafe { api.cuCtxDisablePeerAccess(theirs) },
+                CUresult::CUDA_ERROR_PEER_ACCESS_NOT_ENABLED,
+            ),
+        };
+        match outcome {
+            Err(error) if api::is(&error, unchanged) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     fn create_stream(&self, priority: Priority) -> Result<Self::Stream> {
@@ -314,6 +373,10 @@ impl Driver for CudaDriver {
         // SAFETY: the call writes one integer.
         let version = unsafe { output(|version| self.api.cuDriverGetVersion(version)) }.ok()?;
         Some(Box::new(Nvrtc::new(capability, version as u32 / 1000)))
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        Some(self.mappings.as_ref()?)
     }
 
     fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {

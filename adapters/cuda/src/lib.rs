@@ -9,6 +9,7 @@ mod fill;
 mod graph;
 mod image;
 mod module;
+mod virtual_memory;
 
 use std::sync::Arc;
 

@@ -1,9 +1,11 @@
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
+use std::ptr::NonNull;
 
 use ur_api::Result;
 use ur_api::backend::{
-    Compiler, Description, KernelDescription, MemoryKind, Place, Priority, Region,
+    Compiler, Description, KernelDescription, Link, MemoryKind, Place, Priority, Region,
+    VirtualMemory,
 };
 use ur_api::ur::NativeHandle;
 
@@ -25,12 +27,21 @@ pub trait Driver: Send + Sync + 'static {
 
     /// Host and staging memory is pinned for every device, and has one address on all.
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<*mut u8>;
+    /// Pins the program's memory for every device, and gives the address that they know it by.
+    unsafe fn register(&self, host: NonNull<u8>, size: usize, read_only: bool) -> Result<usize>;
+    /// Undoes `allocate` or `register`.
     unsafe fn free(&self, start: Place) -> Result<()>;
     /// The kind of memory at an address, if this device can use it at that address.
     fn identify(&self, address: usize) -> Option<MemoryKind>;
     /// The whole allocation around an identified address, unless it is another device's memory.
     fn allocation_at(&self, address: usize, kind: MemoryKind) -> Result<Option<Range<usize>>>;
     fn free_memory(&self) -> Result<u64>;
+
+    /// Its number among the driver's devices.
+    fn ordinal(&self) -> u32;
+    fn link(&self, peer: &Self) -> Result<Link>;
+    /// It succeeds if the program has already had the driver do so.
+    fn set_peer_access(&self, peer: &Self, on: bool) -> Result<()>;
 
     /// The stream is not ordered against the driver's default one.
     fn create_stream(&self, priority: Priority) -> Result<Self::Stream>;
@@ -71,6 +82,10 @@ pub trait Driver: Send + Sync + 'static {
 
     /// As `Device::compiler`. The device is not current.
     fn compiler(&self, _description: &Description) -> Option<Box<dyn Compiler>> {
+        None
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
         None
     }
 

@@ -8,19 +8,23 @@ pub mod ffi;
 mod graph;
 mod interop;
 mod mark;
+mod peers;
 mod program;
 mod stream;
+mod virtual_memory;
 
 use std::any::Any;
 use std::collections::HashSet;
+use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use ferrule_config::log;
 use parking_lot::Mutex;
 use ur_api::Result;
 use ur_api::backend::{
-    Block, Compiler, Description, Device, Interop, MemoryKind, Place, Priority, Program, Recorder,
-    Stream, StreamRole,
+    Block, Compiler, Description, Device, Interop, MemoryKind, Peers, Place, Priority, Program,
+    Recorder, Stream, StreamRole, VirtualMemory,
 };
 
 pub use driver::{Advice, Driver, Function, Graph, Graphs, Grid, Location, Module, Modules};
@@ -35,6 +39,8 @@ pub struct Gpu<D: Driver> {
     shared: Arc<Shared<D>>,
     /// Where our own allocations start. The program may not adopt them.
     blocks: Mutex<HashSet<usize>>,
+    /// A bit for each device whose memory it has been given access to.
+    peers: AtomicU64,
 }
 
 /// What a device's streams and marks keep alive.
@@ -54,6 +60,7 @@ impl<D: Driver> Gpu<D> {
         Arc::new(Self {
             shared,
             blocks: Mutex::default(),
+            peers: AtomicU64::new(0),
         })
     }
 }
@@ -94,6 +101,16 @@ impl<D: Driver> Device for Gpu<D> {
         })
     }
 
+    unsafe fn import(&self, host: NonNull<u8>, size: usize, read_only: bool) -> Result<Block> {
+        // SAFETY: the caller keeps the range mapped.
+        let register = |driver: &D| unsafe { driver.register(host, size, read_only) };
+        let start = Place {
+            address: self.shared.with(register)?,
+            ..Place::new(MemoryKind::Imported, host.as_ptr())
+        };
+        Ok(Block { start, size })
+    }
+
     unsafe fn free(&self, block: Block) -> Result<()> {
         self.blocks.lock().remove(&block.start.address);
         // SAFETY: the caller vouches that the block is ours, and unused.
@@ -107,7 +124,21 @@ impl<D: Driver> Device for Gpu<D> {
     }
 
     fn reaches(&self, owner: &dyn Device, kind: MemoryKind) -> bool {
-        (owner as &dyn Any).is::<Self>() && matches!(kind, MemoryKind::Host | MemoryKind::Shared)
+        (owner as &dyn Any)
+            .downcast_ref()
+            .is_some_and(|owner| match kind {
+                MemoryKind::Host | MemoryKind::Shared | MemoryKind::Imported => true,
+                MemoryKind::Device => self.has_access_to(owner),
+                MemoryKind::Pageable | MemoryKind::Staging => false,
+            })
+    }
+
+    fn peers(&self) -> Option<&dyn Peers> {
+        Some(self)
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        self.shared.driver.virtual_memory().and(Some(self))
     }
 
     fn free_memory(&self) -> Option<u64> {

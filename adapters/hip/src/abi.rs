@@ -10,6 +10,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 pub type hipError_t = c_uint;
 pub type hipStream_t = *mut ihipStream_t;
 pub type hipEvent_t = *mut ihipEvent_t;
+pub type hipMemGenericAllocationHandle_t = *mut ihipMemGenericAllocationHandle;
 pub type hipModule_t = *mut ihipModule_t;
 pub type hipFunction_t = *mut ihipModuleSymbol_t;
 pub type hipGraph_t = *mut ihipGraph;
@@ -17,6 +18,7 @@ pub type hipGraphExec_t = *mut hipGraphExec;
 
 pub enum ihipStream_t {}
 pub enum ihipEvent_t {}
+pub enum ihipMemGenericAllocationHandle {}
 pub enum ihipModule_t {}
 pub enum ihipModuleSymbol_t {}
 pub enum ihipGraph {}
@@ -39,6 +41,30 @@ pub struct hipPointerAttribute_t {
     pub allocationFlags: c_uint,
 }
 
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct hipMemLocation {
+    pub r#type: c_uint,
+    pub id: c_int,
+}
+
+/// As it is from ROCm 6.
+#[derive(Default)]
+#[repr(C)]
+pub struct hipMemAllocationProp {
+    pub r#type: c_uint,
+    pub requestedHandleType: c_uint,
+    pub location: hipMemLocation,
+    pub win32HandleMetaData: *mut c_void,
+    pub allocFlags: [u16; 2],
+}
+
+#[repr(C)]
+pub struct hipMemAccessDesc {
+    pub location: hipMemLocation,
+    pub flags: c_uint,
+}
+
 /// Room for the properties of any release. A [`Release`] says where its fields lie.
 #[repr(C, align(8))]
 pub struct hipDeviceProp_t(pub [u8; 4096]);
@@ -49,6 +75,8 @@ pub type GetProperties = unsafe extern "C" fn(*mut hipDeviceProp_t, c_int) -> hi
 pub struct Release {
     pub hipMemoryTypeHost: c_uint,
     pub hipMemoryTypeDevice: c_uint,
+    /// None where virtual memory is a preview, with other layouts.
+    pub hipDeviceAttributeVirtualMemoryManagementSupported: Option<c_uint>,
     /// The symbol behind `hipGetDeviceProperties`.
     pub get_properties: &'static str,
     /// The offset of `gcnArchName` in the properties.
@@ -61,12 +89,14 @@ impl Release {
             5 => Some(Self {
                 hipMemoryTypeHost: 0,
                 hipMemoryTypeDevice: 1,
+                hipDeviceAttributeVirtualMemoryManagementSupported: None,
                 get_properties: "hipGetDeviceProperties",
                 architecture: 396,
             }),
             6 | 7 => Some(Self {
                 hipMemoryTypeHost: 1,
                 hipMemoryTypeDevice: 2,
+                hipDeviceAttributeVirtualMemoryManagementSupported: Some(89),
                 get_properties: "hipGetDevicePropertiesR0600",
                 architecture: 1160,
             }),
@@ -95,12 +125,45 @@ functions! {
     fn hipMallocManaged(pointer: *mut *mut c_void, size: usize, flags: c_uint) -> hipError_t;
     fn hipFree(pointer: *mut c_void) -> hipError_t;
     fn hipHostFree(pointer: *mut c_void) -> hipError_t;
+    fn hipHostRegister(host: *mut c_void, size: usize, flags: c_uint) -> hipError_t;
+    fn hipHostUnregister(host: *mut c_void) -> hipError_t;
+    fn hipHostGetDevicePointer(
+        address: *mut *mut c_void, host: *mut c_void, flags: c_uint
+    ) -> hipError_t;
     fn hipMemGetInfo(free: *mut usize, total: *mut usize) -> hipError_t;
     fn hipMemGetAddressRange(
         start: *mut *mut c_void, size: *mut usize, pointer: *mut c_void
     ) -> hipError_t;
     fn hipPointerGetAttributes(
         attributes: *mut hipPointerAttribute_t, pointer: *const c_void
+    ) -> hipError_t;
+
+    fn hipDeviceCanAccessPeer(answer: *mut c_int, device: c_int, peer: c_int) -> hipError_t;
+    fn hipDeviceGetP2PAttribute(
+        value: *mut c_int, attribute: c_uint, device: c_int, peer: c_int
+    ) -> hipError_t;
+    fn hipDeviceEnablePeerAccess(peer: c_int, flags: c_uint) -> hipError_t;
+    fn hipDeviceDisablePeerAccess(peer: c_int) -> hipError_t;
+
+    fn hipMemGetAllocationGranularity(
+        size: *mut usize, properties: *const hipMemAllocationProp, which: c_uint
+    ) -> hipError_t;
+    fn hipMemAddressReserve(
+        start: *mut *mut c_void, size: usize, alignment: usize, hint: *mut c_void, flags: u64
+    ) -> hipError_t;
+    fn hipMemAddressFree(start: *mut c_void, size: usize) -> hipError_t;
+    fn hipMemCreate(
+        handle: *mut hipMemGenericAllocationHandle_t, size: usize,
+        properties: *const hipMemAllocationProp, flags: u64
+    ) -> hipError_t;
+    fn hipMemRelease(handle: hipMemGenericAllocationHandle_t) -> hipError_t;
+    fn hipMemMap(
+        start: *mut c_void, size: usize, offset: usize,
+        handle: hipMemGenericAllocationHandle_t, flags: u64
+    ) -> hipError_t;
+    fn hipMemUnmap(start: *mut c_void, size: usize) -> hipError_t;
+    fn hipMemSetAccess(
+        start: *mut c_void, size: usize, access: *const hipMemAccessDesc, count: usize
     ) -> hipError_t;
 
     fn hipDeviceGetStreamPriorityRange(least: *mut c_int, greatest: *mut c_int) -> hipError_t;
@@ -177,6 +240,8 @@ constants! {
     hipErrorIllegalAddress: hipError_t = 700;
     hipErrorLaunchOutOfResources: hipError_t = 701;
     hipErrorLaunchTimeOut: hipError_t = 702;
+    hipErrorPeerAccessAlreadyEnabled: hipError_t = 704;
+    hipErrorPeerAccessNotEnabled: hipError_t = 705;
     hipErrorAssert: hipError_t = 710;
     hipErrorLaunchFailure: hipError_t = 719;
     hipErrorNotSupported: hipError_t = 801;
@@ -203,6 +268,17 @@ constants! {
     hipMemAdviseSetAccessedBy: c_uint = 5;
     hipMemAdviseUnsetAccessedBy: c_uint = 6;
 
+    hipMemAccessFlagsProtNone: c_uint = 0;
+    hipMemAccessFlagsProtRead: c_uint = 1;
+    hipMemAccessFlagsProtReadWrite: c_uint = 3;
+    hipMemAllocationGranularityMinimum: c_uint = 0;
+    hipMemAllocationGranularityRecommended: c_uint = 1;
+    hipMemAllocationTypePinned: c_uint = 1;
+    hipMemLocationTypeDevice: c_uint = 1;
+
+    hipDevP2PAttrNativeAtomicSupported: c_uint = 2;
+    hipHostRegisterPortable: c_uint = 1;
+    hipHostRegisterMapped: c_uint = 2;
     hipCpuDeviceId: c_int = -1;
     hipHostMallocPortable: c_uint = 1;
     hipHostMallocMapped: c_uint = 2;

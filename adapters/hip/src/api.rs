@@ -97,7 +97,7 @@ impl Functions {
 
 fn status(call: &str, code: hipError_t) -> Status {
     match code {
-        abi::hipErrorOutOfMemory if call == "hipHostMalloc" => Status::OUT_OF_HOST_MEMORY,
+        abi::hipErrorOutOfMemory if call.starts_with("hipHost") => Status::OUT_OF_HOST_MEMORY,
         abi::hipErrorOutOfMemory => Status::OUT_OF_DEVICE_MEMORY,
         abi::hipErrorInvalidValue => Status::INVALID_VALUE,
         abi::hipErrorNotSupported => Status::UNSUPPORTED_FEATURE,

@@ -2,11 +2,14 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
+use std::ptr::NonNull;
 
 use ferrule_gpu::ffi::{Handle, output};
 use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
 use ferrule_jit::HipRtc;
-use ur_api::backend::{Compiler, Description, Extent, MemoryKind, Place, Priority, Region};
+use ur_api::backend::{
+    Compiler, Description, Extent, Link, MemoryKind, Place, Priority, Region, VirtualMemory,
+};
 use ur_api::ur::NativeHandle;
 use ur_api::{Result, bail};
 
@@ -14,12 +17,14 @@ use crate::abi::{self, *};
 use crate::api::Api;
 use crate::graph::HipGraphs;
 use crate::module::HipModules;
+use crate::virtual_memory::HipMappings;
 
 pub struct HipDriver {
     api: &'static Api,
     ordinal: c_int,
     modules: HipModules,
     graphs: Option<HipGraphs>,
+    mappings: Option<HipMappings>,
 }
 
 /// Puts back the device that was current, if it was another.
@@ -42,6 +47,7 @@ impl HipDriver {
             ordinal,
             modules: HipModules { api, target },
             graphs: HipGraphs::new(api),
+            mappings: HipMappings::new(api, ordinal),
         }
     }
 
@@ -100,9 +106,25 @@ impl Driver for HipDriver {
         Ok(start?.cast())
     }
 
+    /// The flag for read-only memory is newer than the oldest ROCm that we serve.
+    unsafe fn register(&self, host: NonNull<u8>, size: usize, _: bool) -> Result<usize> {
+        let (api, host) = (self.api, host.as_ptr().cast());
+        let flags = hipHostRegisterPortable | hipHostRegisterMapped;
+        unsafe {
+            call!(api, hipHostRegister(host, size, flags))?;
+            let address = output(|it| call!(api, hipHostGetDevicePointer(it, host, 0)));
+            Ok(address
+                .inspect_err(|_| drop(call!(api, hipHostUnregister(host))))?
+                .addr())
+        }
+    }
+
     unsafe fn free(&self, start: Place) -> Result<()> {
         unsafe {
             match start.kind {
+                MemoryKind::Imported if let Some(host) = start.host => {
+                    call!(self.api, hipHostUnregister(host.as_ptr().cast()))
+                }
                 MemoryKind::Device | MemoryKind::Shared => call!(self.api, hipFree(pointer(start))),
                 _ => call!(self.api, hipHostFree(pointer(start))),
             }
@@ -142,6 +164,42 @@ impl Driver for HipDriver {
 
     fn free_memory(&self) -> Result<u64> {
         Ok(unsafe { output(|free| call!(self.api, hipMemGetInfo(free, &mut 0))) }? as u64)
+    }
+
+    fn ordinal(&self) -> u32 {
+        self.ordinal as u32
+    }
+
+    fn link(&self, peer: &Self) -> Result<Link> {
+        let (api, ours, theirs) = (self.api, self.ordinal, peer.ordinal);
+        let atomics = hipDevP2PAttrNativeAtomicSupported;
+        unsafe {
+            let access = output(|it| call!(api, hipDeviceCanAccessPeer(it, ours, theirs)))? != 0;
+            // HIP fails this query where it knows of no link.
+            let atomics =
+                output(|it| call!(api, hipDeviceGetP2PAttribute(it, atomics, ours, theirs)));
+            Ok(Link {
+                access,
+                atomics: access && atomics.is_ok_and(|it| it != 0),
+            })
+        }
+    }
+
+    fn set_peer_access(&self, peer: &Self, on: bool) -> Result<()> {
+        let (outcome, unchanged) = match on {
+            true => (
+                unsafe { call!(self.api, hipDeviceEnablePeerAccess(peer.ordinal, 0)) },
+                hipErrorPeerAccessAlreadyEnabled,
+            ),
+            false => (
+                unsafe { call!(self.api, hipDeviceDisablePeerAccess(peer.ordinal)) },
+                hipErrorPeerAccessNotEnabled,
+            ),
+        };
+        match outcome {
+            Err(error) if error.driver_code() == unchanged as i32 => Ok(()),
+            outcome => outcome,
+        }
     }
 
     fn create_stream(&self, priority: Priority) -> Result<Self::Stream> {
@@ -294,6 +352,10 @@ impl Driver for HipDriver {
     fn compiler(&self, it: &Description) -> Option<Box<dyn Compiler>> {
         let wavefront = it.compute.sub_group_size;
         Some(Box::new(HipRtc::new(&it.architecture, wavefront)))
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        Some(self.mappings.as_ref()?)
     }
 
     fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {

@@ -14,6 +14,7 @@ mod driver;
 mod graph;
 mod library;
 mod module;
+mod virtual_memory;
 
 use std::sync::Arc;
 

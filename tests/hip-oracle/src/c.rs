@@ -39,10 +39,14 @@ spellings! {
     u16 => "unsigned short",
     i32 => "int",
     u32 => "unsigned",
+    u64 => "unsigned long long",
     usize => "size_t",
     f32 => "float",
     abi::hipUUID => "hipUUID",
     abi::hipPointerAttribute_t => "hipPointerAttribute_t",
+    abi::hipMemAllocationProp => "hipMemAllocationProp",
+    abi::hipMemAccessDesc => "hipMemAccessDesc",
+    abi::ihipMemGenericAllocationHandle => "struct ihipMemGenericAllocationHandle",
     abi::ihipStream_t => "struct ihipStream_t",
     abi::ihipEvent_t => "struct ihipEvent_t",
     abi::ihipModule_t => "struct ihipModule_t",
@@ -90,6 +94,8 @@ pub fn assertions(major: c_int) -> String {
         format!("sizeof(hipUUID) == {}", size_of::<abi::hipUUID>()),
     ]);
     facts.extend(pointer_attributes(major));
+    let attribute = release.hipDeviceAttributeVirtualMemoryManagementSupported;
+    facts.extend(attribute.into_iter().flat_map(virtual_memory));
 
     let assertions = facts.iter().map(|fact| format!("CHECK({fact});\n"));
     PRELUDE.to_owned() + &assertions.collect::<String>()
@@ -122,4 +128,24 @@ fn pointer_attributes(major: c_int) -> Vec<String> {
     let offsets =
         fields.map(|(name, at)| format!("offsetof(hipPointerAttribute_t, {name}) == {at}"));
     offsets.into_iter().chain([size]).collect()
+}
+
+fn virtual_memory(attribute: u32) -> Vec<String> {
+    let mut facts = vec![format!(
+        "hipDeviceAttributeVirtualMemoryManagementSupported == {attribute}"
+    )];
+    macro_rules! layout {
+        ($type:ident: $($field:ident),*) => {
+            let name = stringify!($type);
+            facts.push(format!("sizeof({name}) == {}", size_of::<abi::$type>()));
+            $(
+                let field = stringify!($field).trim_start_matches("r#");
+                facts.push(format!("offsetof({name}, {field}) == {}", offset_of!(abi::$type, $field)));
+            )*
+        };
+    }
+    layout!(hipMemLocation: r#type, id);
+    layout!(hipMemAllocationProp: r#type, requestedHandleType, location, allocFlags);
+    layout!(hipMemAccessDesc: location, flags);
+    facts
 }

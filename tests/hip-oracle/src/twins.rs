@@ -43,6 +43,7 @@ twins! {
     u16 => u16,
     i32 => i32,
     u32 => u32,
+    u64 => u64,
     usize => usize,
     f32 => f32,
     hiprt::hipError_t => c_uint,
@@ -50,6 +51,11 @@ twins! {
     hiprt::hipMemcpyKind => c_uint,
     hiprt::hipMemoryAdvise => c_uint,
     hiprt::hipStreamCaptureMode => c_uint,
+    hiprt::hipDeviceP2PAttr => c_uint,
+    hiprt::hipMemAllocationGranularity_flags => c_uint,
+    hiprt::hipMemAllocationProp => abi::hipMemAllocationProp,
+    hiprt::hipMemAccessDesc => abi::hipMemAccessDesc,
+    hiprt::ihipMemGenericAllocationHandle => abi::ihipMemGenericAllocationHandle,
     hiprt::hipUUID => abi::hipUUID,
     hiprt::hipPointerAttribute_t => abi::hipPointerAttribute_t,
     hiprt::ihipStream_t => abi::ihipStream_t,
@@ -65,8 +71,9 @@ twins! {
 #[allow(non_upper_case_globals)]
 pub mod values {
     pub use hip_sys::hiprt::{
-        hipDeviceAttribute_t::*, hipError_t::*, hipMemcpyKind::*, hipMemoryAdvise::*,
-        hipStreamCaptureMode::*, *,
+        hipDeviceAttribute_t::*, hipDeviceP2PAttr::*, hipError_t::*, hipMemAccessFlags::*,
+        hipMemAllocationGranularity_flags::*, hipMemAllocationType::*, hipMemLocationType::*,
+        hipMemcpyKind::*, hipMemoryAdvise::*, hipStreamCaptureMode::*, *,
     };
 
     /// bindgen drops this macro for its cast. The check in C reads it from the header.

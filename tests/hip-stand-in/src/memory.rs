@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use crate::Code;
+use crate::api::virtual_memory;
 use crate::call::{Outcome, misuse, require};
 use crate::device::{self, Gpu};
 use crate::mapping::Mapping;
@@ -13,6 +14,7 @@ use crate::mapping::Mapping;
 /// How many freed allocations keep their addresses, so that a use of them is recognised.
 const QUARANTINE: usize = 256;
 const PINNED_MEMORY: usize = 16 << 30;
+const ADDRESS_SPACE: usize = 16 << 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -20,6 +22,8 @@ pub enum Kind {
     Pinned,
     Managed,
     Registered,
+    /// Addresses for physical memory to be mapped at.
+    Reserved,
 }
 
 pub struct Allocation {
@@ -35,6 +39,15 @@ pub struct Allocation {
 }
 
 impl Allocation {
+    fn require_unused(self: &Arc<Self>, address: usize) -> Outcome {
+        require!(
+            Arc::strong_count(self) == self.names().count(),
+            INVALID_VALUE,
+            "an unfinished command uses {address:#x}"
+        );
+        Ok(())
+    }
+
     /// The addresses by which a program may name its first byte.
     fn names(&self) -> impl Iterator<Item = usize> + use<> {
         let host = (self.kind == Kind::Registered).then_some(self.storage);
@@ -52,8 +65,8 @@ struct Heap {
     live: BTreeMap<usize, Arc<Allocation>>,
     freed: VecDeque<Arc<Allocation>>,
     count: usize,
-    /// The bytes in use on each device, and then on the host.
-    used: [usize; 3],
+    /// The bytes in use on each device, then on the host, and then those that are only reserved.
+    used: [usize; 4],
     limit: usize,
 }
 
@@ -61,7 +74,7 @@ static HEAP: RwLock<Heap> = RwLock::new(Heap {
     live: BTreeMap::new(),
     freed: VecDeque::new(),
     count: 0,
-    used: [0; 3],
+    used: [0; 4],
     limit: usize::MAX,
 });
 
@@ -69,6 +82,7 @@ static HEAP: RwLock<Heap> = RwLock::new(Heap {
 fn account(kind: Kind, gpu: &Gpu) -> (usize, usize) {
     match kind {
         Kind::Device => (gpu.ordinal as usize, device::MEMORY),
+        Kind::Reserved => (device::GPUS.len() + 1, ADDRESS_SPACE),
         _ => (device::GPUS.len(), PINNED_MEMORY),
     }
 }
@@ -95,10 +109,11 @@ impl Heap {
             Kind::Device => vec![Mapping::reserve(size)?, Mapping::storage(size)?],
             Kind::Pinned | Kind::Managed => vec![Mapping::storage(size)?],
             Kind::Registered => vec![Mapping::reserve(size)?],
+            Kind::Reserved => vec![Mapping::reserve(size)?, Mapping::reserve(size)?],
         };
         let device_address = mappings[0].start;
         let storage = match kind {
-            Kind::Device => mappings[1].start,
+            Kind::Device | Kind::Reserved => mappings[1].start,
             Kind::Pinned | Kind::Managed => device_address,
             Kind::Registered => host,
         };
@@ -148,11 +163,7 @@ pub fn free(address: usize, kinds: &[Kind]) -> Outcome {
         "{address:#x} is {kind:?} memory, which another call frees"
     );
     // ROCm would wait here, but only for the streams of one device.
-    require!(
-        Arc::strong_count(allocation) == allocation.names().count(),
-        INVALID_VALUE,
-        "an unfinished command uses {address:#x}"
-    );
+    allocation.require_unused(address)?;
 
     let allocation = allocation.clone();
     for name in allocation.names() {
@@ -166,6 +177,13 @@ pub fn free(address: usize, kinds: &[Kind]) -> Outcome {
     }
     heap.freed.push_back(allocation);
     Ok(())
+}
+
+/// Checks that no unfinished command uses the allocation that holds `address`.
+pub fn require_unused(address: usize) -> Outcome {
+    let heap = HEAP.read();
+    heap.meeting(address, address)
+        .map_or(Ok(()), |(_, it)| it.require_unused(address))
 }
 
 /// Looks at the allocation that holds `address`, and at the offset there, without using it.
@@ -198,6 +216,9 @@ pub fn resolve(address: usize, span: usize) -> Outcome<Option<Pointer>> {
         INVALID_VALUE,
         "{span} bytes at {address:#x} are not all within the {size} bytes at {start:#x}"
     );
+    if allocation.kind == Kind::Reserved {
+        virtual_memory::require_accessible(address, last)?;
+    }
     Ok(Some(Pointer {
         allocation: allocation.clone(),
         offset: address - start,

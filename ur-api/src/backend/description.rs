@@ -28,7 +28,7 @@ pub struct MemoryLimits {
     pub largest_allocation: u64,
     pub cache_size: u64,
     pub error_correction: bool,
-    /// Whether device memory is the host's memory. Only then are host pointers imported.
+    /// Whether device memory is the host's memory. Only then do buffers import host pointers.
     pub unified: bool,
     /// The kinds of USM on offer. Buffers work with none of them.
     pub device_usm: bool,

@@ -74,6 +74,7 @@ pub extern "C" fn hipDeviceGetAttribute(out: Out<c_int>, attribute: c_uint, devi
             68 | 69 => 0,                          // PciDeviceId and PciDomainID
             74 => LOCAL_MEMORY as c_int,           // MaxSharedMemoryPerBlock
             87 => gpu.wavefront,                   // WarpSize
+            89 if *ROCM >= 6 => 1,                 // VirtualMemoryManagementSupported
             _ => return Err(misuse!(INVALID_VALUE, "attribute {attribute} is unknown")),
         };
         put(out, value)
@@ -161,6 +162,29 @@ pub extern "C" fn hipGetDevicePropertiesR0600(out: Out<[u8; 1472]>, device: c_in
 pub extern "C" fn hipDeviceCanAccessPeer(out: Out<c_int>, device: c_int, peer: c_int) -> Code {
     call("hipDeviceCanAccessPeer", || {
         put(out, c_int::from(Gpu::get(device)? != Gpu::get(peer)?))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipDeviceGetP2PAttribute(
+    out: Out<c_int>,
+    attribute: c_uint,
+    device: c_int,
+    peer: c_int,
+) -> Code {
+    call("hipDeviceGetP2PAttribute", || {
+        require!(
+            Gpu::get(device)? != Gpu::get(peer)?,
+            INVALID_DEVICE,
+            "the two devices are one"
+        );
+        require!(
+            attribute < 4,
+            INVALID_VALUE,
+            "attribute {attribute} is unknown"
+        );
+        // The link gives access, but no atomics.
+        put(out, c_int::from(attribute == 1))
     })
 }
 

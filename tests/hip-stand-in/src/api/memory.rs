@@ -115,14 +115,15 @@ impl PointerAttributes {
     fn new(allocation: &Allocation, offset: usize) -> Self {
         let kind = allocation.kind;
         let memory_type = match (kind, *ROCM) {
-            (Kind::Device, ..6) => 1,
+            (Kind::Device | Kind::Reserved, ..6) => 1,
             // ROCm 5.2 has no type for managed memory: only `is_managed` tells.
             (_, ..6) => 0,
             (Kind::Pinned | Kind::Registered, _) => 1,
-            (Kind::Device, _) => 2,
+            (Kind::Device | Kind::Reserved, _) => 2,
             (Kind::Managed, _) => 3,
         };
-        let host = (kind != Kind::Device).then_some(allocation.storage + offset);
+        let host =
+            (!matches!(kind, Kind::Device | Kind::Reserved)).then_some(allocation.storage + offset);
         Self {
             memory_type,
             device: allocation.gpu.ordinal,

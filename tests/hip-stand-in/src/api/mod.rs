@@ -9,6 +9,7 @@ pub(crate) mod graphs;
 mod memory;
 pub(crate) mod modules;
 pub(crate) mod streams;
+pub(crate) mod virtual_memory;
 
 pub use commands::*;
 pub use devices::*;
@@ -17,3 +18,4 @@ pub use graphs::*;
 pub use memory::*;
 pub use modules::*;
 pub use streams::*;
+pub use virtual_memory::*;
