@@ -29,6 +29,8 @@ pub struct GpuMark<D: Driver> {
     gpu: Arc<Shared<D>>,
     pub event: D::Event,
     origin: Origin,
+    /// On the host's clock, if we recorded it with timing; else 0.
+    recorded_at: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +54,7 @@ impl<D: Driver> GpuMark<D> {
             gpu: gpu.clone(),
             event,
             origin: Origin::Program { owned },
+            recorded_at: 0,
         }
     }
 
@@ -65,6 +68,7 @@ impl<D: Driver> GpuMark<D> {
                 gpu: gpu.clone(),
                 event,
                 origin: Origin::Pool { timed },
+                recorded_at: if timed { clock::now() } else { 0 },
             };
             // SAFETY: the event is the mark's, and the caller vouches for the stream.
             unsafe { driver.record(event, stream) }?;
@@ -96,7 +100,12 @@ impl<D: Driver> Mark for GpuMark<D> {
             let origin = epoch.recent_time(driver)?;
             // SAFETY: both events are ours, timed and reached.
             let since = unsafe { driver.milliseconds_between(epoch.event, self.event) }?;
-            Ok(origin.saturating_add_signed((f64::from(since) * 1e6) as i64))
+            let time = origin.saturating_add_signed((f64::from(since) * 1e6) as i64);
+            // A mark that seems older than its recording shows how early the epoch's time is.
+            // Moving the epoch, not just this mark, keeps the intervals to later ones true.
+            let lag = self.recorded_at.saturating_sub(time);
+            epoch.time = Some(origin + lag);
+            Ok(time + lag)
         })
     }
 }
@@ -138,7 +147,7 @@ impl<D: Driver> Epoch<D> {
         if let Some(time) = self
             .time
             .take()
-            .filter(|time| clock::now() - time < EPOCH_LIFE)
+            .filter(|time| clock::now() < time + EPOCH_LIFE)
         {
             return Ok(*self.time.insert(time));
         }

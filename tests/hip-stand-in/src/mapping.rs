@@ -40,7 +40,11 @@ impl Mapping {
             return Err(Code::OUT_OF_MEMORY.into());
         }
         // SAFETY: as above, and it is writable now.
-        unsafe { start.write_bytes(RUBBISH, size.min(RUBBISH_BYTES)) };
+        unsafe {
+            // Faulting gigabytes in page by page would take most of a test's time.
+            libc::madvise(start, size, libc::MADV_HUGEPAGE);
+            start.write_bytes(RUBBISH, size.min(RUBBISH_BYTES));
+        }
         Ok(mapping)
     }
 
