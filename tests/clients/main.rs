@@ -69,6 +69,35 @@ fn dpctl_passes_its_memory_tests(adapter: &str) {
     println!("{summary}");
 }
 
+#[test]
+fn an_adapter_fills_no_table_for_an_older_loader() {
+    let scratch = Scratch::default();
+    let loader = scratch.path("libur_loader.so.0");
+    run(cc()
+        .arg(source("tests/clients/older_loader.c"))
+        .args([
+            "-shared",
+            "-fPIC",
+            "-Wl,-soname,libur_loader.so.0",
+            "-ldl",
+            "-o",
+        ])
+        .arg(&loader));
+    let output = run(isolated("true")
+        .env("LD_PRELOAD", loader)
+        .env("ADAPTER", library("cpu")));
+    let refused = ur_api::ur::Status::UNSUPPORTED_VERSION.0;
+    assert_eq!(
+        output.stdout,
+        format!("status {refused}, table untouched\n")
+    );
+    assert!(
+        output.stderr.contains("before oneAPI 2026.2"),
+        "{}",
+        output.stderr
+    );
+}
+
 macro_rules! on_adapters {
     ($($adapter:ident),*) => {$(
         mod $adapter {

@@ -81,7 +81,7 @@ pub fn device(api: &Api, device: CUdevice) -> Result<Description> {
         },
         transfers: TransferTraits {
             // The driver copies an upload this small into its command queue, without waiting.
-// Larger ones, and all downloads, were measured to be quicker staged.
+            // Larger ones, and all downloads, were measured to be quicker staged.
             direct_upload: 32 * KIB,
             longest_pattern: fill::LONGEST_PATTERN,
             smallest_chunk: 256 * KIB,

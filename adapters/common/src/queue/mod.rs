@@ -27,6 +27,7 @@ use crate::background::{self, Serial};
 use crate::context::Context;
 use crate::device::Device;
 use crate::event::{Event, WaitList};
+use crate::hardware::warn_on_failure;
 use crate::work::Work;
 
 /// A caller that gets this far ahead of the lane waits for it.
@@ -184,7 +185,12 @@ impl Queue {
 
     /// Ends a job for a caller who is still here to learn the outcome.
     fn answer(&self, job: Job, outcome: Result<Ending>) -> Result<()> {
-        let ending = outcome?;
+        // A part of a failed command may have started, and a blocking caller is about to reuse its memory.
+        let ending = outcome.inspect_err(|_| {
+            if job.blocking {
+                warn_on_failure(self.timeline.drain());
+            }
+        })?;
         if let Some(event) = &job.event {
             event.leave_lane(Ok(ending));
         }
