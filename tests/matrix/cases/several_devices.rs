@@ -6,6 +6,7 @@ use crate::client::*;
 tests![
     a_context_lists_both,
     usm_moves_between_them,
+    peer_access_spares_the_host,
     either_queue_fills_host_usm,
     events_order_work_across_them,
     a_buffer_follows_its_users,
@@ -176,4 +177,57 @@ fn a_recording_stays_on_its_device(f: &Fixture) {
     {
         second.refuses(Status::INVALID_DEVICE, recording.replay());
     }
+}
+
+fn peer_access_spares_the_host(f: &Fixture) {
+    let (f, second) = pair(f);
+    let (ours, theirs) = (f.device, second.info::<DeviceHandle>(QueueInfo::DEVICE));
+    let [access, atomics] = [
+        ExpPeerInfo::UR_PEER_ACCESS_SUPPORT,
+        ExpPeerInfo::UR_PEER_ATOMICS_SUPPORT,
+    ]
+    .map(|name| {
+        let mut answer = -1i32;
+        ok!(urUsmP2PPeerAccessGetInfoExp(
+            ours,
+            theirs,
+            name,
+            4,
+            (&raw mut answer).cast(),
+            null_mut()
+        ));
+        answer
+    });
+    assert!((0..=access).contains(&atomics));
+    gives!(
+        INVALID_NULL_HANDLE,
+        urUsmP2PEnablePeerAccessExp(ours, DeviceHandle::NULL)
+    );
+    if access == 0 {
+        return gives!(INVALID_OPERATION, urUsmP2PEnablePeerAccessExp(ours, theirs));
+    }
+    let (here, there) = (f.allocate(Kind::Device, MIB), memory_of(&f, &second, MIB));
+    let staged = || {
+        let bytes = noise(MIB);
+        there.store(&bytes);
+        let [staged] = f.rise([ext::DEVICE_INFO_BYTES_STAGED], || {
+            f.queue.run(copy(here.start, there.start, MIB))
+        });
+        assert_bytes(&here.bytes(), &bytes);
+        staged
+    };
+    let before = staged();
+    ok!(urUsmP2PEnablePeerAccessExp(ours, theirs));
+    assert_eq!(staged(), 0);
+    f.queue.push(fill(there.start, &[3], MIB));
+    if before != 0 {
+        gives!(INVALID_OPERATION, urUsmP2PEnablePeerAccessExp(ours, theirs));
+        gives!(
+            INVALID_OPERATION,
+            urUsmP2PDisablePeerAccessExp(theirs, ours)
+        );
+    }
+    ok!(urUsmP2PDisablePeerAccessExp(ours, theirs));
+    assert_repeats(&there.bytes(), &[3]);
+    assert_eq!(staged(), before);
 }

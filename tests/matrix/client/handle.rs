@@ -101,6 +101,7 @@ handles! {
     EventHandle: EventInfo, urEventGetInfo, urEventRetain, urEventRelease;
     MemHandle: MemInfo, urMemGetInfo, urMemRetain, urMemRelease;
     SamplerHandle: SamplerInfo, urSamplerGetInfo, urSamplerRetain, urSamplerRelease;
+    PhysicalMemHandle: PhysicalMemInfo, urPhysicalMemGetInfo, urPhysicalMemRetain, urPhysicalMemRelease;
     UsmPoolHandle: UsmPoolInfo, urUSMPoolGetInfo, urUSMPoolRetain, urUSMPoolRelease;
     ProgramHandle: ProgramInfo, urProgramGetInfo, urProgramRetain, urProgramRelease;
     KernelHandle: KernelInfo, urKernelGetInfo, urKernelRetain, urKernelRelease;
