@@ -18,11 +18,16 @@ mod cuda;
 pub mod hip;
 mod vulkan;
 
+/// Those above. Vulkan has more, for what is peculiar to shaders.
+const SHARED: [&str; 8] = [
+    "axpb", "flip", "locate", "echo", "follow", "churn", "reverse", "count",
+];
+
 /// A binary that holds `kernel`, alone or with others, if the adapter's format can express it.
 pub fn binary(adapter: &str, kernel: &str) -> Option<Vec<u8>> {
     let binary = match adapter {
-        "cuda" => cuda::binary,
-        "hip" => hip::binary,
+        "cuda" if SHARED.contains(&kernel) => cuda::binary,
+        "hip" if SHARED.contains(&kernel) => hip::binary,
         "vulkan" => vulkan::binary,
         _ => return None,
     };
