@@ -11,29 +11,52 @@ tests![
     unused_queues_start_no_thread,
     released_queues_leave_no_thread
 ];
-tests![Alone: a_fork_before_first_use_works, a_fork_after_first_use_harms_no_one];
+tests![Alone:
+    a_fork_before_first_use_works,
+    a_fork_after_first_use_harms_no_one,
+    a_child_forked_after_first_use_may_run_exit_handlers,
+];
 
-fn cpu_time() -> Duration {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
+/// The CPU clocks of this thread and of those named `ferrule-*`. A driver's own threads may poll.
+fn our_clocks() -> Vec<libc::clockid_t> {
+    let ours = |task: std::fs::DirEntry| {
+        let name = std::fs::read_to_string(task.path().join("comm")).ok()?;
+        let id: libc::clockid_t = task.file_name().to_str()?.parse().ok()?;
+        // Linux's name for a thread's clock, as `pthread_getcpuclockid` makes it.
+        name.starts_with("ferrule-").then_some((!id << 3) | 6)
     };
-    // SAFETY: `time` is writable.
-    let result = unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
-    assert_eq!(result, 0);
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    let tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+    tasks
+        .filter_map(ours)
+        .chain([libc::CLOCK_THREAD_CPUTIME_ID])
+        .collect()
+}
+
+/// None if one of the threads has ended.
+fn cpu_time(clocks: &[libc::clockid_t]) -> Option<Duration> {
+    let read = |&clock| {
+        let mut time = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
+        // SAFETY: `time` is writable.
+        let result = unsafe { libc::clock_gettime(clock, &mut time) };
+        (result == 0).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    };
+    clocks.iter().map(read).sum()
 }
 
 /// Workers may spin briefly, so this looks for one quiet spell. A busy machine only makes it quieter.
 fn assert_falls_quiet() {
-    eventually(
-        "a tenth of a second cost under half a millisecond of CPU time",
-        || {
-            let before = cpu_time();
-            std::thread::sleep(Duration::from_millis(100));
-            cpu_time() - before < Duration::from_micros(500)
-        },
-    );
+    let spell = || {
+        let clocks = our_clocks();
+        let before = cpu_time(&clocks)?;
+        std::thread::sleep(Duration::from_millis(100));
+        cpu_time(&clocks)?.checked_sub(before)
+    };
+    eventually("100 ms cost under 0.5 ms of CPU time", || {
+        spell().is_some_and(|cost| cost < Duration::from_micros(500))
+    });
 }
 
 /// Starts whatever threads transfers and fills use.
@@ -55,8 +78,12 @@ fn a_blocked_queue_uses_no_cpu(f: &Fixture) {
     let gate = f.queue.gate();
     let event = other.submit(fill(memory.start, &[3], PAGE), &[*gate.event]);
     std::thread::scope(|scope| {
-        scope.spawn(|| event.wait());
-        scope.spawn(|| other.finish());
+        let waiter = || std::thread::Builder::new().name("ferrule-waiter".into());
+        waiter().spawn_scoped(scope, || event.wait()).unwrap();
+        waiter().spawn_scoped(scope, || other.finish()).unwrap();
+        eventually("the waiters and the gate have threads", || {
+            our_clocks().len() >= 4
+        });
         assert_falls_quiet();
         gate.open();
     });
@@ -93,14 +120,15 @@ fn fill_and_check(f: &Fixture) {
     assert_repeats(&memory.bytes(), &pattern);
 }
 
-/// Runs `work` in a forked child, which must then exit cleanly.
-fn in_child(work: impl FnOnce()) {
+/// Runs `work` in a forked child, which must then `leave` cleanly.
+fn in_child(leave: unsafe extern "C" fn(libc::c_int) -> !, work: impl FnOnce()) {
     // SAFETY: what a child of a threaded process can still do is the thing under test.
     let child = unsafe { libc::fork() };
     if child == 0 {
         // Only a skip unwinds, and the parent meets the same one.
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        std::process::exit(0);
+        // SAFETY: it is `exit` or `_exit`.
+        unsafe { leave(0) };
     }
     let mut status = -1;
     // SAFETY: `status` is writable.
@@ -113,7 +141,7 @@ fn in_child(work: impl FnOnce()) {
 }
 
 fn a_fork_before_first_use_works() {
-    in_child(|| fill_and_check(&Fixture::new()));
+    in_child(libc::exit, || fill_and_check(&Fixture::new()));
     fill_and_check(&Fixture::new());
 }
 
@@ -121,12 +149,28 @@ fn a_fork_before_first_use_works() {
 fn a_fork_after_first_use_harms_no_one() {
     let f = Fixture::new();
     fill_and_check(&f);
-    in_child(|| {
+    in_child(libc::_exit, || {
         gives!(
             DEVICE_NOT_AVAILABLE,
             urContextCreate(1, &f.device, null(), &mut Default::default())
         );
         f.queue.refuses(Status::DEVICE_NOT_AVAILABLE, marker());
+        for status in [f.queue.release(), f.context.release()] {
+            assert!(
+                [Status::SUCCESS, Status::DEVICE_NOT_AVAILABLE].contains(&status),
+                "{status:?}"
+            );
+        }
     });
+    fill_and_check(&f);
+}
+
+fn a_child_forked_after_first_use_may_run_exit_handlers() {
+    let f = Fixture::new();
+    if f.device.info::<DeviceType>(DeviceInfo::TYPE) != DeviceType::CPU {
+        skip!("a GPU driver's own exit handler may crash a forked child");
+    }
+    fill_and_check(&f);
+    in_child(libc::exit, || ());
     fill_and_check(&f);
 }
