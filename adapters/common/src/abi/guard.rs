@@ -1,6 +1,6 @@
 //! What surrounds every entry point: no panic escapes, and each failure leaves a message.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
@@ -14,7 +14,14 @@ use ur_api::{Error, Result, error};
 use super::args::{LoggerCallback, UserData};
 
 thread_local! {
-    static LAST_ERROR: RefCell<(CString, i32)> = RefCell::default();
+    static LAST_FAILURE: Cell<Option<Failure>> = const { Cell::new(None) };
+}
+
+/// Clients fail calls by the thousand to learn what a device takes, so it is put in words on demand.
+struct Failure {
+    call: &'static str,
+    error: Error,
+    message: Option<CString>,
 }
 
 static FORKED: AtomicBool = AtomicBool::new(false);
@@ -38,7 +45,7 @@ pub fn guard(call: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
     }
     match contain(body) {
         Ok(()) => Status::SUCCESS,
-        Err(error) => report(call, &error),
+        Err(error) => report(call, error),
     }
 }
 
@@ -51,11 +58,16 @@ pub fn contain<T, E: From<Error>>(body: impl FnOnce() -> Result<T, E>) -> Result
 
 /// This thread's last message, which lasts until its next failure, and the driver's code.
 pub fn last_error() -> (*const c_char, i32) {
-    let last = LAST_ERROR.try_with(|last| {
-        let (message, code) = &*last.borrow();
-        (message.as_ptr(), *code)
+    let last = LAST_FAILURE.try_with(|last| {
+        let mut it = last.take()?;
+        let message = it
+            .message
+            .get_or_insert_with(|| message(it.call, &it.error));
+        let answer = (message.as_ptr(), it.error.driver_code());
+        last.set(Some(it));
+        Some(answer)
     });
-    last.unwrap_or((c"".as_ptr(), 0))
+    last.ok().flatten().unwrap_or((c"".as_ptr(), 0))
 }
 
 /// From now on a forked child is refused: it has none of our threads, and no working driver.
@@ -71,33 +83,45 @@ pub fn refuse_after_fork() {
 }
 
 #[cold]
-fn refuse_in_child(call: &str) -> Status {
+fn refuse_in_child(call: &'static str) -> Status {
     // The child's exit handlers release what it inherited, and must not fail for it.
     if call.ends_with("Release") || call == "urUSMFree" {
         return Status::SUCCESS;
     }
-    let message = format!("{call}: this process was forked after its parent had used the adapter");
-    remember(CString::new(message).unwrap_or_default(), 0);
-    Status::DEVICE_NOT_AVAILABLE
+    let error = error!(
+        DEVICE_NOT_AVAILABLE,
+        "this process was forked after its parent had used the adapter"
+    );
+    remember(call, error)
 }
 
 #[cold]
-fn report(call: &str, error: &Error) -> Status {
-    let message = format!("{call}: {error}");
-    log::debug(&message);
-    let message = CString::new(message).unwrap_or_default();
+fn report(call: &'static str, error: Error) -> Status {
+    log::debug(format_args!("{call}: {error}"));
     let logger = *LOGGER.lock();
     if let Some((callback, data)) = logger.callback
         && logger.level != LoggerLevel::QUIET
     {
+        let message = message(call, &error);
         // SAFETY: the program gave this callback for this use.
         unsafe { callback(LoggerLevel::ERROR, message.as_ptr(), data.pointer()) };
     }
-    remember(message, error.driver_code());
-    error.status()
+    remember(call, error)
 }
 
-fn remember(message: CString, driver_code: i32) {
+fn remember(call: &'static str, error: Error) -> Status {
+    let (status, message) = (error.status(), None);
     // A thread that is exiting has nowhere to keep it.
-    let _ = LAST_ERROR.try_with(|last| last.replace((message, driver_code)));
+    let _ = LAST_FAILURE.try_with(|last| {
+        last.set(Some(Failure {
+            call,
+            error,
+            message,
+        }))
+    });
+    status
+}
+
+fn message(call: &str, error: &Error) -> CString {
+    CString::new(format!("{call}: {error}")).unwrap_or_default()
 }

@@ -1,8 +1,8 @@
 use std::ffi::CStr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use ur_api::ur::{self, DevicePartition, DeviceType};
-use ur_api::{ListOut, Result, bail, clock, ensure};
+use ur_api::{Error, ListOut, Result, bail, clock, ensure, error};
 
 use crate::abi::args::{FromRaw, Out, known, list, write_optional};
 use crate::abi::handle::{Object, Ref};
@@ -126,7 +126,10 @@ pub unsafe fn device_select_binary(
             return out.write(index as u32);
         }
     }
-    bail!(INVALID_BINARY, "none of the binaries is for {wanted:?}")
+    // libsycl asks this of each of dpnp's 17,000 images, every time it looks for a default device.
+    static NONE: LazyLock<Error> =
+        LazyLock::new(|| error!(INVALID_BINARY, "no binary is for the device's platform"));
+    Err(NONE.clone())
 }
 
 pub fn device_wait_exp(device: Ref<Device>) -> Result<()> {
