@@ -63,6 +63,11 @@ impl Device {
         parts.iter().map(sub_device).collect()
     }
 
+    /// Whether its programs take specialisation constants, which a native platform's binaries lack.
+    pub fn specialises(&self) -> bool {
+        self.hardware.compiler.is_some() && self.platform.backend == ur::Backend::OPENCL
+    }
+
     /// Whether this is `other`, or a part of it.
     pub fn is_within(&self, other: &Self) -> bool {
         let parent = self.partition.as_ref().map(|partition| &partition.parent);

@@ -229,7 +229,7 @@ fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
     let identity = || compiler.map(|it| it.identify());
     match query {
         Info::IL_VERSION => out.text(compiler.map_or("", |_| IL_VERSIONS)),
-        Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS => out.value(compiler.is_some()),
+        Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS => out.value(device.specialises()),
         Info::SUB_GROUP_SIZES_INTEL => match compiler.map(|it| it.dialect()) {
             Some(Dialect::C) => out.list(&ferrule_jit::cpu::SUB_GROUP_SIZES),
             _ => out.value(device.description().compute.sub_group_size.max(1)),

@@ -1,12 +1,12 @@
 //! Creating, building and querying programs. Every list and string must be as long as it is said to be.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ur_api::ur::{self, ProgramBuildInfo, ProgramInfo};
-use ur_api::{Error, InfoOut, Result, ensure};
+use ur_api::{Error, InfoOut, Result, bail, ensure};
 
 use super::unanswered;
 use crate::abi::args::{FromRaw, Out, list, objects};
@@ -37,6 +37,11 @@ pub unsafe fn program_create_with_binary(
     properties: *const ur::ProgramProperties,
     out: Out<ur::ProgramHandle>,
 ) -> Result<()> {
+    ensure!(
+        !devices.is_null() && !lengths.is_null() && !binaries.is_null(),
+        INVALID_NULL_POINTER,
+        "phDevices, pLengths or ppBinaries is null"
+    );
     // SAFETY: the caller vouches for the lists, and for what they point to.
     unsafe {
         let lengths = list(lengths, count as usize, "pLengths")?;
@@ -77,11 +82,7 @@ pub unsafe fn program_set_specialization_constants(
     );
     ensure!(count != 0, INVALID_SIZE, "count is 0");
     ensure!(
-        program
-            .context
-            .hardware
-            .iter()
-            .all(|it| it.compiler.is_some()),
+        program.context.devices.iter().all(|it| it.specialises()),
         UNSUPPORTED_FEATURE,
         "the device takes no specialisation constants"
     );
@@ -172,6 +173,19 @@ pub unsafe fn program_link_exp(
             out,
         )
     }
+}
+
+pub fn program_get_function_pointer(
+    device: Ref<Device>,
+    program: Ref<Program>,
+    name: &CStr,
+    _: Out<*mut c_void>,
+) -> Result<()> {
+    program.target(&device)?.loaded()?.kernel(name)?;
+    bail!(
+        FUNCTION_ADDRESS_NOT_AVAILABLE,
+        "kernels cannot call {name:?} through a pointer"
+    )
 }
 
 pub unsafe fn program_get_info(
