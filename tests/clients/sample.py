@@ -85,10 +85,11 @@ def device_works():
     import dpctl.memory
 
     try:
-        dpctl.memory.MemoryUSMDevice(8).copy_to_host()
+        memory, sent = dpctl.memory.MemoryUSMDevice(8), os.urandom(8)
+        memory.copy_from_host(sent)
+        return memory.tobytes() == sent
     except Exception:
         return False
-    return True
 
 
 def read(path):
