@@ -14,6 +14,7 @@ mod launches;
 mod maps;
 mod model;
 mod objects;
+mod portable;
 mod process;
 mod programs;
 mod queues;

@@ -61,6 +61,8 @@ impl Target {
 
 pub fn all(options: &Options) -> Vec<Target> {
     let mut targets = vec![Target::new("cpu", "cpu"), Target::new("cuda", "cuda")];
+    let portable = Target::new("cuda-spirv", "cuda").with(crate::kernels::spirv::VARIABLE, "1");
+    targets.push(portable.only("launch"));
     if options.real_hip {
         targets.push(Target::new("hip", "hip"));
     } else {

@@ -16,6 +16,7 @@
 
 mod cuda;
 pub mod hip;
+pub mod spirv;
 mod vulkan;
 
 /// Those above. Vulkan has more, for what is peculiar to shaders.
@@ -25,7 +26,9 @@ const SHARED: [&str; 8] = [
 
 /// A binary that holds `kernel`, alone or with others, if the adapter's format can express it.
 pub fn binary(adapter: &str, kernel: &str) -> Option<Vec<u8>> {
+    let is_portable = adapter == "cpu" || std::env::var_os(spirv::VARIABLE).is_some();
     let binary = match adapter {
+        _ if is_portable && SHARED.contains(&kernel) => spirv::binary,
         "cuda" if SHARED.contains(&kernel) => cuda::binary,
         "hip" if SHARED.contains(&kernel) => hip::binary,
         "vulkan" => vulkan::binary,

@@ -168,3 +168,6 @@ fn trim(shard: &Path, limit: u64) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;
