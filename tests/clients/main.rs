@@ -1,5 +1,7 @@
 //! Programs that know nothing of Ferrule, on the output of `cargo xtask dist`.
 
+mod dpnp;
+
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Command;

@@ -1,0 +1,76 @@
+//! Stock dpnp.tensor, whose kernels are SPIR-V, on the CPU adapter.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use ferrule_system_tests::{Scratch, run, source, venv};
+
+use crate::{client, library};
+
+const SAMPLE: usize = 250;
+
+/// The one fixture that the tensor tests take from a file that imports all of dpnp.
+const CONFTEST: &str = "
+import numpy, pytest
+
+@pytest.fixture
+def suppress_invalid_numpy_warnings():
+    with numpy.errstate(invalid='ignore'):
+        yield
+";
+
+/// The installed dpnp.tensor without the rest of dpnp, which would need 440 MB of oneMKL.
+fn tensor_alone() -> Scratch {
+    let find = "import sysconfig; print(sysconfig.get_path('platlib'), end='')";
+    let packages = run(Command::new(venv("bin/python")).args(["-c", find])).stdout;
+    let site = Scratch::default();
+    site.write("dpnp/__init__.py", "import dpctl\n");
+    site.write("dpnp/tests/__init__.py", "");
+    site.write("dpnp/tests/conftest.py", CONFTEST);
+    for part in ["dpnp/tensor", "dpnp/tests/tensor"] {
+        symlink(format!("{packages}/{part}"), site.path(part)).unwrap();
+    }
+    site
+}
+
+fn python(site: &Scratch) -> Command {
+    let mut command = client("cpu", venv("bin/python"));
+    command
+        .arg("-B")
+        .current_dir(site.path("."))
+        .env("PYTHONPATH", source("tests/clients"))
+        .env("FERRULE_CACHE_DIR", site.path("cache"))
+        .env("UR_ADAPTERS_FORCE_LOAD", library("cpu"));
+    command
+}
+
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn a_sample_of_its_tests_passes() {
+    let site = tensor_alone();
+    run(python(&site)
+        .args("-m pytest -q -p no:cacheprovider -p sample dpnp/tests/tensor".split(' '))
+        .args([format!("--sample={SAMPLE}"), "--results=results".into()]));
+    let results = fs::read_to_string(site.path("results")).unwrap();
+    let passed = results.matches(r#""outcome": "passed""#).count();
+    assert!(
+        passed >= SAMPLE * 9 / 10,
+        "{passed} passed; the rest skipped"
+    );
+}
+
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn a_second_process_starts_no_compiler() {
+    const PROGRAM: &str = "import dpnp.tensor as t; print(int(t.sum(t.arange(1000))))";
+    let site = tensor_alone();
+    let cc = site.write("my cc", "#!/bin/sh\necho >>\"$0.runs\"\nexec cc \"$@\"\n");
+    run(Command::new("chmod").arg("+x").arg(&cc));
+    let runs = || {
+        let output = run(python(&site).args(["-c", PROGRAM]).env("FERRULE_CC", &cc));
+        assert_eq!(output.stdout, "499500\n");
+        fs::read(site.path("my cc.runs")).unwrap().len()
+    };
+    assert_eq!(runs(), runs());
+}
