@@ -5,6 +5,7 @@ mod code_objects;
 mod every_call;
 mod faults;
 mod graphs;
+mod ownership;
 mod sharing;
 
 use hip_stand_in::{ROCM_VARIABLE, StandIn};

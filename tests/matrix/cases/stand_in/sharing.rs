@@ -1,6 +1,6 @@
 //! Ferrule shares the driver with the program, and never holds the program up for it.
 
-use hip_stand_in::{Code, Fault, loaded};
+use hip_stand_in::{Code, Fault};
 
 use super::stand_in;
 use crate::client::command::{copy, fill};
@@ -16,10 +16,11 @@ tests![
 macro_rules! hip {
     ($function:ident($($argument:expr),*)) => {
         // SAFETY: each call passes arguments of the types that the function takes.
-        unsafe { loaded::<extern "C" fn($(hip!(@any $argument)),*) -> Code>(stringify!($function))($($argument),*) }
+        unsafe { hip_stand_in::loaded::<extern "C" fn($(hip!(@any $argument)),*) -> Code>(stringify!($function))($($argument),*) }
     };
     (@any $argument:expr) => { _ };
 }
+pub(super) use hip;
 
 fn non_blocking_calls_return_while_the_device_stands_still(f: &Fixture) {
     let driver = stand_in();
