@@ -100,6 +100,15 @@ fn an_adapter_fills_no_table_for_an_older_loader() {
     );
 }
 
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn dpctl_builds_spirv_through_the_icd_loader() {
+    let output = run(client("cpu", venv("bin/python"))
+        .arg(source("tests/clients/spirv_program.py"))
+        .env("UR_ADAPTERS_FORCE_LOAD", library("cpu")));
+    assert_eq!(output.stdout, "ok\n");
+}
+
 macro_rules! on_adapters {
     ($($adapter:ident),*) => {$(
         mod $adapter {

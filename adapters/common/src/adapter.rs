@@ -14,6 +14,7 @@ use crate::abi::table;
 use crate::device::Device;
 use crate::hardware::Hardware;
 use crate::native::Exposed;
+use crate::native::opencl::icd_loader;
 use crate::settings;
 use crate::usm::Allocation;
 
@@ -148,6 +149,7 @@ impl Adapter {
                 diagnosis
             });
         }
+        icd_loader::load_for_sycl();
         // libsycl gives SPIR-V only to an OpenCL platform, and native binaries only to another.
         let backends = self
             .cell

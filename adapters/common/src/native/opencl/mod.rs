@@ -5,6 +5,7 @@
 
 mod calls;
 mod dispatch;
+pub mod icd_loader;
 mod info;
 
 use std::ffi::c_void;
