@@ -11,6 +11,7 @@ use ur_api::{ListOut, Result, ur};
 use crate::abi::guard::{guard, refuse_after_fork};
 use crate::abi::handle::{Header, Object, object};
 use crate::abi::table;
+use crate::background::Serial;
 use crate::device::Device;
 use crate::hardware::Hardware;
 use crate::native::Exposed;
@@ -134,10 +135,17 @@ impl Adapter {
         refuse_after_fork();
         let team = Arc::new(settings::team(self.name(), Vec::new()));
         let pins = Box::leak(Box::default());
+        let reaper = Serial::default();
         let (mut hardware, mut problems) = (Vec::new(), Vec::new());
         for found in (self.cell.open)() {
             match found {
-                Ok(driver) => hardware.push(Hardware::new(driver, team.clone(), pins, &config)),
+                Ok(driver) => hardware.push(Hardware::new(
+                    driver,
+                    team.clone(),
+                    pins,
+                    reaper.clone(),
+                    &config,
+                )),
                 Err(problem) => problems.push(problem.to_string()),
             }
         }

@@ -35,7 +35,7 @@ pub struct Hardware {
     pub stager: Stager,
     pub team: Arc<Team>,
     pub counters: Counters,
-    /// Drops what was released while commands still used it.
+    /// Drops what was released while commands still used it, for all the devices of a driver.
     pub reaper: Serial,
     spare_timelines: Mutex<Vec<Timeline>>,
     contexts: AtomicUsize,
@@ -63,6 +63,7 @@ impl Hardware {
         driver: Arc<dyn backend::Device>,
         team: Arc<Team>,
         pins: &'static Pins,
+        reaper: Serial,
         config: &AdapterConfig,
     ) -> &'static Self {
         let (description, tuning) = (driver.description(), &config.tuning);
@@ -84,7 +85,7 @@ impl Hardware {
             ),
             team,
             counters: Counters::default(),
-            reaper: Serial::default(),
+            reaper,
             spare_timelines: Mutex::default(),
             contexts: AtomicUsize::new(0),
             driver,

@@ -128,14 +128,7 @@ pub fn obtain(context: &Context, request: Request) -> Result<Arc<Allocation>> {
         (None, None) => context.hardware[0],
     };
     let source = pool.as_ref().map(|pool| pool.on(hardware)).transpose()?;
-    let memory = match hardware.allocate_from(source, kind, size, alignment) {
-        Err(error) if error.is_out_of_memory() => {
-            // Frees that wait for commands all go through the first device.
-            context.hardware[0].reaper.wait();
-            hardware.allocate_from(source, kind, size, alignment)
-        }
-        outcome => outcome,
-    }?;
+    let memory = hardware.allocate_from(source, kind, size, alignment)?;
     let flags = pool.as_ref().map(|pool| pool.flags).unwrap_or_default();
     if flags.contains(ur::UsmPoolFlags::ZERO_INITIALIZE_BLOCK) {
         let whole = Located::on(hardware, Region::line(memory.start, size));
