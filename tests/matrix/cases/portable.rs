@@ -13,6 +13,7 @@ tests![
     a_missing_import_fails_the_link_by_name,
     a_kernel_keeps_the_shape_that_it_demands,
     local_memory_goes_only_where_it_is_declared,
+    a_small_overrun_of_local_memory_is_borne,
     globals_are_found_by_name,
     bad_il_and_constants_are_refused,
     functions_have_no_addresses,
@@ -319,4 +320,21 @@ fn functions_have_no_addresses(f: &Fixture) {
     };
     assert_eq!(ask(c"count"), Status::FUNCTION_ADDRESS_NOT_AVAILABLE);
     assert_eq!(ask(c"absent"), Status::INVALID_KERNEL_NAME);
+}
+
+fn a_small_overrun_of_local_memory_is_borne(f: &Fixture) {
+    let (kernel, bytes) = (built(f, module(f, KERNELS)).kernel("reverse"), noise(4096));
+    let memory = f.memory(Kind::Device, &bytes);
+    let (whole, short) = (Argument::Local(4096), Argument::Local(4));
+    f.queue.push(launch(
+        *kernel,
+        Grid::new(&[], &[1024], &[1024]),
+        arguments![&memory, whole, short],
+    ));
+    let data = words(&bytes);
+    let expected = data
+        .iter()
+        .zip(data.iter().rev())
+        .map(|(own, mirror)| own.wrapping_mul(3).wrapping_add(*mirror));
+    assert_eq!(words(&memory.bytes()), Vec::from_iter(expected));
 }

@@ -19,6 +19,9 @@ use crate::queue::{Step, Turn, Uses};
 pub const PARAMETER_SPACE: usize = 4000;
 /// That of the widest vector type.
 const LOCAL_ALIGNMENT: usize = 128;
+/// Spare local memory for each work-item. In some of dpnp's kernels, those that have no element
+/// read past a local argument and ignore the value, which Intel's devices bear and NVIDIA's do not.
+const LOCAL_SLACK: usize = 16;
 
 #[derive(Clone)]
 pub enum Argument {
@@ -155,6 +158,10 @@ impl Launch {
             OUT_OF_RESOURCES,
             "{name:?} needs {needed} bytes of local memory, of {limit}"
         );
+        if on_device.portable.is_some() && local_memory != 0 {
+            let items: usize = group_size.iter().product();
+            local_memory += (LOCAL_SLACK * (items + 1)).min(limit - needed);
+        }
         Ok(Box::new(Self {
             kernel,
             form,
