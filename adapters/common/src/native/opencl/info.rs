@@ -66,6 +66,8 @@ queries! {
         CL_DRIVER_VERSION 0x102D => api::device_get_info(it, DeviceInfo::DRIVER_VERSION, out),
         CL_DEVICE_EXTENSIONS 0x1030 => api::device_get_info(it, DeviceInfo::EXTENSIONS, out),
         CL_DEVICE_PLATFORM 0x1031 => out.value(handle(&it.platform)),
+        // If this fails, oneMKL throws with a lock held, and its next call never returns.
+        CL_DEVICE_PARENT_DEVICE 0x1042 => out.value(it.partition.as_ref().map_or(0, |it| handle(&it.parent))),
     }
     "clGetContextInfo" context(it: Context; out) {
         CL_CONTEXT_REFERENCE_COUNT 0x1080 => out.value(it.references()),
