@@ -4,6 +4,7 @@
 //! unless memory orders them after it, which closes it.
 
 use super::frame::Frame;
+use super::lane_loop::LaneLoop;
 use super::plan::Plan;
 use crate::emit::expression::{floating, operation, parallel_copy};
 use crate::emit::{library, put};
@@ -13,15 +14,6 @@ use crate::{Result, Target};
 
 /// The functions that glibc has had vector forms of since 2.22.
 const WIDE_FUNCTIONS: [&str; 5] = ["sin", "cos", "exp", "log", "pow"];
-
-#[derive(Default)]
-pub(super) struct LaneLoop {
-    /// Counts up from 1.
-    pub number: usize,
-    pub text: String,
-    reads: bool,
-    writes: bool,
-}
 
 pub(super) struct Gang<'a> {
     pub function: &'a Function,
@@ -104,6 +96,8 @@ impl<'a> Gang<'a> {
         }
         if def.op.floats() {
             floating(def)
+        } else if self.plan.widens_index(self.function, value) {
+            self.widened_index(value)
         } else if self.plan.is_cheap(value) {
             format!("(({})({}))", def.ty, self.expression(value))
         } else if !self.plan.divergence.varies(value)
@@ -113,6 +107,22 @@ impl<'a> Gang<'a> {
         } else {
             self.array(value) + "[lane]"
         }
+    }
+
+    /// A 32-bit index may wrap, so the C compiler cannot take its addresses to be adjacent. The
+    /// loop is therefore cut into runs that end where one wraps, and counts in 64 bits within each.
+    fn widened_index(&mut self, value: Value) -> String {
+        if self.open.indices.insert(value) {
+            let def = &self.function[value];
+            let (narrow, wide) = (self.name(def.args[0]), self.expression(value));
+            let bias = u32::from(def.op == Op::Convert { signed: true }) << 31;
+            put!(self.open.setup, "    const u64 {value} = {wide} - lane;");
+            put!(
+                self.open.setup,
+                "    to = fr_run_end(lane, to, {narrow} + {bias}u);"
+            );
+        }
+        format!("({value} + lane)")
     }
 
     pub fn array(&mut self, value: Value) -> String {
@@ -163,23 +173,16 @@ impl<'a> Gang<'a> {
     /// Appends an operation to the open loop.
     pub fn in_lane(&mut self, value: Value) -> Result<()> {
         if !self.plan.is_cheap(value) {
-            let op = self.function[value].op;
-            self.open.reads |= op.reads();
-            self.open.writes |= op.has_effect() && !matches!(op, Op::StoreInterleaved(_));
+            let def = &self.function[value];
+            self.open
+                .count(def.op, self.plan.scatters(self.function, def));
             put!(self.open.text, "    {};", self.assignment(value)?);
         }
         Ok(())
     }
 
     pub fn close_loop(&mut self) {
-        let next = LaneLoop {
-            number: self.open.number + 1,
-            ..Default::default()
-        };
-        let LaneLoop { text, .. } = std::mem::replace(&mut self.open, next);
-        if !text.is_empty() {
-            put!(self.text, "  EACH_LANE {{\n{text}  }}");
-        }
+        self.text += &self.open.close();
     }
 
     fn statement(&mut self, block: BlockId, value: Value) -> Result<()> {
@@ -205,13 +208,14 @@ impl<'a> Gang<'a> {
                 );
             }
             _ if varies => {
+                if self.open.is_full() {
+                    self.close_loop();
+                }
                 self.in_lane(value)?;
                 self.home[value.index()] = self.open.number;
             }
             op => {
-                if op.reads() && self.open.writes
-                    || op.has_effect() && (self.open.reads || self.open.writes)
-                {
+                if self.open.must_precede(op) {
                     self.close_loop();
                 }
                 put!(self.text, "  {};", self.assignment(value)?);

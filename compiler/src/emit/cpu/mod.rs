@@ -8,6 +8,7 @@
 mod excursion;
 mod frame;
 mod gang;
+mod lane_loop;
 mod plan;
 
 use super::expression::declarations;

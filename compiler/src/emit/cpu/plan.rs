@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::Result;
-use crate::ir::{Binary, BlockId, Function, Op, Value};
+use crate::ir::{Binary, BlockId, Builtin, Def, Function, Op, Value};
 use crate::limits::Budget;
 use crate::passes::{Divergence, predecessors};
 
@@ -15,6 +15,8 @@ pub struct Plan {
     pub predecessors: Vec<Vec<BlockId>>,
     /// The operations in each value that is cheap, and 0 for the rest.
     cost: Vec<u32>,
+    /// By how much each value goes up from lane to lane until it wraps, where that is known.
+    steps: Vec<Option<u64>>,
     /// The blocks before which a lane may have to wait for others, each with the values that it
     /// holds while it waits.
     stops: FxHashMap<BlockId, Vec<Value>>,
@@ -22,10 +24,20 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(function: &Function, by_rows: bool, budget: &Budget) -> Result<Self> {
+        let lane = if by_rows {
+            Builtin::LocalId(0)
+        } else {
+            Builtin::Lane
+        };
         let mut plan = Self {
             divergence: Divergence::new(function, by_rows, budget)?,
             predecessors: predecessors(function),
             cost: vec![0; function.defs.len()],
+            steps: function
+                .defs
+                .iter()
+                .map(|def| (def.op == Op::Builtin(lane)).then_some(1))
+                .collect(),
             stops: FxHashMap::default(),
         };
         plan.find_cheap_values(function);
@@ -40,6 +52,31 @@ impl Plan {
     /// seeing it whole is how the C compiler learns that the lanes' addresses are adjacent.
     pub fn is_cheap(&self, value: Value) -> bool {
         self.cost[value.index()] > 0
+    }
+
+    /// Whether a value is a 32-bit index that counts up with the lanes, made 64 bits wide.
+    pub fn widens_index(&self, function: &Function, value: Value) -> bool {
+        let def = &function[value];
+        self.step(value) == Some(1)
+            && matches!(def.op, Op::Convert { .. })
+            && def.ty.size() > function[def.args[0]].ty.size()
+            && self.is_cheap(def.args[0])
+    }
+
+    /// Whether an operation touches memory at addresses that are not adjacent from lane to lane.
+    pub fn scatters(&self, function: &Function, def: &Def) -> bool {
+        let size = def
+            .args
+            .get(1)
+            .map_or(def.ty, |&stored| function[stored].ty)
+            .size();
+        match def.op {
+            Op::Load(_) | Op::Store(_) => self
+                .step(def.args[0])
+                .is_none_or(|step| step != 0 && step != size),
+            Op::LoadInterleaved(_) | Op::StoreInterleaved(_) => self.step(def.args[0]) != Some(0),
+            _ => false,
+        }
     }
 
     /// The values that are live at the start of a block, if it is a stop.
@@ -68,7 +105,33 @@ impl Plan {
             let total = 1 + def.args.iter().map(cost).sum::<u32>();
             if simple && !def.ty.is_float() && total <= CHEAP_OPERATIONS {
                 self.cost[value.index()] = total;
+                self.steps[value.index()] = self.step_of(function, def);
             }
+        }
+    }
+
+    fn step(&self, value: Value) -> Option<u64> {
+        if self.divergence.varies(value) {
+            self.steps[value.index()]
+        } else {
+            Some(0)
+        }
+    }
+
+    fn step_of(&self, function: &Function, def: &Def) -> Option<u64> {
+        match (def.op, &def.args[..]) {
+            (Op::Binary(Binary::Add) | Op::Offset, &[a, b]) => {
+                self.step(a)?.checked_add(self.step(b)?)
+            }
+            (Op::Binary(Binary::Sub), &[a, b]) => self.step(a)?.checked_sub(self.step(b)?),
+            (Op::Binary(Binary::Mul), &[a, b]) => self.step(a)?.checked_mul(function.constant(b)?),
+            (Op::Binary(Binary::Shl), &[a, b]) => self
+                .step(a)?
+                .checked_mul(1 << (function.constant(b)? % def.ty.bits())),
+            (Op::Convert { .. }, &[a]) if def.ty.size() >= 4 => {
+                self.step(a).filter(|&step| step <= 1)
+            }
+            _ => None,
         }
     }
 

@@ -24,10 +24,13 @@ struct launch { u64 groups[3], size[3], offset[3], local_bytes; u32 dimensions; 
 #define IS_LOCAL(p) ((u64)(p) - (u64)static_local < (u64)frames - (u64)static_local)
 #define IS_PRIVATE(p) ((u64)(p) - (u64)frame < sizeof *frame)
 #ifdef __clang__
-#define EACH_LANE _Pragma("clang loop vectorize(assume_safety)") for (int lane = 0; lane < lanes; lane++)
+#define VECTOR_FOR _Pragma("clang loop vectorize(assume_safety)") for
 #else
-#define EACH_LANE _Pragma("GCC ivdep") for (int lane = 0; lane < lanes; lane++)
+#define VECTOR_FOR _Pragma("GCC ivdep") for
 #endif
+#define VECTOR_LANES(from, to) VECTOR_FOR (int lane = from; lane < to; lane++)
+// No compiler vectorises a loop that holds an asm statement.
+#define SCALAR_LANES(from, to) for (int lane = from; lane < to; ({ __asm__ volatile(""); lane++; }))
 
 //@ cuda: dialect
 // Needs fr_threads.

@@ -4,6 +4,9 @@
 //@ c: each_active
 #define EACH_ACTIVE for (u32 rest = active, lane; rest && (lane = __builtin_ctz(rest), 1); rest &= rest - 1)
 
+//@ c: run_end
+FN int $0(int from, int to, u32 index) { return __builtin_expect(~index < (u32)(to - from), 0) ? from + ~index + 1 : to; }
+
 //@ c: first_stop
 FN u32 $0(const u32 *stops, int lanes) {
   u32 first = -1;

@@ -1,0 +1,158 @@
+//! Mutated modules get a translation or an error, and never a panic.
+//!
+//! `FUZZ_SECONDS` runs for that long instead of a fixed count, from the seed `FUZZ_SEED`, and also
+//! has the C compiler check some of what is accepted.
+
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use ferrule_compiler::{Module, Program, Target};
+use kernel_cases::{Arg, Device, Launch};
+
+use crate::host::{TARGETS, build};
+
+const QUICK_RUNS: u64 = 3000;
+const HEADER_WORDS: usize = 5;
+
+type Instructions = Vec<Vec<u32>>;
+
+/// Takes the modules of each case's first launch, and leaves the case there.
+#[derive(Default)]
+struct Collector(RefCell<Vec<Vec<Vec<u8>>>>);
+
+impl Device for Collector {
+    fn sub_group_size(&self) -> usize {
+        32
+    }
+
+    fn run(&self, launch: &Launch, _: &mut [Arg]) {
+        self.0.borrow_mut().push(launch.modules.clone());
+        resume_unwind(Box::new(()));
+    }
+}
+
+fn originals() -> Vec<Vec<Instructions>> {
+    let collector = Collector::default();
+    macro_rules! collect {
+        ($($case:ident),+ $(,)?) => { $(_ = catch_unwind(AssertUnwindSafe(|| kernel_cases::cases::$case(&collector)));)+ };
+    }
+    kernel_cases::each_case!(collect);
+    collector
+        .0
+        .take()
+        .iter()
+        .map(|modules| modules.iter().map(|bytes| split(bytes)).collect())
+        .collect()
+}
+
+/// The header counts as one instruction.
+fn split(bytes: &[u8]) -> Instructions {
+    let words: Vec<u32> = bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u32::from_le_bytes(word))
+        .collect();
+    let (header, mut rest) = words.split_at(HEADER_WORDS);
+    let body = std::iter::from_fn(|| rest.split_off(..(*rest.first()? >> 16) as usize));
+    [header].into_iter().chain(body).map(Vec::from).collect()
+}
+
+/// Most changes keep the framing, so that they get past the parser.
+fn mutate(module: &mut Instructions, random: &mut Rng) {
+    let (at, other) = (random.usize(1..module.len()), random.usize(1..module.len()));
+    let (donor, bound) = (module[other].clone(), module[0][3]);
+    let kin = module
+        .iter()
+        .skip(other)
+        .find(|inst| inst[0] == module[at][0])
+        .unwrap_or(&donor)
+        .clone();
+    let inst = &mut module[at];
+    let word = random.usize(..inst.len()).max(1).min(inst.len() - 1);
+    match random.u8(..12) {
+        0 => inst[word] = random.u32(..bound),
+        1 => {
+            inst[word] =
+                [0, 1, 2, 3, 4, 7, 8, 16, 64, 1 << 20, 1 << 31, u32::MAX][random.usize(..12)]
+        }
+        2 => inst[word] = inst[word].wrapping_add_signed(random.i32(-3..=3)),
+        3 | 4 => inst[word] = kin[word.min(kin.len() - 1)],
+        5 => inst[0] = donor[0],
+        6 => inst[0] = inst[0].wrapping_add_signed(random.i32(-8..=8)),
+        7 => inst.truncate(word.max(1)),
+        8 => inst.push(random.u32(..bound)),
+        9 => module.swap(at, other),
+        10 => drop(module.remove(at)),
+        _ => module.insert(at, donor),
+    }
+}
+
+fn join(module: &mut Instructions, random: &mut Rng) -> Vec<u8> {
+    module[1..]
+        .iter_mut()
+        .for_each(|inst| inst[0] = (inst.len() as u32) << 16 | inst[0] & 0xffff);
+    let mut bytes: Vec<u8> = module
+        .concat()
+        .into_iter()
+        .flat_map(u32::to_le_bytes)
+        .collect();
+    let at = random.usize(..bytes.len());
+    match random.u8(..32) {
+        0 => bytes.truncate(at),
+        1 | 2 => bytes[at] ^= 1 << random.u8(..8),
+        _ => {}
+    }
+    bytes
+}
+
+/// Says whether the mutant was accepted.
+fn attempt(originals: &[Vec<Instructions>], seed: u64, compile: bool) -> bool {
+    let mut random = Rng::with_seed(seed);
+    let mut modules = originals[random.usize(..originals.len())].clone();
+    for _ in 0..random.u8(1..=3) {
+        let which = random.usize(..modules.len());
+        mutate(&mut modules[which], &mut random);
+    }
+    let target = TARGETS[random.usize(..TARGETS.len())];
+    let parsed: Result<Vec<_>, _> = modules
+        .iter_mut()
+        .map(|module| Module::parse(&join(module, &mut random)))
+        .collect();
+    let translation = parsed
+        .and_then(Program::link)
+        .and_then(|program| program.translate(target, &Default::default()));
+    if let (Ok(translation), Target::C, true) = (&translation, target, compile) {
+        build(translation);
+    }
+    translation.is_ok()
+}
+
+#[test]
+fn mutants_never_panic() {
+    let number = |name| {
+        std::env::var(name)
+            .ok()
+            .map(|text| text.parse::<u64>().expect("a number"))
+    };
+    let (limit, first) = (
+        number("FUZZ_SECONDS").map(Duration::from_secs),
+        number("FUZZ_SEED").unwrap_or(0),
+    );
+    let (originals, start) = (originals(), Instant::now());
+    let (mut runs, mut accepted) = (0, 0);
+    while limit.map_or(runs < QUICK_RUNS, |limit| start.elapsed() < limit) {
+        let seed = first + runs;
+        let outcome =
+            catch_unwind(|| attempt(&originals, seed, limit.is_some() && seed % 100 == 0));
+        accepted += u64::from(outcome.unwrap_or_else(|_| panic!("FUZZ_SEED={seed} failed")));
+        runs += 1;
+    }
+    println!("{runs} mutants, of which {accepted} were accepted");
+    assert!(
+        accepted > runs / 50 && accepted < runs / 2,
+        "the mutator no longer tests both outcomes"
+    );
+}

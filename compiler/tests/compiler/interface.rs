@@ -1,0 +1,168 @@
+//! What a translation says of its kernels and globals, and what it does with a module's text.
+
+use std::process::Command;
+
+use ferrule_compiler::ParamKind::{Image, Local, Pointer, Sampler, Value};
+use ferrule_compiler::{Module, Program, SpecConstant, Target};
+use kernel_cases::{Arg, Shape, assemble};
+
+use crate::host::{TARGETS, build, execute};
+use crate::refusals::{kernel, translate};
+
+#[test]
+fn describes_a_kernel() {
+    let module = assemble(
+        r#"EntryPoint 6 %k "k"; ExecutionMode %k LocalSize 8 4 2; Decorate %s FuncParamAttr 2
+        %image = TypeImage void 1 0 0 0 0 0 0; %sampler = TypeSampler; %tile = Variable local*u32[10] Workgroup
+        %n = SpecConstant u16 1; Decorate %n SpecId 9
+        Define %k void %p=global*f32 %l=local*u8 %v=f32x3 %s=private*{u8,u16} %i=%image %m=%sampler
+        %start: Store (AccessChain local*u32 %tile %n) 0:u32; Return; FunctionEnd"#,
+    );
+    let program = Program::link([Module::parse(&module).unwrap()]).unwrap();
+    assert!(program.kernel_names().eq(["k"]));
+    assert_eq!(program.spec_constants(), [SpecConstant { id: 9, size: 2 }]);
+    assert!(
+        program
+            .translate(Target::C, &[(9, vec![0; 4])].into())
+            .is_err()
+    );
+    for target in TARGETS {
+        let kernel = &program
+            .translate(target, &Default::default())
+            .unwrap()
+            .kernels[0];
+        let params: Vec<_> = kernel
+            .params
+            .iter()
+            .map(|param| (param.kind, param.size, param.align))
+            .collect();
+        assert_eq!(
+            params,
+            [
+                (Pointer, 8, 8),
+                (Local, 8, 8),
+                (Value, 16, 16),
+                (Value, 4, 2),
+                (Image, 8, 8),
+                (Sampler, 8, 8)
+            ]
+        );
+        assert_eq!(
+            (kernel.static_local_bytes, kernel.required_group_size),
+            (40, Some([8, 4, 2]))
+        );
+    }
+}
+
+#[test]
+fn reads_either_byte_order() {
+    let little = kernel("", "Store %out 258:u32");
+    let big: Vec<u8> = little
+        .chunks(4)
+        .flat_map(|word| word.iter().rev().copied())
+        .collect();
+    assert_eq!(
+        translate(&big, Target::C).unwrap(),
+        translate(&little, Target::C).unwrap()
+    );
+}
+
+#[test]
+fn the_host_reaches_a_global() {
+    let global =
+        r#"%g = Variable global*u32 CrossWorkgroup 41:u32; Decorate %g HostAccessINTEL 3 "answer""#;
+    let translation = translate(
+        &kernel(global, "%old = AtomicIIncrement u32 %g 1:u32 0:u32"),
+        Target::C,
+    )
+    .unwrap();
+    let (library, global) = (build(&translation), &translation.globals[0]);
+    assert_eq!((global.name.as_str(), global.size), ("answer", 4));
+    execute(
+        &library,
+        &translation.kernels[0],
+        Shape::line(1, 1),
+        &mut [Arg::Buffer(&mut [0])],
+    );
+    // SAFETY: the symbol is the global, which holds a `u32`.
+    assert_eq!(
+        unsafe { **library.get::<*const u32>(&global.symbol).unwrap() },
+        42
+    );
+}
+
+#[test]
+fn the_cpu_gives_a_required_sub_group_size() {
+    for size in ferrule_compiler::cpu::SUB_GROUP_SIZES {
+        let body = "%old = AtomicIAdd u32 %out 1:u32 0:u32 (GroupIAdd u32 3:u32 Reduce 1:u32)";
+        let translation = translate(
+            &kernel(&format!("ExecutionMode %main 35 {size}"), body),
+            Target::C,
+        )
+        .unwrap();
+        let mut out = [0];
+        execute(
+            &build(&translation),
+            &translation.kernels[0],
+            Shape::line(1, 64),
+            &mut [Arg::Buffer(&mut out)],
+        );
+        assert_eq!(out, [64 * u64::from(size)]);
+    }
+}
+
+fn string(name: &str, text: &str) -> String {
+    let (ty, bytes) = (
+        format!("u8[{}]", text.len() + 1),
+        text.bytes().map(|byte| format!("{byte}:u8 ")),
+    );
+    format!(
+        "{name} = Variable constant*{ty} UniformConstant (ConstantComposite {ty} {}0:u8)\n",
+        bytes.collect::<String>()
+    )
+}
+
+#[test]
+fn a_format_cannot_read_or_write_more_than_it_is_given() {
+    for format in ["%n", "%d %d", "%s", "%*d", "%f", "%"] {
+        let module = kernel(&string("%format", format), "%x = printf u32 %format 1:u32");
+        assert!(translate(&module, Target::C).is_err(), "{format}");
+    }
+}
+
+/// Runs itself again as a child, to read what the kernel prints.
+#[test]
+fn prints_and_asserts_with_text_that_stays_text() {
+    const AWKWARD: &str = "\"); fr_types /* ??/ \\ é\n#error";
+    if std::env::var_os("PRINT_KERNEL").is_none() {
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        let output = child
+            .arg("prints_and_asserts")
+            .env("PRINT_KERNEL", "1")
+            .output()
+            .unwrap();
+        let printed = String::from_utf8(output.stdout).unwrap();
+        let expected = format!(
+            "{AWKWARD} -1 00ff 1.50,1.50 <file> x 100%\nfile:7: file: global id: [1,2,3], local id: [4,5,6] Assertion `file` failed."
+        );
+        assert!(
+            output.status.success() && printed.contains(&expected),
+            "{printed}"
+        );
+        return;
+    }
+    let declarations = string("%format", &format!("{AWKWARD} %hhd %04x %.2v2hlf <%s> %c 100%%\n"))
+        + &string("%file", "file")
+        + "EntryPoint 6 %main \"a b(){}*/\n#error\"; Decorate %fail LinkageAttributes \"__devicelib_assert_fail\" Import
+        Define %fail void; FunctionEnd";
+    let body = "%x = printf u32 %format 255:u32 255:u64 (CompositeConstruct f32x2 1.5:f32 1.5:f32) %file 120:u32
+        %y = FunctionCall void %fail %file %file 7:u32 %file 1:u64 2:u64 3:u64 4:u64 5:u64 6:u64";
+    let translation = translate(&kernel(&declarations, body), Target::C).unwrap();
+    let status = execute(
+        &build(&translation),
+        &translation.kernels[1],
+        Shape::line(1, 1),
+        &mut [Arg::Buffer(&mut [0])],
+    );
+    assert_eq!(status, 1);
+}

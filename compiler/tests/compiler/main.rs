@@ -1,0 +1,19 @@
+//! The compiler by itself: its C is built with `cc` and run, with no adapter in between.
+
+mod fuzz;
+mod host;
+mod interface;
+mod refusals;
+
+macro_rules! on_the_host {
+    ($($case:ident),+ $(,)?) => {$(
+        #[test]
+        fn $case() {
+            kernel_cases::cases::$case(&crate::host::Host);
+        }
+    )+};
+}
+
+mod instructions {
+    kernel_cases::each_case!(on_the_host);
+}

@@ -1,0 +1,119 @@
+//! Control flow: seeded random programs, against interpreters of their own.
+
+mod structured;
+
+use fastrand::Rng;
+
+use crate::sheet::Sheet;
+use crate::{Device, Shape};
+pub use structured::{barriers_in_flow, collectives_under_divergence};
+
+/// How many programs each case tries. `FLOW_SEEDS` asks for more.
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("FLOW_SEEDS").map_or(6, |count| count.parse().expect("a number"))
+}
+
+pub fn switches(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape::line(2, 45));
+    s.code(
+        "Branch %top; %top: Switch (BitwiseAnd u32 %a 7:u32) %other 1 %one 2 %two 5 %two 6 %end
+        %two: %carried = Phi u32 20:u32 %top %b %one; Branch %end
+        %one: Branch %two
+        %other: Switch (ShiftLeftLogical u64 (UConvert u64 (BitwiseAnd u32 %a 7:u32)) 32:u64) %end 0 3 %high 0 9 %never
+        %never: Unreachable
+        %high: Branch %end
+        %end: %result = Phi u32 60:u32 %top %carried %two 0:u32 %other 30:u32 %high",
+    );
+    s.bits("CopyObject u32 %result", |[a, b, _]| {
+        [0, b, 20, 30, 0, 20, 60, 0][a as usize % 8]
+    });
+    s.check(device);
+}
+
+/// Any block may go to any other, so most of these graphs are irreducible. `x` and `y` differ
+/// between work-items and trade places; `u` does not, until they part ways.
+pub fn unstructured_flow(device: &dyn Device) {
+    const BLOCKS: usize = 9;
+    const STEPS: u32 = 40;
+    for seed in seeds() {
+        let mut random = Rng::with_seed(seed);
+        let onward = |random: &mut Rng, from: usize| {
+            if random.u8(..4) == 0 {
+                random.usize(..BLOCKS)
+            } else {
+                random.usize(from + 1..=BLOCKS.min(from + 3))
+            }
+        };
+        let blocks: Vec<_> = (0..BLOCKS)
+            .map(|id| {
+                (
+                    random.u8(..3) == 0,
+                    onward(&mut random, id),
+                    onward(&mut random, id),
+                )
+            })
+            .collect();
+
+        let mut s = Sheet::shaped(Shape::line(5, 37));
+        s.code("Branch %first; %first: %group = UConvert u32 @WorkgroupId.0; Branch %b0");
+        for id in 0..=BLOCKS {
+            s.code(&format!("%b{id}:"));
+            for (name, first, source) in [
+                ("x", "%a", "y"),
+                ("y", "%b", "mixed"),
+                ("u", "%group", "stirred"),
+                ("n", "0:u32", "count"),
+            ] {
+                let from = (0..BLOCKS)
+                    .filter(|&from| blocks[from].1 == id || blocks[from].2 == id || id == from + 1);
+                let incoming: String = from
+                    .map(|from| format!(" %{source}{from} %b{from}"))
+                    .collect();
+                let start = if id == 0 {
+                    format!("{first} %first")
+                } else {
+                    String::new()
+                };
+                s.code(&format!("%{name}{id} = Phi u32 {start}{incoming}"));
+            }
+            let Some(&(varies, one, other)) = blocks.get(id) else {
+                break;
+            };
+            let decider = if varies { "mixed" } else { "stirred" };
+            s.code(&format!(
+                "%mixed{id} = IAdd u32 (IMul u32 %x{id} 31:u32) %u{id}; %stirred{id} = IAdd u32 (IMul u32 %u{id} 77:u32) {id}:u32
+                %count{id} = IAdd u32 %n{id} 1:u32; %way{id} = UMod u32 %{decider}{id} 3:u32
+                Switch (Select u32 (ULessThan bool %n{id} {STEPS}:u32) %way{id} 2:u32) %b{} 0 %b{one} 1 %b{other}",
+                id + 1
+            ));
+        }
+        let rows = s.rows.clone();
+        s.by_item(
+            &format!("BitwiseXor u32 (IAdd u32 %x{BLOCKS} %u{BLOCKS}) %y{BLOCKS}"),
+            |item| {
+                let (mut x, mut y, mut u, mut id, mut n) = (
+                    rows[item][0] as u32,
+                    rows[item][1] as u32,
+                    item as u32 / 37,
+                    0,
+                    0,
+                );
+                while let Some(&(varies, one, other)) = blocks.get(id) {
+                    (x, y, u) = (
+                        y,
+                        x.wrapping_mul(31).wrapping_add(u),
+                        u.wrapping_mul(77).wrapping_add(id as u32),
+                    );
+                    id = [one, other, id + 1][if n < STEPS {
+                        (if varies { y } else { u }) as usize % 3
+                    } else {
+                        2
+                    }];
+                    n += 1;
+                }
+                x.wrapping_add(u) ^ y
+            },
+        );
+        s.check(device);
+    }
+}
