@@ -47,10 +47,7 @@ impl<'a> Gang<'a> {
                 gang_size,
                 frame: Frame::new(gang_size),
                 text: String::new(),
-                open: LaneLoop {
-                    number: 1,
-                    ..Default::default()
-                },
+                open: LaneLoop::first(),
                 home: vec![0; function.defs.len()],
                 kept,
                 written: vec![false; function.blocks.len()],
