@@ -109,6 +109,30 @@ fn dpctl_builds_spirv_through_the_icd_loader() {
     assert_eq!(output.stdout, "ok\n");
 }
 
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn dpctl_fails_only_where_it_compiles_opencl_c() {
+    let scratch = Scratch::default();
+    let output = client("cpu", venv("bin/python"))
+        .args("-B -m pytest -q -p no:cacheprovider -p sample --results=results".split(' '))
+        // These two build Python extensions.
+        .args(["-k", "not test_cython_api and not test_c_api"])
+        .args(["--pyargs", "dpctl.tests"])
+        .current_dir(scratch.path("."))
+        .env("PYTHONPATH", source("tests/clients"))
+        .env("FERRULE_CACHE_DIR", scratch.path("cache"))
+        .env("UR_ADAPTERS_FORCE_LOAD", library("cpu"))
+        .output();
+    assert_eq!(output.unwrap().status.code(), Some(1));
+    let results = std::fs::read_to_string(scratch.path("results")).unwrap();
+    let with = |outcome| results.lines().filter(move |line| line.contains(outcome));
+    for failure in with(r#""outcome": "failed""#) {
+        assert!(failure.contains("create_program_from_source"), "{failure}");
+    }
+    // A few tests need several cores.
+    assert!(with(r#""outcome": "passed""#).count() >= 1390);
+}
+
 macro_rules! on_adapters {
     ($($adapter:ident),*) => {$(
         mod $adapter {
