@@ -116,7 +116,7 @@ fn dpctl_fails_only_where_it_compiles_opencl_c() {
     let output = client("cpu", venv("bin/python"))
         .args("-B -m pytest -q -p no:cacheprovider -p sample --results=results".split(' '))
         // These two build Python extensions.
-        .args(["-k", "not test_cython_api and not test_c_api"])
+        .args(["-k", "not test_cython_api and not test_c_headers"])
         .args(["--pyargs", "dpctl.tests"])
         .current_dir(scratch.path("."))
         .env("PYTHONPATH", source("tests/clients"))

@@ -9,6 +9,10 @@ pub type Kernel = Owned<KernelHandle>;
 
 impl Fixture {
     pub fn try_binary(&self, kernel: &str) -> Option<Vec<u8>> {
+        let obstacle = self.device.text(ext::DEVICE_INFO_COMPILER_DIAGNOSIS);
+        if !obstacle.is_empty() && std::env::var_os(crate::kernels::spirv::VARIABLE).is_some() {
+            skip!("{obstacle}");
+        }
         crate::kernels::binary(&self.adapter.text(ext::ADAPTER_INFO_NAME), kernel)
     }
 
