@@ -1,0 +1,140 @@
+use std::marker::PhantomData;
+
+use ur_api::ur;
+
+use crate::command::{self, Bound, Command};
+use crate::encoder::{Encoder, Sink};
+use crate::launch::Launch;
+use crate::raw::Owned;
+use crate::{Arg, AsRegion, Event, Grid, Kernel, Pod, Queue, Result};
+
+/// Commands that are recorded once, and then run in order any number of times.
+///
+/// It records again by itself when a command has been added, or a buffer has been elsewhere.
+///
+/// ```
+/// # use ferrule::{Buffer, CommandBuffer, Device, Queue};
+/// let queue = Queue::on(Device::all()?[0])?;
+/// let line = Buffer::from_slice(&[1_u8, 2, 3])?;
+/// let mut shift = CommandBuffer::new(&queue);
+/// shift.copy(&line.slice(0..1)?, &line.slice(1..2)?)?;
+/// shift.copy(&line.slice(1..2)?, &line.slice(2..3)?)?;
+/// shift.submit()?;
+/// shift.submit()?;
+/// assert_eq!(line.to_vec()?, [3, 3, 3]);
+/// # Ok::<(), ferrule::Error>(())
+/// ```
+pub struct CommandBuffer<'a> {
+    recording: Option<Recording>,
+    commands: Vec<Command>,
+    queue: Queue,
+    memory: PhantomData<&'a ()>,
+}
+
+struct Recording {
+    handle: Owned<ur::ExpCommandBufferHandle>,
+    epochs: Vec<u64>,
+}
+
+impl<'a> CommandBuffer<'a> {
+    /// An empty one, which will run on `queue`.
+    pub fn new(queue: &Queue) -> Self {
+        Self {
+            recording: None,
+            commands: Vec::new(),
+            queue: queue.clone(),
+            memory: PhantomData,
+        }
+    }
+
+    /// Adds a [`Queue::copy`]. Neither side may be tied to another context.
+    pub fn copy<T: Pod>(
+        &mut self,
+        to: &impl AsRegion<'a, T>,
+        from: &impl AsRegion<'a, T>,
+    ) -> Result<()> {
+        self.push(Command::copy(
+            &to.as_region().operand,
+            &from.as_region().operand,
+        )?)
+    }
+
+    /// Adds a [`Queue::fill`].
+    pub fn fill<T: Pod>(&mut self, to: &impl AsRegion<'a, T>, value: T) -> Result<()> {
+        self.push(Command::fill(
+            &to.as_region().operand,
+            bytemuck::bytes_of(&value),
+        ))
+    }
+
+    /// Adds a [`Queue::launch`].
+    ///
+    /// # Safety
+    /// As for that, each time that it is submitted.
+    pub unsafe fn launch(
+        &mut self,
+        kernel: &Kernel,
+        grid: impl Into<Grid>,
+        args: &[Arg<'a>],
+    ) -> Result<()> {
+        self.push(Command::Launch(Launch::new(
+            self.queue.context(),
+            kernel,
+            grid.into(),
+            args,
+        )?))
+    }
+
+    /// Runs the commands, ordered against others as if they were one.
+    pub fn submit(&mut self) -> Result<Event> {
+        let Self {
+            recording,
+            commands,
+            queue,
+            ..
+        } = self;
+        let needs = commands.iter().flat_map(Command::needs).collect();
+        command::submit(queue.context(), queue.handle(), needs, |encoder, bound| {
+            let current = recording.take().filter(|it| it.epochs == bound.epochs());
+            let current = current.map_or_else(|| record(queue, commands, bound), Ok)?;
+            // SAFETY: it was recorded over the very memory that is bound now.
+            unsafe { encoder.replay(queue.handle(), recording.insert(current).handle.0) }
+        })
+    }
+
+    fn push(&mut self, command: Command) -> Result<()> {
+        for (operand, _) in command.needs() {
+            if let Some(fixed) = operand.memory.lock().fixed() {
+                self.queue.context().check_is(&fixed.context, "memory")?;
+            }
+        }
+        self.recording = None;
+        self.commands.push(command);
+        Ok(())
+    }
+}
+
+fn record(queue: &Queue, commands: &[Command], bound: &Bound<'_>) -> Result<Recording> {
+    let (context, device) = (queue.context(), queue.device().0.handle);
+    let desc = ur::ExpCommandBufferDesc {
+        is_in_order: 1,
+        ..Default::default()
+    };
+    // SAFETY: the device is the context's.
+    let handle = unsafe {
+        create!(
+            context.adapter(),
+            urCommandBufferCreateExp(context.handle(), device, &desc)
+        )
+    }?;
+    let mut encoder = Encoder::new(context, Sink::Recording(handle.0), Vec::new());
+    commands
+        .iter()
+        .try_for_each(|command| command.encode(&mut encoder, bound))?;
+    // SAFETY: the handle is live.
+    unsafe { call!(context.adapter(), urCommandBufferFinalizeExp(handle.0)) }?;
+    Ok(Recording {
+        handle,
+        epochs: bound.epochs(),
+    })
+}

@@ -1,0 +1,118 @@
+use std::ops::Range;
+
+use crate::Access;
+
+/// The result of any call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed, with the values at fault.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The loader, an adapter or a device refused or failed.
+    #[error("{message} ({:?})", ur_api::ur::Status(*status))]
+    Adapter {
+        /// The `ur_result_t`.
+        status: u32,
+        /// The adapter's own account, or a program's build log.
+        message: String,
+    },
+    /// A range is reversed, or leaves what it was taken from.
+    #[error("{range:?} is not within 0..{limit}")]
+    OutOfBounds {
+        /// The range asked for.
+        range: Range<usize>,
+        /// The length that it had to fit.
+        limit: usize,
+    },
+    /// The two sides of a transfer differ in size or shape.
+    #[error("{from:?} bytes, rows and slices do not fit {to:?}")]
+    Mismatch {
+        /// The destination's bytes in a row, rows and slices.
+        to: [usize; 3],
+        /// The source's.
+        from: [usize; 3],
+    },
+    /// The source and the destination of a copy share bytes.
+    #[error("a copy from bytes {from:?} to {to:?} overlaps itself")]
+    Overlap {
+        /// The destination's bytes in the allocation.
+        to: Range<usize>,
+        /// The source's.
+        from: Range<usize>,
+    },
+    /// An offset, a size or an address does not suit the element type.
+    #[error("{value} is not a multiple of {unit}")]
+    Misaligned {
+        /// The offset, size or address.
+        value: usize,
+        /// What had to divide it.
+        unit: usize,
+    },
+    /// A view does not allow this access.
+    #[error("{wanted:?} access was wanted, but the view allows {allowed:?}")]
+    Denied {
+        /// What the call needs.
+        wanted: Access,
+        /// What the view allows.
+        allowed: Access,
+    },
+    /// A live map stands in the way.
+    #[error("bytes {range:?} are mapped")]
+    Mapped {
+        /// The map's bytes in the allocation.
+        range: Range<usize>,
+    },
+    /// The buffer has been closed through another of its views.
+    #[error("the buffer is closed")]
+    Closed,
+    /// Something that cannot leave its context was used in another.
+    #[error("the {what} belongs to another context")]
+    ForeignContext {
+        /// What it is.
+        what: &'static str,
+    },
+    /// An address is in no live allocation of the arena, or is not the start that `free` needs.
+    #[error("{address:#x} names no live allocation")]
+    BadAddress {
+        /// The virtual pointer.
+        address: usize,
+    },
+    /// No memory, or no range of addresses, is that large.
+    #[error("there is no room for {count} elements of {size} bytes")]
+    OutOfMemory {
+        /// How many elements were asked for.
+        count: usize,
+        /// The bytes in each.
+        size: usize,
+    },
+    /// A pitch, a format, a name or a list makes no sense.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl Error {
+    pub(crate) fn invalid(cause: impl ToString) -> Self {
+        Self::Invalid(cause.to_string())
+    }
+}
+
+pub fn check_multiple(value: usize, unit: usize) -> Result<()> {
+    let divides = value.is_multiple_of(unit).then_some(());
+    divides.ok_or(Error::Misaligned { value, unit })
+}
+
+pub fn check_within(range: Range<usize>, limit: usize) -> Result<Range<usize>> {
+    if range.start <= range.end && range.end <= limit {
+        Ok(range)
+    } else {
+        Err(Error::OutOfBounds { range, limit })
+    }
+}
+
+/// The bytes in `count` elements, which a slice could hold.
+pub fn bytes_in<T>(count: usize) -> Result<usize> {
+    let size = size_of::<T>();
+    let layout = std::alloc::Layout::array::<T>(count);
+    layout.map_or(Err(Error::OutOfMemory { count, size }), |it| Ok(it.size()))
+}

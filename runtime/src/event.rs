@@ -1,0 +1,112 @@
+use std::ffi::c_void;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll, Waker};
+
+use parking_lot::Mutex;
+use ur_api::ur;
+
+use crate::raw::{self, Owned};
+use crate::{Context, Result};
+
+/// The end of a command. [`wait`](Self::wait) for it, or `.await` it on any executor.
+///
+/// Dropping it cancels nothing, and later commands on the same memory are ordered without it.
+#[derive(Clone, Debug)]
+pub struct Event(Arc<(Owned<ur::EventHandle>, Context)>);
+
+impl Event {
+    pub(crate) fn new(handle: Owned<ur::EventHandle>, context: &Context) -> Self {
+        Self(Arc::new((handle, context.clone())))
+    }
+
+    /// Blocks until the command has ended, and gives its error if it failed.
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: a list of one live event.
+        unsafe { call!(self.context().adapter(), urEventWait(1, &self.handle())) }
+    }
+
+    /// Whether the command has succeeded yet. One that failed gives its error.
+    pub fn is_complete(&self) -> Result<bool> {
+        let name = ur::EventInfo::COMMAND_EXECUTION_STATUS;
+        // SAFETY: the handle is live, and a query passes as much room as it says.
+        let status = raw::value(|room, value, size| unsafe {
+            call!(
+                self.context().adapter(),
+                urEventGetInfo(self.handle(), name, room, value, size)
+            )
+        })?;
+        match ur::EventStatus(status) {
+            ur::EventStatus::ERROR => self.wait().map(|()| true),
+            status => Ok(status == ur::EventStatus::COMPLETE),
+        }
+    }
+
+    pub(crate) fn handle(&self) -> ur::EventHandle {
+        self.0.0.0
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.0.1
+    }
+}
+
+impl IntoFuture for Event {
+    type Output = Result<()>;
+    type IntoFuture = Completion;
+
+    fn into_future(self) -> Completion {
+        Completion {
+            event: self,
+            signal: None,
+        }
+    }
+}
+
+/// An [`Event`] as a future. The adapter wakes it, so nothing polls and no thread waits.
+#[derive(Debug)]
+#[must_use = "a future does nothing unless it is awaited"]
+pub struct Completion {
+    event: Event,
+    signal: Option<Arc<Signal>>,
+}
+
+/// Whom to wake, or none once the command has ended.
+type Signal = Mutex<Option<Waker>>;
+
+impl Completion {
+    fn listen(&self) -> Result<Arc<Signal>> {
+        unsafe extern "C" fn ended(_: ur::EventHandle, _: ur::ExecutionInfo, data: *mut c_void) {
+            // SAFETY: the adapter calls back once, with the reference made below.
+            let waker = unsafe { Arc::from_raw(data.cast::<Signal>()) }
+                .lock()
+                .take();
+            waker.into_iter().for_each(Waker::wake);
+        }
+        let signal = Arc::new(Mutex::new(Some(Waker::noop().clone())));
+        let data = Arc::into_raw(signal.clone());
+        let (event, when) = (&self.event, ur::ExecutionInfo::COMPLETE);
+        // SAFETY: the handle is live, and `data` is the callback's unless the call is refused.
+        unsafe {
+            call!(
+                event.context().adapter(),
+                urEventSetCallback(event.handle(), when, Some(ended), data.cast_mut().cast())
+            )
+            .inspect_err(|_| drop(Arc::from_raw(data)))
+        }?;
+        Ok(signal)
+    }
+}
+
+impl Future for Completion {
+    type Output = Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Result<()>> {
+        let signal = self.signal.take().map_or_else(|| self.listen(), Ok)?;
+        if let Some(waker) = &mut *self.signal.insert(signal).lock() {
+            waker.clone_from(task.waker());
+            return Poll::Pending;
+        }
+        Poll::Ready(self.event.wait())
+    }
+}

@@ -1,0 +1,187 @@
+//! The untyped core of an allocation, which all of its views share.
+//!
+//! Its bytes have a [`Home`] on the host, a [`Resident`] in one context, or both. A buffer's
+//! resident follows its user: another context, or a need for a shadow, recalls the bytes to the
+//! host, and the next command binds them anew. USM, device globals and native handles stay put.
+
+mod home;
+mod maps;
+mod reaper;
+mod resident;
+mod uses;
+
+use std::sync::Arc;
+
+use core_mem::region::Span;
+use parking_lot::{Mutex, MutexGuard};
+
+pub use home::{Home, Route, User};
+pub use resident::{Hold, Resident, UsmBlock};
+
+use self::maps::Maps;
+use self::uses::Uses;
+use crate::encoder::Place;
+use crate::{Context, Error, Event, Result};
+
+pub type Callback = Box<dyn FnOnce() + Send>;
+
+pub struct Memory {
+    pub size: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub resident: Option<Box<Resident>>,
+    pub home: Home,
+    pub uses: Uses,
+    pub maps: Maps,
+    pub callbacks: Vec<Callback>,
+    /// Counts the residents, so that a recording knows when it is out of date.
+    pub epoch: u64,
+    closed: bool,
+}
+
+impl Memory {
+    pub fn at(home: Home) -> Arc<Self> {
+        let size = home.size;
+        Arc::new(Self {
+            size,
+            state: Mutex::new(State {
+                home,
+                ..State::default()
+            }),
+        })
+    }
+
+    pub fn fixed(size: usize, resident: Resident, ready: Option<Event>) -> Arc<Self> {
+        let mut state = State {
+            resident: Some(Box::new(resident)),
+            ..State::default()
+        };
+        if let Some(ready) = ready {
+            state.uses.add(0..size, true, ready);
+        }
+        Arc::new(Self {
+            size,
+            state: Mutex::new(state),
+        })
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        let mut state = std::mem::take(self.state.get_mut());
+        let lent =
+            |resident: &Resident| matches!(resident.hold, Hold::Native { borrowed: true, .. });
+        if state.home.user.is_some() || state.resident.as_deref().is_none_or(lent) {
+            // A drop has nobody to tell of a failure. `close` does.
+            let _ = state.close();
+            run(state.callbacks);
+        } else {
+            reaper::retire(state);
+        }
+    }
+}
+
+/// Runs destructor callbacks, last registered first.
+pub fn run(callbacks: Vec<Callback>) {
+    callbacks.into_iter().rev().for_each(|callback| callback());
+}
+
+impl State {
+    pub fn check_open(&self) -> Result<()> {
+        if self.closed {
+            Err(Error::Closed)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The resident, if it cannot leave its context.
+    pub fn fixed(&self) -> Option<&Resident> {
+        self.resident
+            .as_deref()
+            .filter(|it| !matches!(it.hold, Hold::Roaming { .. }))
+    }
+
+    /// Makes the bytes usable by commands of `context`, and says where they are.
+    pub fn bind(&mut self, context: &Context, writes: bool) -> Result<Place> {
+        self.check_open()?;
+        if let Some(fixed) = self.fixed() {
+            context.check_is(&fixed.context, "memory")?;
+            return Ok(fixed.place());
+        }
+        if self
+            .resident
+            .as_ref()
+            .is_some_and(|it| it.context != *context)
+        {
+            self.recall()?;
+        }
+        self.settle(context.host_alignment(), writes)?;
+        if let Some(resident) = &self.resident {
+            return Ok(resident.place());
+        }
+        // An adapter may copy the host's bytes at once, and would miss what a map writes later.
+        self.maps.check_free(&(0..self.home.size), false)?;
+        let resident = Resident::over(&self.home, context)?;
+        if self.home.address().is_none() {
+            self.uses
+                .add(0..self.home.size, true, resident.zero(self.home.size)?);
+        }
+        self.epoch += 1;
+        Ok(self.resident.insert(Box::new(resident)).place())
+    }
+
+    pub fn note_written(&mut self, span: &Span) {
+        self.home.note_written(span);
+        if let Some(resident) = &mut self.resident {
+            resident.note_written(span);
+        }
+    }
+
+    /// Moves the host's bytes to a shadow, if where they are is misaligned or must not be written.
+    fn settle(&mut self, alignment: usize, writes: bool) -> Result<()> {
+        if !self.home.suits(alignment, writes) {
+            self.maps.check_free(&(0..self.home.size), true)?;
+            self.recall()?;
+            self.home.make_shadow(alignment)?;
+        }
+        Ok(())
+    }
+
+    /// Brings the bytes to the host, and gives up the resident.
+    fn recall(&mut self) -> Result<()> {
+        let Some(resident) = &self.resident else {
+            return Ok(());
+        };
+        self.maps.check_free(&(0..self.home.size), true)?;
+        self.uses.wait_for_all()?;
+        resident.fetch(self.home.materialise()?)?;
+        self.uses = Uses::default();
+        self.resident.take().map_or(Ok(()), |it| it.release())
+    }
+
+    /// Ends every use and map, writes back, and lets go of all memory, whatever fails on the way.
+    /// No guard of a map may be live.
+    pub fn close(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.closed, true) {
+            return Ok(());
+        }
+        let mut outcome = std::mem::take(&mut self.uses).wait_for_all();
+        outcome = outcome.and(self.unmap_all());
+        if let Some(resident) = self.resident.take() {
+            if let Some(address) = self.home.address().filter(|_| self.home.is_awaited()) {
+                outcome = outcome.and(resident.fetch(address));
+            }
+            outcome = outcome.and(resident.release());
+        }
+        self.home.close();
+        outcome
+    }
+}

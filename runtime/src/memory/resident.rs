@@ -1,0 +1,152 @@
+//! An allocation's bytes in one context.
+
+use core_mem::region::{self, Span};
+use rangemap::RangeSet;
+use ur_api::ur::{self, MemFlags};
+
+use super::Home;
+use crate::encoder::{Encoder, Place, Sink};
+use crate::raw::Owned;
+use crate::{Context, Event, Program, Result};
+
+pub struct Resident {
+    pub hold: Hold,
+    pub errands: ur::QueueHandle,
+    pub context: Context,
+}
+
+pub enum Hold {
+    Roaming {
+        object: Owned<ur::MemHandle>,
+        /// What the runtime must fetch before the release. None if the adapter writes back.
+        unfetched: Option<RangeSet<usize>>,
+    },
+    Native {
+        object: Owned<ur::MemHandle>,
+        borrowed: bool,
+    },
+    Usm(UsmBlock),
+    Global {
+        address: usize,
+        _program: Program,
+    },
+}
+
+pub struct UsmBlock {
+    pub context: Context,
+    pub address: usize,
+    pub on_host: bool,
+}
+
+impl Drop for UsmBlock {
+    fn drop(&mut self) {
+        // SAFETY: the block is ours, and its commands have ended.
+        unsafe { ferrule_loader::urUSMFree(self.context.handle(), self.address as *mut _) };
+    }
+}
+
+impl Resident {
+    pub fn new(context: &Context, errands: ur::QueueHandle, hold: Hold) -> Self {
+        Self {
+            hold,
+            errands,
+            context: context.clone(),
+        }
+    }
+
+    /// A buffer over the host's bytes, or one of the adapter's own if the host has none.
+    pub(super) fn over(home: &Home, context: &Context) -> Result<Self> {
+        let mut flags = if home.is_writable() {
+            MemFlags::READ_WRITE
+        } else {
+            MemFlags::READ_ONLY
+        };
+        flags.set(MemFlags::USE_HOST_POINTER, home.address().is_some());
+        let properties = ur::BufferProperties {
+            p_host: home.address().unwrap_or(0) as *mut _,
+            ..Default::default()
+        };
+        // SAFETY: a home neither moves nor closes until its resident is released.
+        let object = unsafe {
+            create!(
+                context.adapter(),
+                urMemBufferCreate(context.handle(), flags, home.capacity(), &properties)
+            )
+        }?;
+        let fetches = home.address().is_none() || context.runtime_writes_back();
+        let unfetched = fetches.then(RangeSet::new);
+        Ok(Self::new(
+            context,
+            context.errands(),
+            Hold::Roaming { object, unfetched },
+        ))
+    }
+
+    pub fn place(&self) -> Place {
+        match &self.hold {
+            Hold::Roaming { object, .. } | Hold::Native { object, .. } => Place::Object(object.0),
+            Hold::Usm(UsmBlock { address, .. }) | Hold::Global { address, .. } => {
+                Place::Address(*address)
+            }
+        }
+    }
+
+    /// Starts to clear new memory, which may hold anything.
+    pub fn zero(&self, size: usize) -> Result<Event> {
+        let mut encoder = self.encoder();
+        // SAFETY: the memory is that large, and is kept until the event.
+        unsafe { encoder.fill(self.place(), Span::line(0, size), &[0]) }?;
+        Ok(encoder.last().expect("a fill is at least one call"))
+    }
+
+    /// Runs calls of the runtime's own to their end, even if one is refused.
+    pub(super) fn errand(&self, calls: impl FnOnce(&mut Encoder<'_>) -> Result<()>) -> Result<()> {
+        let mut encoder = self.encoder();
+        let issued = calls(&mut encoder);
+        issued.and(encoder.last().map_or(Ok(()), |event| event.wait()))
+    }
+
+    pub(super) fn note_written(&mut self, span: &Span) {
+        if let Hold::Roaming {
+            unfetched: Some(ranges),
+            ..
+        } = &mut self.hold
+        {
+            ranges.extend(region::ranges(span));
+        }
+    }
+
+    /// The runtime's part of the write-back, to the home at `address`.
+    pub(super) fn fetch(&self, address: usize) -> Result<()> {
+        let Hold::Roaming {
+            unfetched: Some(ranges),
+            ..
+        } = &self.hold
+        else {
+            return Ok(());
+        };
+        self.errand(|encoder| {
+            // SAFETY: both sides hold the whole allocation, and the errand waits.
+            let copy = |span| unsafe {
+                encoder.copy((Place::Address(address), span), (self.place(), span))
+            };
+            region::gather(ranges.iter().cloned())
+                .into_iter()
+                .try_for_each(copy)
+        })
+    }
+
+    /// The adapter's part of the write-back.
+    pub(super) fn release(self) -> Result<()> {
+        match self.hold {
+            Hold::Roaming { object, .. } | Hold::Native { object, .. } => {
+                object.release(self.context.adapter())
+            }
+            Hold::Usm(_) | Hold::Global { .. } => Ok(()),
+        }
+    }
+
+    fn encoder(&self) -> Encoder<'_> {
+        Encoder::new(&self.context, Sink::Queue(self.errands), Vec::new())
+    }
+}
