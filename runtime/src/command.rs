@@ -73,6 +73,12 @@ impl Command {
         }
     }
 
+    pub fn run(&self, context: &Context, queue: ur::QueueHandle) -> Result<Event> {
+        submit(context, queue, self.needs(), |encoder, bound| {
+            self.encode(encoder, bound)
+        })
+    }
+
     pub fn encode(&self, encoder: &mut Encoder<'_>, bound: &Bound<'_>) -> Result<()> {
         // SAFETY: bound memory stays until its uses end, and a launch was vouched for when made.
         unsafe {

@@ -15,7 +15,7 @@ pub struct Context(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     devices: Vec<Device>,
-    /// A queue on each device for the runtime's own transfers, which wait for no user's command.
+    /// A queue on each device for the runtime's own transfers, so that they stand behind no kernel.
     errands: Vec<Owned<ur::QueueHandle>>,
     handle: Owned<ur::ContextHandle>,
 }

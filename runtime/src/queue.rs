@@ -67,7 +67,7 @@ impl Queue {
         let command = Command::copy(to, from)?;
         let (writer, reader) = (self.route_to(to), self.route_to(from));
         if writer.0 == self.context && reader.0 == self.context {
-            return self.run(&command);
+            return command.run(&self.context, self.handle());
         }
         let mut bytes = crate::region::zeroed_vec(from.span.bytes())?;
         read(&reader, &mut bytes, from)?;
@@ -75,12 +75,11 @@ impl Queue {
         command::submit(&self.context, self.handle(), Vec::new(), |_, _| Ok(()))
     }
 
-    /// Sets every element of a region.
+    /// Sets every element of a region. Memory that is tied to another context is filled there.
     pub fn fill<'a, T: Pod>(&self, to: &impl AsRegion<'a, T>, value: T) -> Result<Event> {
-        self.run(&Command::fill(
-            &to.as_region().operand,
-            bytemuck::bytes_of(&value),
-        ))
+        let to = &to.as_region().operand;
+        let (context, queue) = self.route_to(to);
+        Command::fill(to, bytemuck::bytes_of(&value)).run(&context, queue)
     }
 
     /// Copies a slice to a region of as many elements, and waits.
@@ -117,12 +116,8 @@ impl Queue {
         grid: impl Into<Grid>,
         args: &[Arg<'_>],
     ) -> Result<Event> {
-        self.run(&Command::Launch(Launch::new(
-            &self.context,
-            kernel,
-            grid.into(),
-            args,
-        )?))
+        let launch = Launch::new(&self.context, kernel, grid.into(), args)?;
+        Command::Launch(launch).run(&self.context, self.handle())
     }
 
     /// Waits for all of its commands.
@@ -133,15 +128,6 @@ impl Queue {
 
     pub(crate) fn handle(&self) -> ur::QueueHandle {
         self.handle.0
-    }
-
-    fn run(&self, command: &Command) -> Result<Event> {
-        command::submit(
-            &self.context,
-            self.handle(),
-            command.needs(),
-            |encoder, bound| command.encode(encoder, bound),
-        )
     }
 
     /// This queue, unless the memory cannot come to it.

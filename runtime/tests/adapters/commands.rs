@@ -129,7 +129,6 @@ fn a_command_buffer_follows_its_memory(rig: &Rig) -> Result<()> {
     }
     let foreign = rig.other.context().alloc(Usm::Host, 100)?;
     refused!(commands.copy(&to, &foreign), Error::ForeignContext { .. });
-    refused!(rig.queue.fill(&foreign, 1), Error::ForeignContext { .. });
     from.close()?;
     refused!(commands.submit(), Error::Closed);
     Ok(())
