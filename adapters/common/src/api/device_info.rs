@@ -36,7 +36,6 @@ const PRESENT: &[Info] = &[
     Info::USM_CONTEXT_MEMCPY_SUPPORT_EXP,
     Info::COMMAND_BUFFER_SUPPORT_EXP,
     Info::COMMAND_BUFFER_EVENT_SUPPORT_EXP,
-    Info::GLOBAL_VARIABLE_SUPPORT,
     Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP,
     Info::TIMESTAMP_RECORDING_SUPPORT_EXP,
     Info::ENQUEUE_HOST_TASK_SUPPORT_EXP,
@@ -228,6 +227,7 @@ fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
     let compiler = device.hardware.compiler.as_deref();
     let identity = || compiler.map(|it| it.identify());
     match query {
+        Info::GLOBAL_VARIABLE_SUPPORT => out.value(compiler.is_some()),
         Info::IL_VERSION => out.text(compiler.map_or("", |_| IL_VERSIONS)),
         Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS => out.value(device.specialises()),
         Info::SUB_GROUP_SIZES_INTEL => match compiler.map(|it| it.dialect()) {
