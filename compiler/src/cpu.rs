@@ -66,10 +66,7 @@ impl Scratch {
         } else {
             (x * y * z).div_ceil(width)
         };
-        // On short arrays dpnp reads, and ignores, an element past its local memory for each item.
-        let slack = 16 * (x * y * z + 1);
         self.fixed
-            + slack
             + launch.local_bytes.next_multiple_of(SCRATCH_ALIGN as u64)
             + gangs * self.per_gang
     }
