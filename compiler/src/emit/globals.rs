@@ -1,4 +1,4 @@
-//! Variables in global and constant memory, as arrays of 64-bit words.
+//! Variables in global and constant memory, as 64-bit words.
 
 use super::put;
 use crate::limits::Budget;
@@ -10,7 +10,7 @@ fn symbol(index: u32) -> String {
 
 pub fn address(index: u32, offset: u64) -> String {
     format!(
-        "((ptr){} + {}ll)",
+        "((ptr)&{} + {}ll)",
         symbol(index),
         (offset as i64).max(-i64::MAX)
     )
@@ -25,19 +25,11 @@ pub fn define(
     let (mut text, mut named) = (String::new(), Vec::new());
     for (global, index) in globals.iter().zip(0..) {
         budget.spend(3 * global.bytes.len())?;
-        let (symbol, words, align) = (
-            symbol(index),
-            global.size.div_ceil(8).max(1),
-            global.align.max(8),
-        );
-        let ty = if global.pointers.is_empty() {
-            "u64"
-        } else {
-            "ptr"
-        };
+        let (symbol, align) = (symbol(index), global.align.max(8));
         let constant = if global.read_only { " const" } else { "" };
+        put!(text, "struct {symbol}_t {{{} }};", members(global));
         let definition = format!(
-            "{ty}{constant} {symbol}[{words}] __attribute__((aligned({align}))) = {{{}}};",
+            "struct {symbol}_t{constant} {symbol} __attribute__((aligned({align}))) = {{{}}};",
             initializer(global)
         );
         match (target, &global.host_name) {
@@ -55,12 +47,21 @@ pub fn define(
     Ok((text, named))
 }
 
-fn initializer(global: &ir::Global) -> String {
-    let cast = if global.pointers.is_empty() {
-        ""
-    } else {
-        "(ptr)"
+/// Runs of words, with the pointers between them: no cast between the two is a constant in CUDA.
+fn members(global: &ir::Global) -> String {
+    let words = |from: u64, to: u64| match (to - from).div_ceil(8) {
+        0 => String::new(),
+        count => format!(" u64 at{from}[{count}];"),
     };
+    let (mut text, mut from) = (String::new(), 0);
+    for &at in global.pointers.keys() {
+        text += &format!("{} ptr at{at};", words(from, at));
+        from = at + 8;
+    }
+    text + &words(from, global.size.max(1))
+}
+
+fn initializer(global: &ir::Global) -> String {
     let mut text = String::new();
     for (bytes, at) in global.bytes.chunks(8).zip((0..).step_by(8)) {
         let word = bytes
@@ -69,7 +70,7 @@ fn initializer(global: &ir::Global) -> String {
         text += if at % 32 == 0 { "\n  " } else { " " };
         text += &match global.pointers.get(&at) {
             Some(&(index, offset)) => address(index, offset) + ",",
-            None => format!("{cast}{word:#x}ull,"),
+            None => format!("{word:#x}ull,"),
         };
     }
     if text.is_empty() { "0".into() } else { text }

@@ -9,7 +9,7 @@ const FULL: usize = 128;
 /// A longer one, which could not be closed sooner, is not vectorised.
 const LONGEST_VECTORISED: usize = 3 * FULL;
 /// The operations that pay for one gather or scatter. With fewer, vectors only cost compile time.
-const OPERATIONS_PER_SCATTER: usize = 8;
+const OPERATIONS_PER_SCATTER: usize = 40;
 
 #[derive(Default)]
 pub struct LaneLoop {
