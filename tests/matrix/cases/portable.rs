@@ -1,5 +1,7 @@
 //! Programs from SPIR-V of the OpenCL flavour, which the adapter compiles.
 
+mod instructions;
+
 use std::ffi::CStr;
 
 use crate::client::program::*;
