@@ -85,10 +85,8 @@ fn the_host_reaches_a_global() {
         &mut [Arg::Buffer(&mut [0])],
     );
     // SAFETY: the symbol is the global, which holds a `u32`.
-    assert_eq!(
-        unsafe { **library.get::<*const u32>(&global.symbol).unwrap() },
-        42
-    );
+    let value = unsafe { **library.get::<*const u32>(&global.symbol).unwrap() };
+    assert_eq!(value, 42);
 }
 
 #[test]

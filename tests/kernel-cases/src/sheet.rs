@@ -180,8 +180,8 @@ impl Sheet {
             self.rows.concat(),
             vec![0; items * self.columns.len().max(1)],
         );
-        let mut args = vec![Arg::Buffer(&mut rows), Arg::Buffer(&mut out)];
-        args.extend(extra.into_iter().map(|arg| -> Arg { arg }));
+        let mut args = Vec::from_iter(extra);
+        args.splice(..0, [Arg::Buffer(&mut rows), Arg::Buffer(&mut out)]);
         device.run(&self.launch, &mut args);
 
         let results = self.columns.iter().zip(out.chunks(items));

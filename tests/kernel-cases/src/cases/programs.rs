@@ -25,7 +25,7 @@ pub fn built_ins(device: &dyn Device) {
     // The CPU cuts a group differently once a kernel can tell what its sub-groups are.
     for with_sub_groups in [false, true] {
         let mut s = Sheet::shaped(shape);
-        for d in 0..3 {
+        for (d, size) in sizes.into_iter().enumerate() {
             s.by_item(&format!("CopyObject u64 @GlobalInvocationId.{d}"), |item| {
                 global(item)[d] + shape.offset[d]
             });
@@ -41,7 +41,7 @@ pub fn built_ins(device: &dyn Device) {
             s.by_item(&format!("CopyObject u64 @NumWorkgroups.{d}"), |_| {
                 shape.groups[d]
             });
-            s.by_item(&format!("CopyObject u64 @GlobalSize.{d}"), |_| sizes[d]);
+            s.by_item(&format!("CopyObject u64 @GlobalSize.{d}"), |_| size);
             s.by_item(&format!("CopyObject u64 @GlobalOffset.{d}"), |_| {
                 shape.offset[d]
             });
