@@ -277,7 +277,8 @@ fn compile(arguments: &str) -> Ferrule {
 
 #[test]
 fn compile_prints_the_source_of_linked_modules_for_each_target() {
-    for target in ["c", "cuda", "hip"] {
+    // The module requires sub-groups of 32, which HIP's default GPU lacks.
+    for target in ["c", "cuda", "hip --arch gfx1100"] {
         let arguments = format!("caller.spv library.spv --target {target}");
         let ([source, _], report) = (compile(&arguments).text(0), compile(&arguments).json(0));
         assert_eq!(
