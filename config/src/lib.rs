@@ -1,4 +1,4 @@
-//! `adapters.toml` and Ferrule's environment variables, as typed values, and the [`log`].
+//! `adapters.toml` and Ferrule's environment variables, as typed values.
 //!
 //! The loader and each adapter read the configuration for themselves, because a SYCL program
 //! reaches the adapters without our loader. This crate knows neither of them.
@@ -7,7 +7,6 @@ mod adapter;
 mod error;
 mod file;
 mod locate;
-pub mod log;
 
 use std::collections::BTreeMap;
 use std::env;

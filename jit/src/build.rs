@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use ferrule_compiler::{Module, OUTPUT_VERSION, Program, Target, Translation, cpu};
-use ferrule_config::log;
+use ferrule_trace::{Activity, Stopwatch, log};
 use ur_api::backend::{Compiler, Dialect};
 use ur_api::{Error, Result, bail, error};
 
@@ -27,9 +27,10 @@ pub fn build(
     if let Some(executable) = cache.and_then(|cache| cache.find(key)) {
         return Ok(executable);
     }
-    let began = Instant::now();
+    let (began, mut watch) = (Instant::now(), Stopwatch::start());
     let executable = compile(modules, compiler)?;
-    log::debug(format_args!("compiled {key} in {:.0?}", began.elapsed()));
+    watch.lap(Activity::Compile(modules.iter().map(|it| it.len()).sum()));
+    log::debug!("compiled {key} in {:.0?}", began.elapsed());
     if let Some(cache) = cache {
         cache.keep(key, &executable);
     }

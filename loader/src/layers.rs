@@ -2,7 +2,7 @@
 //!
 //! Our adapters check parameters and bounds always, so these names have nothing left to switch on.
 
-use ferrule_config::log;
+use ferrule_trace::log;
 
 use crate::variable;
 
@@ -19,9 +19,7 @@ pub fn validation_in_environment() -> bool {
         .partition(|name| AVAILABLE.iter().any(|layer| name == layer));
     for name in absent {
         let available = AVAILABLE.join(", ");
-        log::error(format_args!(
-            "UR_ENABLE_LAYERS names {name:?}, but the layers are {available}"
-        ));
+        log::error!("UR_ENABLE_LAYERS names {name:?}, but the layers are {available}");
     }
     !present.is_empty()
 }

@@ -23,7 +23,7 @@ mod variable;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ferrule_config::log;
+use ferrule_trace::log;
 use ur_api::ur::Status;
 
 // Where a name is in both, the explicit import hides the plain forwarder.
@@ -39,7 +39,7 @@ fn guard(function: &str, body: impl FnOnce() -> ur_api::Result<()>) -> Status {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => Status::SUCCESS,
         Ok(Err(error)) => {
-            log::debug(format_args!("{function}: {error}"));
+            log::debug!("{function}: {error}");
             error.status()
         }
         Err(_) => Status::UNKNOWN,

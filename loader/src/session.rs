@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use ferrule_config::{Config, log};
+use ferrule_config::Config;
+use ferrule_trace::log;
 use parking_lot::Mutex;
 use ur_api::ur::{AdapterHandle, DeviceInitFlags, Enumerated, LoaderConfigHandle, Status, Tables};
 use ur_api::{ListOut, Result, ensure, error};
@@ -30,16 +31,14 @@ impl Session {
     }
 
     fn start(options: Options) -> Self {
-        let loaded = Config::load().inspect_err(|error| log::error(error));
+        let loaded = Config::load().inspect_err(|error| log::error!("{error}"));
         let config = loaded
             .clone()
             .unwrap_or_else(|_| Config::default().with_selection());
         let (adapters, candidates) = discovery::discover(&config, options.mocking);
         if layers::validation_in_environment() || options.validation {
             for Adapter { name, .. } in adapters.iter().filter(|adapter| adapter.is_foreign) {
-                log::warn(format_args!(
-                    "calls to {name} are not validated: it is not Ferrule's"
-                ));
+                log::warn!("calls to {name} are not validated: it is not Ferrule's");
             }
         }
         Self {

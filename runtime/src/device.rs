@@ -77,6 +77,7 @@ impl fmt::Debug for Device {
 
 /// The loader is never torn down, so that a release during exit still finds its adapter.
 fn discover() -> Result<Vec<Description>> {
+    ferrule_trace::start();
     let none = ur::AdapterHandle::NULL;
     // SAFETY: the configuration is optional, and `list` passes room for as many as it says.
     let adapters = unsafe {

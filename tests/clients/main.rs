@@ -1,6 +1,7 @@
 //! Programs that know nothing of Ferrule, on the output of `cargo xtask dist`.
 
 mod dpnp;
+mod traces;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -23,9 +24,7 @@ fn client(adapter: &str, program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// One binary, linked against Intel's loader, runs on ours and then on Intel's.
-fn c_program_round_trips(adapter: &str) {
-    let scratch = Scratch::default();
+fn round_trip_program(scratch: &Scratch) -> PathBuf {
     let program = scratch.path("round_trip");
     run(cc()
         .arg(source("tests/clients/round_trip.c"))
@@ -33,6 +32,13 @@ fn c_program_round_trips(adapter: &str) {
         .args([venv("include"), venv("lib/libur_loader.so.0")])
         .args(["-ldl", "-o"])
         .arg(&program));
+    program
+}
+
+/// One binary, linked against Intel's loader, runs on ours and then on Intel's.
+fn c_program_round_trips(adapter: &str) {
+    let scratch = Scratch::default();
+    let program = round_trip_program(&scratch);
     for (loader, variable, value) in [
         (dist("lib"), "FERRULE_ADAPTERS", adapter.into()),
         (venv("lib"), "UR_ADAPTERS_FORCE_LOAD", library(adapter)),

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
 
 use core_mem::PointerMap;
-use ferrule_config::log;
+use ferrule_trace::log;
 use ur_api::backend::{self, Backend};
 use ur_api::{ListOut, Result, ur};
 
@@ -124,7 +124,7 @@ impl Adapter {
                 ..Opened::default()
             });
             if !opened.diagnosis.is_empty() {
-                log::info(format_args!("{}: {}", self.name(), opened.diagnosis));
+                log::info!("{}: {}", self.name(), opened.diagnosis);
             }
             opened
         })
@@ -133,6 +133,7 @@ impl Adapter {
     fn open(self: &Arc<Self>) -> Result<Opened, String> {
         let config = settings::of(self.name())?;
         refuse_after_fork();
+        ferrule_trace::start();
         let team = Arc::new(settings::team(self.name(), Vec::new()));
         let pins = Box::leak(Box::default());
         let reaper = Serial::default();

@@ -8,7 +8,8 @@ use std::sync::{Arc, Weak};
 use core_mem::host::Team;
 use core_mem::pool::{Footprint, Limits, Piece, Pool, Usage};
 use core_mem::staging::Stager;
-use ferrule_config::{AdapterConfig, log};
+use ferrule_config::AdapterConfig;
+use ferrule_trace::log;
 use parking_lot::Mutex;
 use ur_api::backend::{self, Description, Link, Mark, MemoryKind, Place, Priority};
 use ur_api::{HostPtrPolicy, Owner, Result};
@@ -254,6 +255,6 @@ impl Drop for Memory {
 /// For a clean-up whose failure no call is left to report.
 pub fn warn_on_failure(outcome: Result<()>) {
     if let Err(error) = outcome {
-        log::warn(error);
+        log::warn!("{error}");
     }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use core_mem::host::Team;
 use core_mem::{MIB, staging};
-use ferrule_config::{AdapterConfig, Config, Tuning, log};
+use ferrule_config::{AdapterConfig, Config, Tuning};
+use ferrule_trace::log;
 use ur_api::backend::Description;
 
 /// More threads than this add nothing to a bus or a socket's memory.
@@ -21,7 +22,7 @@ static CONFIG: LazyLock<Result<Config, String>> =
 pub fn of(adapter: &str) -> Result<AdapterConfig, String> {
     let config = CONFIG
         .as_ref()
-        .inspect_err(|cause| log::error(format_args!("{adapter}: {cause}")))?;
+        .inspect_err(|cause| log::error!("{adapter}: {cause}"))?;
     if !config.is_selected(adapter) {
         return Err("it is disabled in adapters.toml, or left out by FERRULE_ADAPTERS".into());
     }

@@ -19,7 +19,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use ferrule_config::log;
+use ferrule_trace::log;
 use parking_lot::Mutex;
 use ur_api::Result;
 use ur_api::backend::{
@@ -82,7 +82,7 @@ impl<D: Driver> Shared<D> {
     /// For destructors, which have nobody to tell of a failure.
     fn clean_up(&self, call: impl FnOnce(&D) -> Result<()>) {
         if let Err(error) = self.regardless(call) {
-            log::warn(error);
+            log::warn!("{error}");
         }
     }
 }

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{hint, thread};
 
+use ferrule_trace::{Activity, Stopwatch};
 use ur_api::Result;
 use ur_api::backend::{Command, Mark, Region};
 
@@ -99,10 +100,12 @@ impl<'a> Transfer<'a> {
         let (count, stream) = (self.batches.count(), self.ring.stream());
         let mut moving: VecDeque<Arc<dyn Mark>> = VecDeque::new();
         let (mut submitted, mut idle) = (0, Backoff::default());
+        let mut watch = Stopwatch::start();
         while !self.abandoned.load(Relaxed) {
             while submitted < count && self.device_may_move(submitted) {
                 // SAFETY: the host has done with the slot, and the caller vouches for the region.
                 unsafe { stream.submit(&self.command(submitted)) }?;
+                watch.lap(Activity::Chunk(self.slot(submitted).bytes()));
                 submitted += 1;
                 // The last batch needs no mark: finishing the stream is quicker.
                 if submitted < count {

@@ -9,7 +9,7 @@ use std::sync::Once;
 use std::time::SystemTime;
 use std::{env, fmt};
 
-use ferrule_config::log;
+use ferrule_trace::log;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -49,9 +49,9 @@ impl Cache {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         let mib = variable("FERRULE_CACHE_MIB").map_or(DEFAULT_MIB, |text| {
             text.to_string_lossy().trim().parse().unwrap_or_else(|_| {
-                log::error(format_args!(
+                log::error!(
                     "FERRULE_CACHE_MIB is {text:?}, not a whole number; using {DEFAULT_MIB}"
-                ));
+                );
                 DEFAULT_MIB
             })
         });
@@ -66,7 +66,7 @@ impl Cache {
         let path = self.path(key);
         let found = self.read(&path, key).inspect_err(|cause| {
             if cause.kind() != ErrorKind::NotFound {
-                log::info(format_args!("passing over {}: {cause}", path.display()));
+                log::info!("passing over {}: {cause}", path.display());
             }
         });
         found.ok()
@@ -75,7 +75,7 @@ impl Cache {
     pub(crate) fn keep(&self, key: Key, executable: &Executable) {
         if let Err(cause) = self.write(key, &FORMAT.seal(&(key, executable))) {
             let folder = self.folder.display();
-            let warn = || log::warn(format_args!("cannot cache kernels in {folder}: {cause}"));
+            let warn = || log::warn!("cannot cache kernels in {folder}: {cause}");
             self.warned.call_once(warn);
         }
     }

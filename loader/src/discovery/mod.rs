@@ -6,7 +6,8 @@ mod library;
 use std::cmp::Reverse;
 use std::path::{self, Path, PathBuf};
 
-use ferrule_config::{Config, log};
+use ferrule_config::Config;
+use ferrule_trace::log;
 
 use crate::adapter::Adapter;
 use crate::{Candidate, Origin, Outcome, variable};
@@ -57,8 +58,8 @@ pub fn discover(config: &Config, mocking: bool) -> (Vec<Adapter>, Vec<Candidate>
     let (candidates, adapters): (Vec<_>, Vec<_>) = tried.into_iter().unzip();
     for candidate in &candidates {
         match candidate.outcome {
-            Outcome::Failed(_) => log::error(candidate),
-            _ => log::info(candidate),
+            Outcome::Failed(_) => log::error!("{candidate}"),
+            _ => log::info!("{candidate}"),
         }
     }
     (adapters.into_iter().flatten().collect(), candidates)

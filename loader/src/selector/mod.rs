@@ -6,7 +6,7 @@ mod sub_devices;
 
 use std::env;
 
-use ferrule_config::log;
+use ferrule_trace::log;
 use ur_api::ur::{self, Backend, DeviceHandle, DeviceType, Enumerated, PlatformHandle, Status};
 use ur_api::{Error, ListOut, Result, ensure, error};
 
@@ -72,7 +72,7 @@ fn filters(session: &Session) -> Result<Vec<grammar::Filter>> {
     names.dedup();
     let selector = env::var_os("ONEAPI_DEVICE_SELECTOR").unwrap_or_default();
     grammar::parse(&selector.to_string_lossy(), &names).map_err(|cause| {
-        log::error(format_args!("ONEAPI_DEVICE_SELECTOR: {cause}"));
+        log::error!("ONEAPI_DEVICE_SELECTOR: {cause}");
         Error::new(Status::INVALID_VALUE, cause)
     })
 }

@@ -5,6 +5,7 @@ use std::ptr;
 
 use core_mem::host::{PAGE, Pages};
 use core_mem::region::{self, Span};
+use ferrule_trace::{self as trace, Activity, Stopwatch};
 use rangemap::RangeSet;
 
 use crate::{Counters, Error, Result};
@@ -118,12 +119,16 @@ impl Home {
 
     /// Nothing else may be using the host's bytes.
     pub fn make_shadow(&mut self, alignment: usize) -> Result<usize> {
+        let mut watch = Stopwatch::start();
         let shadow = Shadow::new(self.size, alignment)?;
         if let Some(old) = self.address() {
             // SAFETY: both hold the whole allocation, and the shadow is new.
             unsafe { copy(shadow.address, old, self.size) };
         }
-        self.counters.shadows_made += u64::from(self.user.is_some());
+        if self.user.is_some() {
+            self.counters.shadows_made += 1;
+            watch.lap(Activity::Move(trace::Route::Shadowed, self.size));
+        }
         Ok(self.shadow.insert(shadow).address)
     }
 
@@ -144,12 +149,17 @@ impl Home {
                 }
                 _ => user.address,
             };
-            self.counters.write_backs += u64::from(!dirty.is_empty());
+            let (mut watch, mut bytes) = (Stopwatch::start(), 0);
             for range in dirty {
                 // SAFETY: only a shadow, or a route elsewhere, has dirty ranges, so the two are
                 // distinct, and the user has lent the destination for writing.
                 unsafe { copy(to + range.start, from + range.start, range.len()) };
-                self.counters.bytes_written_back += range.len() as u64;
+                bytes += range.len();
+            }
+            if bytes != 0 {
+                self.counters.write_backs += 1;
+                self.counters.bytes_written_back += bytes as u64;
+                watch.lap(Activity::Move(trace::Route::WrittenBack, bytes));
             }
         }
         self.shadow = None;

@@ -79,7 +79,7 @@ fn main() -> ExitCode {
         ] {
             let verdict = match run_child(adapter, staging, write_back) {
                 Some(0) => "ok",
-                Some(code) if code == NO_DEVICE.into() && !required.contains(adapter) => {
+                Some(code) if code == i32::from(NO_DEVICE) && !required.contains(adapter) => {
                     "skipped: no device"
                 }
                 _ => {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use ferrule_config::log;
+use ferrule_trace::log;
 use ur_api::ensure;
 use ur_api::ur::{ApiVersion, Status};
 
@@ -12,7 +12,7 @@ use super::guard::guard;
 static OLDER_LOADER: LazyLock<bool> = LazyLock::new(|| {
     let found = older_loader_is_loaded();
     if found {
-        log::error(
+        log::error!(
             "this process uses a libur_loader.so.0 from before oneAPI 2026.2, whose dispatch \
              tables are laid out differently; Ferrule's adapters need 2026.2",
         );

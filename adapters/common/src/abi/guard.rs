@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ferrule_config::log;
+use ferrule_trace::{Activity, Stopwatch, log};
 use parking_lot::Mutex;
 use ur_api::ur::{LoggerLevel, Status};
 use ur_api::{Error, Result, error};
@@ -43,10 +43,13 @@ pub fn guard(call: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
     if FORKED.load(Relaxed) {
         return refuse_in_child(call);
     }
-    match contain(body) {
+    let mut watch = Stopwatch::start();
+    let status = match contain(body) {
         Ok(()) => Status::SUCCESS,
         Err(error) => report(call, error),
-    }
+    };
+    watch.lap(Activity::Call(call));
+    status
 }
 
 /// Turns a panic into an error.
@@ -97,7 +100,7 @@ fn refuse_in_child(call: &'static str) -> Status {
 
 #[cold]
 fn report(call: &'static str, error: Error) -> Status {
-    log::debug(format_args!("{call}: {error}"));
+    log::debug!("{call}: {error}");
     let logger = *LOGGER.lock();
     if let Some((callback, data)) = logger.callback
         && logger.level != LoggerLevel::QUIET

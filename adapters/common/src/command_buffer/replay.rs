@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use ferrule_config::log;
+use ferrule_trace::{Activity, log};
 use ur_api::backend::{Command, Recorder, Recording};
 use ur_api::{Result, ur};
 
@@ -27,9 +27,7 @@ impl Replay {
     pub fn new(queue: &Queue, works: Vec<Arc<Work>>) -> Arc<Self> {
         let parts = record(queue, &works).unwrap_or_else(|error| {
             if error.status() != ur::Status::UNSUPPORTED_FEATURE {
-                log::warn(format_args!(
-                    "a command buffer will be replayed singly: {error}"
-                ));
+                log::warn!("a command buffer will be replayed singly: {error}");
             }
             vec![Part {
                 works,
@@ -78,7 +76,7 @@ impl Replay {
                 buffer.storage.prepare(turn, buffer.span, buffer.reads)?;
             }
             // SAFETY: as above, and the works keep their buffers alive.
-            unsafe { turn.submit(&Command::Replay(&**recording), usize::MAX) }?;
+            unsafe { turn.submit(&Command::Replay(&**recording), Activity::Replay) }?;
             buffers()
                 .filter(|it| it.writes)
                 .for_each(|it| it.storage.wrote(turn, it.span));

@@ -15,6 +15,7 @@ use std::{iter, mem};
 use core_mem::flags::{Access, Backing};
 use core_mem::region::Span;
 use core_mem::{Residency, Stale, host};
+use ferrule_trace::{Activity, Route, Stopwatch};
 use parking_lot::{Mutex, MutexGuard};
 use ur_api::backend::MemoryKind;
 use ur_api::{Result, ensure, error};
@@ -73,10 +74,12 @@ impl Storage {
         let sole = (context.hardware.len() == 1).then(|| context.hardware[0]);
         let (home, only_replica) = match backing {
             Backing::Borrowed(host) => {
+                let mut watch = Stopwatch::start();
                 // SAFETY: the caller vouches for the range.
                 let in_place =
                     |hardware| unsafe { Replica::in_place(hardware, host, size, read_only) };
-                (Some(host), sole.and_then(in_place))
+                let traced = |_: &_| watch.lap(Activity::Move(Route::InPlace, size));
+                (Some(host), sole.and_then(in_place).inspect(traced))
             }
             Backing::Owned { on_host, .. } => (None, Self::on_host(sole, size, on_host)?),
         };
@@ -278,8 +281,9 @@ impl Storage {
         };
         let mover =
             |source: usize| self.context.hardware[if index == HOST { source } else { index } - 1];
-        let counters = &mover(first.source).counters;
+        let hardware = mover(first.source);
         self.uses.wait_for_issued()?;
+        let mut watch = Stopwatch::start();
         for Stale { source, span } in &stale {
             let (to, from) = (
                 self.replica(index)?.locate(span),
@@ -289,10 +293,14 @@ impl Storage {
             mover(*source).run_now(|turn| unsafe { transfer::copy(turn, to, from) })?;
             residency.copied(index, span);
         }
+        let bytes: usize = stale.iter().map(|stale| stale.span.bytes()).sum();
         if index == HOST && self.home.is_some() {
-            let bytes: usize = stale.iter().map(|stale| stale.span.bytes()).sum();
+            let counters = &hardware.counters;
             counters.write_backs.fetch_add(1, Relaxed);
             counters.bytes_written_back.fetch_add(bytes as u64, Relaxed);
+            watch.lap(Activity::Move(Route::WrittenBack, bytes));
+        } else if self.is_shadowed_on(hardware) {
+            watch.lap(Activity::Move(Route::Shadowed, bytes));
         }
         Ok(())
     }
@@ -343,13 +351,18 @@ impl Storage {
             None => Replica::mirror(self.size)?,
             Some(hardware) => {
                 let memory = hardware.allocate(MemoryKind::Device, self.size, 0)?;
-                if self.home.is_some() && hardware.description().memory.unified {
+                if self.is_shadowed_on(hardware) {
                     hardware.counters.shadows_made.fetch_add(1, Relaxed);
                 }
                 Replica::Pooled(memory)
             }
         };
         Ok(self.replicas[index].get_or_init(|| replica))
+    }
+
+    /// Whether the device has a copy of memory that it might have used in place.
+    fn is_shadowed_on(&self, hardware: &Hardware) -> bool {
+        self.home.is_some() && hardware.description().memory.unified
     }
 
     fn whole(&self) -> Span {

@@ -6,6 +6,7 @@
 
 mod roster;
 mod timeline;
+mod traced;
 mod turn;
 mod uses;
 

@@ -4,9 +4,12 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
+use ferrule_trace::{Activity, Stopwatch};
+use parking_lot::{Mutex, MutexGuard};
 use ur_api::Result;
 use ur_api::backend::{self, Priority, Stream, StreamRole};
 
+use super::traced::{Row, Running};
 use crate::hardware::Hardware;
 
 /// Commands hold consecutive tickets. Only the one whose [`Turn`](super::Turn) it is submits.
@@ -14,6 +17,8 @@ pub struct Timeline {
     pub hardware: &'static Hardware,
     driver: Arc<dyn backend::Device>,
     priority: Priority,
+    /// Before the stream, so that its marks are dropped first.
+    row: OnceLock<Mutex<Row>>,
     stream: OnceLock<Box<dyn Stream>>,
     /// The host has done its part of every ticket up to this one.
     issued: AtomicU64,
@@ -43,6 +48,7 @@ impl Timeline {
             hardware,
             driver,
             priority,
+            row: OnceLock::new(),
             stream: OnceLock::new(),
             issued: AtomicU64::new(0),
             completed: AtomicU64::new(0),
@@ -93,6 +99,38 @@ impl Timeline {
         outcome
     }
 
+    /// Does `submit` between two timed marks. A mark that fails is the trace's loss alone.
+    #[cold]
+    pub(super) fn submit_traced(
+        &self,
+        activity: Activity<'_>,
+        submit: impl FnOnce(&dyn Stream) -> Result<()>,
+    ) -> Result<()> {
+        let stream = self.stream()?;
+        let began = stream.mark(true);
+        self.submit(submit)?;
+        let command = Running {
+            slice: activity.into(),
+            marks: began.and_then(|began| Ok([began, stream.mark(true)?])),
+            end: self.point(),
+        };
+        self.row().watch(command);
+        Ok(())
+    }
+
+    /// Shows work that the host has just done for this timeline.
+    #[inline]
+    pub(super) fn trace(&self, mut watch: Stopwatch, activity: Activity<'_>) {
+        if let Some(during) = watch.split() {
+            self.row().record(activity.into(), during);
+        }
+    }
+
+    fn row(&self) -> MutexGuard<'_, Row> {
+        let new = || Mutex::new(Row::new(&self.hardware.description().name));
+        self.row.get_or_init(new).lock()
+    }
+
     /// Ends the current ticket's turn.
     pub(super) fn advance(&self) {
         let ticket = self.issued() + 1;
@@ -138,6 +176,9 @@ impl Timeline {
     pub fn reached(&self, point: Point) {
         self.ended.fetch_max(point.submissions, AcqRel);
         self.completed.fetch_max(point.ticket, AcqRel);
+        if let Some(row) = self.row.get() {
+            row.lock().collect(|end| self.has_passed(end));
+        }
     }
 
     pub fn flush(&self) -> Result<()> {

@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use core_mem::KIB;
+use ferrule_trace::{Activity, Route, Stopwatch};
 use ur_api::backend::{Command, Mark, MemoryKind, Recorder, Stream};
 use ur_api::{Error, Result, clock, error};
 
@@ -107,11 +108,28 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    /// Gives the stream a command that works on `bytes`.
+    /// Does `work` on the host, once every earlier command has ended.
+    pub fn do_on_host(
+        &mut self,
+        activity: Activity<'_>,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Step {
+        self.on_host(match activity {
+            Activity::Move(Route::Host, bytes) | Activity::Fill(bytes) => bytes,
+            Activity::Hint => 0,
+            _ => usize::MAX,
+        })?;
+        let watch = Stopwatch::start();
+        work()?;
+        self.timeline.trace(watch, activity);
+        Ok(())
+    }
+
+    /// Gives the stream a command.
     ///
     /// # Safety
     /// The memory that the command names stays valid until it ends.
-    pub unsafe fn submit(&mut self, command: &Command<'_>, bytes: usize) -> Step {
+    pub unsafe fn submit(&mut self, command: &Command<'_>, activity: Activity<'_>) -> Step {
         if let Some(recorder) = &mut self.recorder {
             return match command {
                 Command::Copy { from, .. } if from.start.kind == MemoryKind::Pageable => {
@@ -122,20 +140,22 @@ impl<'a> Turn<'a> {
                 _ => Ok(unsafe { recorder.add(command) }?),
             };
         }
+        // SAFETY: the caller vouches for the memory.
+        let submit = |stream: &dyn Stream| unsafe { stream.submit(command) };
+        let timeline = self.timeline;
         if self.hardware().description().transfers.runs_on_host {
-            self.on_host(bytes)?;
-            // SAFETY: the caller vouches for the memory.
-            return Ok(unsafe { self.timeline.stream()?.submit(command) }?);
+            return self.do_on_host(activity, || submit(timeline.stream()?));
         }
-        // SAFETY: as above.
-        Ok(self.on_stream(|stream| unsafe { stream.submit(command) })?)
+        self.start_on_stream()?;
+        Ok(match ferrule_trace::is_on() {
+            true => timeline.submit_traced(activity, submit),
+            false => timeline.submit(submit),
+        }?)
     }
 
     /// Has `submit` put work on the stream.
     pub fn on_stream(&mut self, submit: impl FnOnce(&dyn Stream) -> Result<()>) -> Result<()> {
-        if self.awaits_start() {
-            self.started = Some(Stamp::Device(self.timeline.stream()?.mark(true)?));
-        }
+        self.start_on_stream()?;
         self.timeline.submit(submit)
     }
 
@@ -188,6 +208,13 @@ impl<'a> Turn<'a> {
             ])
         });
         Ok(Ending { pending, stamps })
+    }
+
+    fn start_on_stream(&mut self) -> Result<()> {
+        if self.awaits_start() {
+            self.started = Some(Stamp::Device(self.timeline.stream()?.mark(true)?));
+        }
+        Ok(())
     }
 
     fn awaits_start(&self) -> bool {

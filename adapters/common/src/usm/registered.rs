@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use core_mem::host::{self, PAGE};
-use ferrule_config::log;
+use ferrule_trace::log;
 use parking_lot::{Mutex, RwLock};
 use ur_api::backend::{Block, MemoryKind, Place};
 use ur_api::ur::Status;
@@ -111,7 +111,7 @@ pub unsafe fn register(
         match unsafe { hardware.driver.import(host, size, read_only) } {
             Ok(block) => (block.start, Some(Pin::new(context, range.clone(), block))),
             Err(cause) if purpose == Purpose::Import || is_a_lack(cause.status()) => {
-                log::info(format_args!("{host:p} will be staged: {cause}"));
+                log::info!("{host:p} will be staged: {cause}");
                 (Place::new(MemoryKind::Pageable, host.as_ptr()), None)
             }
             Err(cause) => return Err(cause),

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use core_mem::region::Span;
+use ferrule_trace::Activity;
 use smallvec::SmallVec;
 use ur_api::backend::{self, Command};
 use ur_api::{Result, ensure};
@@ -224,7 +225,12 @@ impl Launch {
             local_memory: self.local_memory,
         };
         // SAFETY: the caller vouches for the kernel, and buffers wait for their uses.
-        unsafe { turn.submit(&Command::Launch(launch), usize::MAX) }?;
+        unsafe {
+            turn.submit(
+                &Command::Launch(launch),
+                Activity::Kernel(&self.kernel.name),
+            )
+        }?;
         for (_, buffer) in self.buffers.iter().filter(|(_, buffer)| buffer.writes) {
             buffer.storage.wrote(turn, &buffer.span);
         }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use core_mem::host::shortest_period;
 use core_mem::region::{self, Span};
+use ferrule_trace::Activity;
 use smallvec::SmallVec;
 use ur_api::backend::{Command, MemoryKind};
 use ur_api::{Result, ensure, ur};
@@ -162,7 +163,7 @@ impl Work {
                     },
                 };
                 // SAFETY: as above.
-                unsafe { turn.submit(&command, 0) }
+                unsafe { turn.submit(&command, Activity::Hint) }
             }
             Self::HostAccess(storage, span, access) => {
                 storage.access_from_host(turn, span, *access)
@@ -173,12 +174,11 @@ impl Work {
             Self::Replay(replay) => unsafe { replay.run(turn) },
             // SAFETY: the same contract.
             Self::Native(command) => unsafe { command.run(turn) },
-            Self::HostTask(task, data) => {
-                turn.on_host(usize::MAX)?;
+            Self::HostTask(task, data) => turn.do_on_host(Activity::HostTask, || {
                 // SAFETY: the program gave this function for this moment.
                 native::Callback::HostTask.run(|| unsafe { task(data.pointer()) });
                 Ok(())
-            }
+            }),
         }
     }
 }

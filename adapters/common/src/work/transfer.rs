@@ -3,6 +3,7 @@
 use core_mem::host::{self, Pages};
 use core_mem::region::{self, Chunks};
 use core_mem::{KIB, MIB};
+use ferrule_trace::{Activity, Route};
 use ur_api::backend::{Command, MemoryKind, Place, Region};
 
 use super::Located;
@@ -31,27 +32,39 @@ pub unsafe fn copy(turn: &mut Turn<'_>, to: Located, from: Located) -> Step {
             && !hardware.pins.meet(start..start + bytes)
     };
 
+    let route = match (to.start.kind, from.start.kind) {
+        _ if traits.runs_on_host => Route::Host,
+        (a, b) if is_host_memory(a) && is_host_memory(b) => Route::Host,
+        (_, MemoryKind::Pageable) if !is_direct(&from, traits.direct_upload) => Route::Staged,
+        (MemoryKind::Pageable, _) if !is_direct(&to, traits.direct_download) => Route::Staged,
+        (MemoryKind::Pageable, _) | (_, MemoryKind::Pageable) => Route::Driver,
+        (a, b) if is_host_memory(a) || is_host_memory(b) => Route::Pinned,
+        _ => Route::Device,
+    };
+    let (activity, goes_down) = (
+        Activity::Move(route, bytes),
+        to.start.kind == MemoryKind::Pageable,
+    );
+
     // SAFETY: the caller vouches for both regions, and each route is one that reaches them.
     unsafe {
-        match (to.start.kind, from.start.kind) {
-            _ if traits.runs_on_host => {}
-            (a, b) if is_host_memory(a) && is_host_memory(b) => {
-                turn.on_host(bytes)?;
+        match route {
+            Route::Host if !traits.runs_on_host => turn.do_on_host(activity, || {
                 host::copy(&hardware.team, &to, &from);
-                return Ok(());
+                Ok(())
+            }),
+            Route::Staged => turn.do_on_host(activity, || match goes_down {
+                true => hardware.stager.download(&to, &from),
+                false => hardware.stager.upload(&to, &from),
+            }),
+            _ => {
+                // The driver returns from a pageable download only when it has ended.
+                if route == Route::Driver && goes_down {
+                    turn.may_wait()?;
+                }
+                turn.submit(&Command::Copy { to, from }, activity)
             }
-            (_, MemoryKind::Pageable) if !is_direct(&from, traits.direct_upload) => {
-                turn.on_host(usize::MAX)?;
-                return Ok(hardware.stager.upload(&to, &from)?);
-            }
-            (MemoryKind::Pageable, _) if !is_direct(&to, traits.direct_download) => {
-                turn.on_host(usize::MAX)?;
-                return Ok(hardware.stager.download(&to, &from)?);
-            }
-            (MemoryKind::Pageable, _) => turn.may_wait()?,
-            _ => {}
         }
-        turn.submit(&Command::Copy { to, from }, bytes)
     }
 }
 
@@ -76,11 +89,12 @@ pub unsafe fn fill(turn: &mut Turn<'_>, to: Located, pattern: &[u8]) -> Step {
     // SAFETY: the caller vouches for the region, and each route is one that reaches it.
     unsafe {
         if is_taken && (traits.runs_on_host || !on_host) {
-            turn.submit(&Command::Fill { to, pattern }, bytes)
+            turn.submit(&Command::Fill { to, pattern }, Activity::Fill(bytes))
         } else if on_host {
-            turn.on_host(bytes)?;
-            host::fill(&hardware.team, &to, pattern);
-            Ok(())
+            turn.do_on_host(Activity::Fill(bytes), || {
+                host::fill(&hardware.team, &to, pattern);
+                Ok(())
+            })
         } else {
             fill_by_copies(turn, to, pattern)
         }
@@ -94,7 +108,7 @@ fn is_words(to: &Region, pattern: &[u8]) -> bool {
 
 /// Uploads the start of a fill, and doubles it on the device. A strided fill is uploaded whole.
 unsafe fn fill_by_copies(turn: &mut Turn<'_>, to: Region, pattern: &[u8]) -> Step {
-    turn.on_host(usize::MAX)?;
+    let stager = &turn.hardware().stager;
     let seed = match to.is_contiguous() {
         true => Region::line(
             to.start,
@@ -102,8 +116,9 @@ unsafe fn fill_by_copies(turn: &mut Turn<'_>, to: Region, pattern: &[u8]) -> Ste
         ),
         false => to,
     };
+    let upload = Activity::Move(Route::Staged, seed.bytes());
     // SAFETY: the seed is a part of `to`, for which the caller vouches.
-    unsafe { turn.hardware().stager.fill(&seed, pattern) }?;
+    turn.do_on_host(upload, || unsafe { stager.fill(&seed, pattern) })?;
     let mut done = seed.bytes();
     while done < to.bytes() {
         let size = done.min(to.bytes() - done);
@@ -112,7 +127,7 @@ unsafe fn fill_by_copies(turn: &mut Turn<'_>, to: Region, pattern: &[u8]) -> Ste
             Region::line(to.start.advance(done), size),
         );
         // SAFETY: both are parts of `to`, and they do not overlap.
-        unsafe { turn.submit(&Command::Copy { to, from }, size) }?;
+        unsafe { turn.submit(&Command::Copy { to, from }, Activity::Fill(size)) }?;
         done += size;
     }
     Ok(())

@@ -3,7 +3,7 @@
 
 use std::ffi::{CStr, CString};
 
-use ferrule_config::log;
+use ferrule_trace::log;
 
 const NAME: &CStr = c"libOpenCL.so.1";
 
@@ -17,7 +17,7 @@ pub fn load_for_sycl() {
     // SAFETY: the library is made to be loaded at run time.
     let load = |path: &CStr| unsafe { !libc::dlopen(path.as_ptr(), libc::RTLD_LAZY).is_null() };
     if !beside.is_ok_and(|path| load(&path)) && !load(NAME) {
-        log::info("libOpenCL.so.1 is not installed, and SYCL's OpenCL interop needs it");
+        log::info!("libOpenCL.so.1 is not installed, and SYCL's OpenCL interop needs it");
     }
 }
 

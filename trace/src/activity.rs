@@ -1,0 +1,100 @@
+//! The things that a trace tells of.
+
+use std::borrow::Cow;
+use std::ffi::CStr;
+
+use serde::{Deserialize, Serialize};
+
+/// How bytes got where they were needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Route {
+    /// Not at all: the device works on the program's own memory.
+    InPlace,
+    /// From host memory to host memory, by the host's cores.
+    Host,
+    /// Within a device, or between two.
+    Device,
+    /// Between a device and pinned memory.
+    Pinned,
+    /// Between a device and pageable memory, through the staging pipeline.
+    Staged,
+    /// The same, but so few that they were left to the driver.
+    Driver,
+    /// Into an aligned copy of the program's memory.
+    Shadowed,
+    /// Back into the program's memory, from a buffer over it.
+    WrittenBack,
+}
+
+/// What took time. A number counts bytes.
+#[derive(Clone, Copy)]
+pub enum Activity<'a> {
+    Call(&'static str),
+    Move(Route, usize),
+    /// One DMA of a staged transfer.
+    Chunk(usize),
+    Fill(usize),
+    Kernel(&'a CStr),
+    Replay,
+    Hint,
+    HostTask,
+    /// Of SPIR-V that the cache did not have.
+    Compile(usize),
+}
+
+/// An activity as it is written down.
+pub struct Slice {
+    pub(crate) category: &'static str,
+    pub(crate) name: Cow<'static, str>,
+    pub(crate) bytes: Option<usize>,
+    pub(crate) heading: Option<Heading>,
+}
+
+/// Where a slice counts in the totals.
+#[derive(Clone, Copy)]
+pub enum Heading {
+    Route(Route),
+    Compilations,
+}
+
+impl Route {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InPlace => "in place",
+            Self::Host => "on the host",
+            Self::Device => "on the device",
+            Self::Pinned => "pinned",
+            Self::Staged => "staged",
+            Self::Driver => "left to the driver",
+            Self::Shadowed => "shadowed",
+            Self::WrittenBack => "written back",
+        }
+    }
+}
+
+impl From<Activity<'_>> for Slice {
+    fn from(activity: Activity<'_>) -> Self {
+        let (category, name, bytes) = match activity {
+            Activity::Call(name) => ("call", name.into(), None),
+            Activity::Move(route, bytes) => ("transfer", route.name().into(), Some(bytes)),
+            Activity::Chunk(bytes) => ("staging", "chunk".into(), Some(bytes)),
+            Activity::Fill(bytes) => ("command", "fill".into(), Some(bytes)),
+            Activity::Kernel(name) => ("kernel", name.to_string_lossy().into_owned().into(), None),
+            Activity::Replay => ("command", "replay".into(), None),
+            Activity::Hint => ("command", "hint".into(), None),
+            Activity::HostTask => ("command", "host task".into(), None),
+            Activity::Compile(bytes) => ("compiler", "compile".into(), Some(bytes)),
+        };
+        let heading = match activity {
+            Activity::Move(route, _) => Some(Heading::Route(route)),
+            Activity::Compile(_) => Some(Heading::Compilations),
+            _ => None,
+        };
+        Self {
+            category,
+            name,
+            bytes,
+            heading,
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Sums of what was traced. Each writer appends its share, as a line of JSON, now and then.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::ops::{AddAssign, Range};
+
+use serde::{Deserialize, Serialize};
+
+use crate::activity::Heading;
+use crate::{Route, Slice};
+
+/// Names the file. It is private to Ferrule's own programs.
+pub const TOTALS_VARIABLE: &str = "_FERRULE_TOTALS";
+
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    pub routes: BTreeMap<Route, Total>,
+    pub compilations: Total,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Total {
+    pub count: u64,
+    pub bytes: u64,
+    pub nanoseconds: u64,
+}
+
+impl Totals {
+    /// The sum of every share in a file.
+    pub fn read(file: impl Read) -> serde_json::Result<Self> {
+        let mut sum = Self::default();
+        for share in serde_json::Deserializer::from_reader(file).into_iter::<Self>() {
+            let share = share?;
+            for (route, total) in share.routes {
+                *sum.routes.entry(route).or_default() += total;
+            }
+            sum.compilations += share.compilations;
+        }
+        Ok(sum)
+    }
+
+    pub(crate) fn count(&mut self, slice: &Slice, during: &Range<u64>) {
+        let total = match slice.heading {
+            Some(Heading::Route(route)) => self.routes.entry(route).or_default(),
+            Some(Heading::Compilations) => &mut self.compilations,
+            None => return,
+        };
+        *total += Total {
+            count: 1,
+            bytes: slice.bytes.unwrap_or(0) as u64,
+            nanoseconds: during.end.saturating_sub(during.start),
+        };
+    }
+
+    /// Hands over the share so far as a line, which is empty if there is none.
+    pub(crate) fn take_line(&mut self) -> Vec<u8> {
+        let share = Some(std::mem::take(self)).filter(|share| *share != Self::default());
+        let json = share.and_then(|share| serde_json::to_string(&share).ok());
+        json.map_or_else(Vec::new, |json| (json + "\n").into_bytes())
+    }
+}
+
+impl AddAssign for Total {
+    fn add_assign(&mut self, other: Self) {
+        self.count += other.count;
+        self.bytes += other.bytes;
+        self.nanoseconds += other.nanoseconds;
+    }
+}
