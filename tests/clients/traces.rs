@@ -23,7 +23,7 @@ fn bytes_by_name(adapter: &str) -> BTreeMap<String, u64> {
     let closed = text.trim_end().trim_end_matches(',').to_owned() + "]";
     let events: Vec<Value> = serde_json::from_str(&closed).unwrap();
 
-    let (mut bytes, mut spans) = (BTreeMap::new(), Vec::new());
+    let (mut bytes, mut spans) = (BTreeMap::<_, u64>::new(), Vec::new());
     for event in events.iter().filter(|event| event["ph"] == "X") {
         let name = event["name"].as_str().unwrap().to_owned();
         *bytes.entry(name).or_default() += event["args"]["bytes"].as_u64().unwrap_or(0);
