@@ -13,12 +13,16 @@ tests![
     partitions
 ];
 
+fn is_default<T: Default + PartialEq>(value: T) -> bool {
+    value == T::default()
+}
+
 /// Makes a call that must give this status, and leave its last argument's target alone.
 macro_rules! creates_nothing {
     ($status:expr, $function:ident($($argument:expr),* $(,)?)) => {{
         let mut result = Default::default();
         check(stringify!($function), ur!($function($($argument,)* &raw mut result)), $status);
-        assert_eq!(result, Default::default());
+        assert!(is_default(result), "it gave a result");
     }};
 }
 
