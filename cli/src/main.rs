@@ -1,8 +1,9 @@
-//! The `ferrule` command: lists, checks and measures devices.
+//! The `ferrule` command: lists, checks and measures devices, and runs programs on them.
 //!
 //! It is a client like any other, and reaches adapters only through the loader's C functions.
 //! `compile` needs no adapter, and shares their compilers.
 
+mod arguments;
 mod bench;
 mod check;
 mod compile;
@@ -10,51 +11,18 @@ mod data;
 mod features;
 mod info;
 mod memory;
+mod run;
 mod ur;
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
 use serde::Serialize;
 
-/// Lists, checks and measures the devices that Ferrule's adapters drive.
-#[derive(Parser)]
-#[command(name = "ferrule", version)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-
-    /// Use only these adapters
-    #[arg(
-        short,
-        long = "adapter",
-        value_name = "NAME",
-        value_delimiter = ',',
-        global = true
-    )]
-    adapters: Vec<String>,
-
-    /// Print one JSON object instead of text
-    #[arg(long, global = true)]
-    json: bool,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// List adapters, devices and host-pointer policies
-    Info,
-    /// Print a table of what each device can do
-    Features,
-    /// Round-trip misaligned data on every device and verify it
-    Check,
-    /// Measure transfers beside their baselines
-    Bench(bench::Options),
-    /// Translate SPIR-V to C, CUDA or HIP source, with no device
-    Compile(compile::Options),
-}
+use arguments::{Arguments, Command};
 
 /// What a command found, as text or as JSON.
 trait Report: Display + Serialize {
@@ -63,7 +31,7 @@ trait Report: Display + Serialize {
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    run(&arguments).unwrap_or_else(|error| {
+    dispatch(&arguments).unwrap_or_else(|error| {
         tell(format_args!("{error:#}"));
         if arguments.json {
             let object = serde_json::json!({ "error": format!("{error:#}") });
@@ -73,7 +41,7 @@ fn main() -> ExitCode {
     })
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
+fn dispatch(arguments: &Arguments) -> Result<ExitCode> {
     let loader = || ur::Loader::open(&arguments.adapters);
     match &arguments.command {
         Command::Info => print(&info::run(&loader()?), arguments.json),
@@ -81,6 +49,10 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         Command::Bench(options) => print(&bench::run(&loader()?, options)?, arguments.json),
         Command::Compile(options) => print(&compile::run(options)?, arguments.json),
         Command::Features => print(&features::run(&loader()?)?, arguments.json),
+        Command::Run(options) => Ok(run::run(&arguments.adapters, options)),
+        Command::Completions { shell } => {
+            write(&arguments::completions(*shell)).map(|()| ExitCode::SUCCESS)
+        }
     }
 }
 
@@ -90,12 +62,25 @@ fn print(report: &impl Report, json: bool) -> Result<ExitCode> {
     } else {
         report.to_string()
     };
-    match io::stdout().write_all(text.as_bytes()) {
-        // The reader has seen enough, which changes nothing about the result.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
-        written => written.context("cannot write the report")?,
-    }
+    write(text.as_bytes())?;
     Ok(ExitCode::from(u8::from(!report.is_success())))
+}
+
+fn write(output: &[u8]) -> Result<()> {
+    match io::stdout().write_all(output) {
+        // The reader has seen enough, which changes nothing about the result.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+fn ensure_known(adapter: &str, known: &[&str]) -> Result<()> {
+    ensure!(
+        known.contains(&adapter),
+        "no adapter is named {adapter:?}; there are {}",
+        known.join(", ")
+    );
+    Ok(())
 }
 
 /// Like `eprintln!`, but without its panic when standard error is closed.

@@ -27,7 +27,7 @@ struct Message {
     executable: Option<PathBuf>,
 }
 
-pub fn run(Options { profile, out }: Options) -> Result<()> {
+pub fn run(Options { profile, out }: Options) -> Result<PathBuf> {
     let matrix = build_matrix(&profile)?;
     // It lies in `target/PROFILE/deps`.
     let target = matrix

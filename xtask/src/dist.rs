@@ -1,15 +1,35 @@
 //! Builds the installed layout: `bin`, `lib`, `include` and `share`.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use regex_lite::Regex;
 use serde::Deserialize;
 
 /// Programs linked against Intel's loader ask for this version of each symbol.
 const VERSION_SCRIPT: &str = "LIBUR_LOADER_0.12 { global: ur*; local: *; };\n";
 const LOADER: &str = "libur_loader.so.0";
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+const COPIED: [(&str, &str); 5] = [
+    ("ur-api/include/ferrule_ext.h", "include/ferrule_ext.h"),
+    ("adapters.toml", "share/ferrule/adapters.toml"),
+    ("examples/c/upload.c", "share/ferrule/example/upload.c"),
+    ("examples/c/CMakeLists.txt", "share/ferrule/example/CMakeLists.txt"),
+    ("packaging/FerruleConfig.cmake", "lib/cmake/Ferrule/FerruleConfig.cmake"),
+];
+const FILLED_IN: [(&str, &str); 2] = [
+    ("packaging/ferrule.pc.in", "lib/pkgconfig/ferrule.pc"),
+    ("packaging/FerruleConfigVersion.cmake.in", "lib/cmake/Ferrule/FerruleConfigVersion.cmake"),
+];
+const COMPLETIONS: [(&str, &str); 3] = [
+    ("bash", "share/bash-completion/completions/ferrule"),
+    ("fish", "share/fish/vendor_completions.d/ferrule.fish"),
+    ("zsh", "share/zsh/site-functions/_ferrule"),
+];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -40,7 +60,7 @@ struct Target {
     kind: Vec<String>,
 }
 
-pub fn run(Options { profile, out }: Options) -> Result<()> {
+pub fn run(Options { profile, out }: Options) -> Result<PathBuf> {
     let root = crate::workspace_root().canonicalize()?;
     let listing = output(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
     let metadata: Metadata = serde_json::from_slice(&listing)?;
@@ -59,7 +79,7 @@ pub fn run(Options { profile, out }: Options) -> Result<()> {
         }
     }
     output(&mut build)?;
-    for (file, place) in binaries {
+    for (file, place) in &binaries {
         let mut strip = Command::new("strip");
         strip.arg(built.join(file));
         install(&out.join(place), |to| output(strip.arg("-o").arg(to)))?;
@@ -75,18 +95,34 @@ pub fn run(Options { profile, out }: Options) -> Result<()> {
     ]))?;
     let script = built.join("libur_loader.map");
     install(&script, |to| Ok(fs::write(to, VERSION_SCRIPT)?))?;
-    install(&out.join("lib").join(LOADER), |to| {
-        link_loader(&built, &script, to)
-    })?;
+    let loader = out.join("lib").join(LOADER);
+    install(&loader, |to| link_loader(&built, &script, to))?;
+    install(&out.join("lib/libur_loader.so"), |to| Ok(symlink(LOADER, to)?))?;
 
-    for (file, place) in [
-        ("ur-api/include/ferrule_ext.h", "include/ferrule_ext.h"),
-        ("adapters.toml", "share/ferrule/adapters.toml"),
-    ] {
+    for (file, place) in COPIED {
         install(&out.join(place), |to| Ok(fs::copy(root.join(file), to)?))?;
     }
-    println!("{}", out.display());
-    Ok(())
+    let shipped = binaries.iter().map(|(_, place)| out.join(place));
+    let glibc = oldest_glibc(shipped.chain([loader]))?;
+    for (template, place) in FILLED_IN {
+        let text = fs::read_to_string(root.join(template))?;
+        let text = text.replace("@VERSION@", VERSION).replace("@GLIBC@", &glibc);
+        install(&out.join(place), |to| Ok(fs::write(to, text)?))?;
+    }
+    for (shell, place) in COMPLETIONS {
+        let script = output(Command::new(out.join("bin/ferrule")).args(["completions", shell]))?;
+        install(&out.join(place), |to| Ok(fs::write(to, script)?))?;
+    }
+    Ok(out)
+}
+
+/// The newest version of a glibc symbol that any of the binaries asks for.
+fn oldest_glibc(binaries: impl Iterator<Item = PathBuf>) -> Result<String> {
+    let needs = output(Command::new("readelf").arg("--version-info").args(binaries))?;
+    let needs = String::from_utf8_lossy(&needs);
+    let versions = Regex::new(r"GLIBC_2\.(\d+)")?;
+    let minors = versions.captures_iter(&needs).flat_map(|it| it[1].parse::<u32>());
+    Ok(format!("2.{}", minors.max().context("no binary uses glibc")?))
 }
 
 impl Package {

@@ -1,5 +1,6 @@
 //! Ferrule's build chores, run as `cargo xtask`. Nothing here ships.
 
+mod archive;
 mod bundle;
 mod codegen;
 mod dist;
@@ -21,6 +22,8 @@ enum Task {
     },
     /// Build the loader, the adapters and the command, laid out as they are installed.
     Dist(dist::Options),
+    /// Pack that layout for C programs, with the header that they need.
+    Archive(archive::Options),
     /// Add the test matrix to that layout, for a GPU machine that has no Rust.
     Bundle(bundle::Options),
 }
@@ -28,9 +31,14 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Codegen { include, check } => codegen::run(&include, check),
-        Task::Dist(options) => dist::run(options),
-        Task::Bundle(options) => bundle::run(options),
+        Task::Dist(options) => dist::run(options).map(show),
+        Task::Archive(options) => archive::run(options).map(show),
+        Task::Bundle(options) => bundle::run(options).map(show),
     }
+}
+
+fn show(written: PathBuf) {
+    println!("{}", written.display());
 }
 
 fn workspace_root() -> PathBuf {

@@ -49,17 +49,9 @@ impl Loader {
     }
 
     fn keep(&mut self, names: &[String]) -> Result<()> {
-        let names: Vec<_> = names
-            .iter()
-            .map(|name| name.trim().to_lowercase())
-            .collect();
         let known: Vec<&str> = self.report.candidates.iter().map(|it| &*it.name).collect();
-        for name in &names {
-            ensure!(
-                known.contains(&&**name),
-                "no adapter is named {name:?}; there are {}",
-                known.join(", ")
-            );
+        for name in names {
+            crate::ensure_known(name, &known)?;
         }
         self.adapters.retain(|it| names.contains(&it.name));
         self.report.candidates.retain(|it| names.contains(&it.name));

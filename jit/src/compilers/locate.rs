@@ -57,7 +57,8 @@ pub fn mapped_files() -> BTreeSet<PathBuf> {
     maps.split(|byte| *byte == b'\n').filter_map(path).collect()
 }
 
-/// The package folders of the running Python, and of the environment that the shell has active.
+/// The package folders of the running Python, of the environment that Ferrule is installed in, and
+/// of the one that the shell has active.
 pub fn python_packages() -> Vec<PathBuf> {
     let packages_above = |file: PathBuf| {
         let mut folders = file.ancestors();
@@ -68,9 +69,10 @@ pub fn python_packages() -> Vec<PathBuf> {
         .into_iter()
         .filter_map(packages_above)
         .collect();
-    let active = [listed_in("VIRTUAL_ENV"), listed_in("CONDA_PREFIX")].concat();
-    let active = under(&active, "lib/python3*/site-packages");
-    [Vec::from_iter(running), listed_in("PYTHONPATH"), active].concat()
+    let own = ferrule_config::own_folder().and_then(|it| it.parent().map(Path::to_owned));
+    let environments = [Vec::from_iter(own), listed_in("VIRTUAL_ENV"), listed_in("CONDA_PREFIX")];
+    let installed = under(&environments.concat(), "lib/python3*/site-packages");
+    [Vec::from_iter(running), listed_in("PYTHONPATH"), installed].concat()
 }
 
 /// The first of `names` that any of `folders` has.

@@ -9,6 +9,8 @@ use std::path::{self, Path, PathBuf};
 use ferrule_config::Config;
 use ferrule_trace::log;
 
+pub use library::locate;
+
 use crate::adapter::Adapter;
 use crate::{Candidate, Origin, Outcome, variable};
 
@@ -24,7 +26,7 @@ struct Plan {
 
 pub fn discover(config: &Config, mocking: bool) -> (Vec<Adapter>, Vec<Candidate>) {
     let forced = if mocking {
-        vec![library::locate(MOCK_LIBRARY.as_ref())]
+        vec![locate(MOCK_LIBRARY.as_ref())]
     } else {
         let absolute = |item| path::absolute(&item).unwrap_or(PathBuf::from(item));
         variable::list("UR_ADAPTERS_FORCE_LOAD")
@@ -75,7 +77,7 @@ fn configured(config: &Config) -> Vec<Plan> {
         let origin = if is_usual && built_in::has(name) {
             Origin::BuiltIn
         } else {
-            Origin::Library(library::locate(section.library.as_ref()?))
+            Origin::Library(locate(section.library.as_ref()?))
         };
         Some(Plan {
             name: name.to_owned(),

@@ -1,0 +1,61 @@
+//! Which shared libraries the chosen adapters are. None of them is loaded.
+
+use std::cmp::Reverse;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use ferrule_config::Config;
+
+use super::source;
+
+const OUR_OWN: [&str; 4] = ["cpu", "cuda", "hip", "vulkan"];
+
+/// The libraries of `named`, or else of the adapters that the configuration chooses, in order.
+pub fn of(named: &[String]) -> Result<Vec<PathBuf>> {
+    let (config, usual) = (Config::load()?, Config::default());
+    let is_usual = |name: &str| config.adapter(name).library == usual.adapter(name).library;
+    let mut names = match named {
+        [] => config.selection().to_vec(),
+        named => named.to_vec(),
+    };
+    if names.is_empty() {
+        // Which of oneAPI's own adapters suit a machine is not for us to guess.
+        names = config
+            .adapters()
+            .filter(|(name, it)| it.enabled && (OUR_OWN.contains(name) || !is_usual(name)))
+            .map(|(name, _)| name.to_owned())
+            .collect();
+        names.sort_by_key(|name| Reverse(config.adapter(name).priority));
+    }
+    ensure!(!names.is_empty(), "adapters.toml disables every adapter");
+
+    // Every name is checked before anything is built.
+    let known: Vec<_> = config.adapters().map(|(name, _)| name).collect();
+    for name in &names {
+        crate::ensure_known(name, &known)?;
+        ensure!(
+            config.adapter(name).enabled,
+            "{name} is disabled in adapters.toml"
+        );
+    }
+
+    let mut paths = Vec::new();
+    for name in &names {
+        let library = config.adapter(name).library;
+        let library = library.with_context(|| format!("{name} has no library"))?;
+        let mut path = ferrule_loader::locate(&library);
+        // A bare name would be looked for in the working directory.
+        if !(path.is_absolute() && path.exists()) {
+            ensure!(
+                OUR_OWN.contains(&name.as_str()) && is_usual(name),
+                "the library of {name}, {library:?}, was not found; give its path in adapters.toml"
+            );
+            path = source::build(name)?;
+        }
+        // Intel's loader would list the devices twice.
+        if !paths.contains(&path) {
+            paths.push(path);
+        }
+    }
+    Ok(paths)
+}
