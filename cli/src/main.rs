@@ -46,7 +46,10 @@ fn dispatch(arguments: &Arguments) -> Result<ExitCode> {
     match &arguments.command {
         Command::Info => print(&info::run(&loader()?), arguments.json),
         Command::Check => print(&check::run(&loader()?)?, arguments.json),
-        Command::Bench(options) => print(&bench::run(&loader()?, options)?, arguments.json),
+        Command::Bench(options) => match bench::redraw(options) {
+            Some(drawn) => drawn.map(|()| ExitCode::SUCCESS),
+            None => print(&bench::run(&loader()?, options)?, arguments.json),
+        },
         Command::Compile(options) => print(&compile::run(options)?, arguments.json),
         Command::Features => print(&features::run(&loader()?)?, arguments.json),
         Command::Run(options) => Ok(run::run(&arguments.adapters, options)),

@@ -23,7 +23,13 @@ pub struct Options {
     out: PathBuf,
 }
 
-pub fn run(Options { include, profile, out }: Options) -> Result<PathBuf> {
+pub fn run(
+    Options {
+        include,
+        profile,
+        out,
+    }: Options,
+) -> Result<PathBuf> {
     crate::codegen::run(&include, true).context("those are not the headers of oneAPI 2026.2")?;
 
     let name = format!("ferrule-{}-{}-linux", dist::VERSION, env::consts::ARCH);
@@ -38,7 +44,13 @@ pub fn run(Options { include, profile, out }: Options) -> Result<PathBuf> {
 
     let archive = out.join(format!("{name}.tar.gz"));
     let mut tar = Command::new("tar");
-    tar.args(["--create", "--gzip", "--owner=0", "--group=0", "--directory"]);
+    tar.args([
+        "--create",
+        "--gzip",
+        "--owner=0",
+        "--group=0",
+        "--directory",
+    ]);
     tar.arg(staging.path()).arg(&name);
     install(&archive, |to| Ok(fs::write(to, output(&mut tar)?)?))?;
     Ok(archive)

@@ -18,12 +18,21 @@ const COPIED: [(&str, &str); 5] = [
     ("ur-api/include/ferrule_ext.h", "include/ferrule_ext.h"),
     ("adapters.toml", "share/ferrule/adapters.toml"),
     ("examples/c/upload.c", "share/ferrule/example/upload.c"),
-    ("examples/c/CMakeLists.txt", "share/ferrule/example/CMakeLists.txt"),
-    ("packaging/FerruleConfig.cmake", "lib/cmake/Ferrule/FerruleConfig.cmake"),
+    (
+        "examples/c/CMakeLists.txt",
+        "share/ferrule/example/CMakeLists.txt",
+    ),
+    (
+        "packaging/FerruleConfig.cmake",
+        "lib/cmake/Ferrule/FerruleConfig.cmake",
+    ),
 ];
 const FILLED_IN: [(&str, &str); 2] = [
     ("packaging/ferrule.pc.in", "lib/pkgconfig/ferrule.pc"),
-    ("packaging/FerruleConfigVersion.cmake.in", "lib/cmake/Ferrule/FerruleConfigVersion.cmake"),
+    (
+        "packaging/FerruleConfigVersion.cmake.in",
+        "lib/cmake/Ferrule/FerruleConfigVersion.cmake",
+    ),
 ];
 const COMPLETIONS: [(&str, &str); 3] = [
     ("bash", "share/bash-completion/completions/ferrule"),
@@ -97,7 +106,9 @@ pub fn run(Options { profile, out }: Options) -> Result<PathBuf> {
     install(&script, |to| Ok(fs::write(to, VERSION_SCRIPT)?))?;
     let loader = out.join("lib").join(LOADER);
     install(&loader, |to| link_loader(&built, &script, to))?;
-    install(&out.join("lib/libur_loader.so"), |to| Ok(symlink(LOADER, to)?))?;
+    install(&out.join("lib/libur_loader.so"), |to| {
+        Ok(symlink(LOADER, to)?)
+    })?;
 
     for (file, place) in COPIED {
         install(&out.join(place), |to| Ok(fs::copy(root.join(file), to)?))?;
@@ -106,7 +117,9 @@ pub fn run(Options { profile, out }: Options) -> Result<PathBuf> {
     let glibc = oldest_glibc(shipped.chain([loader]))?;
     for (template, place) in FILLED_IN {
         let text = fs::read_to_string(root.join(template))?;
-        let text = text.replace("@VERSION@", VERSION).replace("@GLIBC@", &glibc);
+        let text = text
+            .replace("@VERSION@", VERSION)
+            .replace("@GLIBC@", &glibc);
         install(&out.join(place), |to| Ok(fs::write(to, text)?))?;
     }
     for (shell, place) in COMPLETIONS {
@@ -121,8 +134,13 @@ fn oldest_glibc(binaries: impl Iterator<Item = PathBuf>) -> Result<String> {
     let needs = output(Command::new("readelf").arg("--version-info").args(binaries))?;
     let needs = String::from_utf8_lossy(&needs);
     let versions = Regex::new(r"GLIBC_2\.(\d+)")?;
-    let minors = versions.captures_iter(&needs).flat_map(|it| it[1].parse::<u32>());
-    Ok(format!("2.{}", minors.max().context("no binary uses glibc")?))
+    let minors = versions
+        .captures_iter(&needs)
+        .flat_map(|it| it[1].parse::<u32>());
+    Ok(format!(
+        "2.{}",
+        minors.max().context("no binary uses glibc")?
+    ))
 }
 
 impl Package {

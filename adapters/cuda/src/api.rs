@@ -5,13 +5,9 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr;
 
 use cudarc::driver::sys::{self, *};
-use ferrule_gpu::ffi::cause;
 use libloading::Library;
 use ur_api::ur::Status;
 use ur_api::{Error, Result, error};
-
-/// Never the unversioned name, which may be a toolkit's stub.
-const LIBRARY: &str = "libcuda.so.1";
 
 macro_rules! functions {
     (
@@ -29,7 +25,7 @@ macro_rules! functions {
 
         #[allow(non_snake_case, clippy::too_many_arguments, dead_code)]
         impl Api {
-            fn resolve(library: Library) -> Result<Self, libloading::Error> {
+            pub fn resolve(library: Library) -> Result<Self, libloading::Error> {
                 // SAFETY: each type is the one that CUDA documents, with an integer for the result.
                 unsafe {
                     Ok(Self {
@@ -154,19 +150,6 @@ functions! {
 }
 
 impl Api {
-    /// The table lasts as long as the process, since the driver cannot be unloaded safely.
-    pub fn load() -> Result<&'static Self> {
-        let explain = |what: &str, failure: libloading::Error| {
-            error!(DEVICE_NOT_FOUND, "{what}: {}", cause(&failure))
-        };
-        // SAFETY: NVIDIA's library is made to be loaded at run time.
-        let library = unsafe { Library::new(LIBRARY) };
-        let library = library.map_err(|it| explain("no NVIDIA driver is installed", it))?;
-        let api =
-            Self::resolve(library).map_err(|it| explain("the NVIDIA driver is too old", it))?;
-        Ok(Box::leak(Box::new(api)))
-    }
-
     fn check(&self, call: &str, code: u32) -> Result<()> {
         if code == 0 {
             Ok(())

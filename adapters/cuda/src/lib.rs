@@ -9,6 +9,7 @@ mod fill;
 mod graph;
 mod image;
 mod module;
+mod start;
 mod virtual_memory;
 
 use std::sync::Arc;
@@ -18,7 +19,6 @@ use ferrule_gpu::ffi::output;
 use ur_api::backend::{Backend, Device};
 use ur_api::{Result, ur};
 
-use api::Api;
 use driver::CudaDriver;
 
 ferrule_adapter::adapter!(Cuda);
@@ -35,14 +35,11 @@ impl Backend for Cuda {
 }
 
 fn devices() -> Result<Vec<Result<Arc<dyn Device>>>> {
-    let api = Api::load()?;
-    // SAFETY: the calls take only numbers, and somewhere to write.
-    let count = unsafe {
-        api.cuInit(0)?;
-        output(|count| api.cuDeviceGetCount(count))?
-    };
+    let api = start::driver()?;
+    // SAFETY: the call takes only somewhere to write.
+    let count = unsafe { output(|count| api.cuDeviceGetCount(count)) }?;
     let device = |ordinal| {
-        // SAFETY: as above.
+        // SAFETY: as above, and a number.
         let device = unsafe { output(|device| api.cuDeviceGet(device, ordinal)) }?;
         let description = describe::device(api, device)?;
         Ok(Gpu::device(

@@ -40,7 +40,7 @@ impl Api {
         let lacking = |failure: libloading::Error| {
             error!(
                 DEVICE_NOT_FOUND,
-                "the HIP runtime lacks a function: {}",
+                "the HIP runtime lacks a function: {}; install ROCm 5.1 or later",
                 cause(&failure)
             )
         };
@@ -56,7 +56,7 @@ impl Api {
         let Some(release) = Release::of(version.major()) else {
             bail!(
                 DEVICE_NOT_FOUND,
-                "{version} is not supported: Ferrule knows ROCm 5, 6 and 7"
+                "{version} is not supported: install ROCm 5, 6 or 7"
             );
         };
 

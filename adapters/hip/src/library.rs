@@ -36,7 +36,8 @@ pub fn open() -> Result<Library> {
         Some(cause) => bail!(DEVICE_NOT_FOUND, "{cause}"),
         None => bail!(
             DEVICE_NOT_FOUND,
-            "ROCm is not installed: libamdhip64.so is neither on the library path nor in {ROCM_FOLDER}"
+            "ROCm is not installed: libamdhip64.so is neither on the library path nor in {ROCM_FOLDER}; \
+             for an AMD GPU, install hip-runtime-amd"
         ),
     }
 }

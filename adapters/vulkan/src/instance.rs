@@ -19,8 +19,12 @@ pub struct Instance {
 impl Instance {
     pub fn new(switches: Switches) -> Result<Arc<Self>> {
         // SAFETY: the library is the system's Vulkan loader, and outlives all that it hands out.
-        let entry = unsafe { ash::Entry::load() }
-            .map_err(|why| error!(DEVICE_NOT_FOUND, "cannot load the Vulkan loader: {why}"))?;
+        let entry = unsafe { ash::Entry::load() }.map_err(|why| {
+            error!(
+                DEVICE_NOT_FOUND,
+                "cannot load the Vulkan loader ({why}); install libvulkan1 or vulkan-loader"
+            )
+        })?;
         // 1.3 is asked for only so that its limits can be read where a device has them.
         let application = vk::ApplicationInfo::default()
             .engine_name(c"Ferrule")
@@ -42,7 +46,10 @@ impl Instance {
         // SAFETY: `info` and all that it points at are alive.
         let raw = match unsafe { entry.create_instance(&info, None) } {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => {
-                bail!(DEVICE_NOT_FOUND, "no Vulkan 1.2 driver is installed")
+                bail!(
+                    DEVICE_NOT_FOUND,
+                    "no Vulkan 1.2 driver is installed; install the GPU maker's, or mesa-vulkan-drivers"
+                )
             }
             Err(vk::Result::ERROR_LAYER_NOT_PRESENT) if switches.validate => {
                 bail!(DEVICE_NOT_FOUND, "the validation layer is not installed")

@@ -81,7 +81,7 @@ impl Physical {
         let name = text(properties.device_name_as_c_str());
         let lacks = |what: &str| error!(DEVICE_NOT_AVAILABLE, "{name} lacks {what}");
         if properties.api_version < vk::API_VERSION_1_2 {
-            return Err(lacks("Vulkan 1.2"));
+            return Err(lacks("Vulkan 1.2; install a newer driver"));
         }
         let features = Features::of(&instance, raw, properties.api_version);
         let missing = features.missing();

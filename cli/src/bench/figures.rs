@@ -11,7 +11,7 @@ use crate::data::{KIB, MIB};
 use crate::memory::{Direction, Kind};
 use crate::ur::Device;
 
-const DIRECTIONS: [(&str, Direction); 2] =
+pub const DIRECTIONS: [(&str, Direction); 2] =
     [("upload", Direction::Up), ("download", Direction::Down)];
 const PATTERNS: [usize; 6] = [3, 8, 12, 16, 127, 128];
 const SIZES: [(&str, usize); 7] = [
@@ -162,13 +162,11 @@ fn of_gpu(device: &Device, size: usize) -> Result<Vec<Figure>> {
 
     let mut figures = Vec::new();
     for (way, direction) in DIRECTIONS {
-        figures.push(against_pinned(way.into(), direction, size).at_least(0.65));
+        figures.push(against_pinned(way.into(), direction, size).at_least(0.8));
         if size >= 16 * MIB {
-            figures.push(against_pinned(
-                format!("{way}-16MiB-vs-pinned"),
-                direction,
-                16 * MIB,
-            ));
+            figures.push(
+                against_pinned(format!("{way}-16MiB-vs-pinned"), direction, 16 * MIB).at_least(0.5),
+            );
         }
         if !on_cuda {
             let pinned = Work::pinned(direction, size);

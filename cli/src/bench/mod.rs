@@ -4,11 +4,14 @@ mod commands;
 mod cuda;
 mod figures;
 mod host;
+mod plot;
 mod report;
+mod sweep;
 mod timing;
 mod trials;
 
 use std::cell::LazyCell;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::value_parser;
@@ -17,11 +20,12 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ur_api::ur;
 
 use crate::data::{MIB, Noise};
-use crate::memory::Route;
+use crate::memory::{Kind, Route};
 use crate::ur::{Device, Loader, Queue};
 use figures::{Figure, Method, Side, Via};
 use host::Host;
 use report::{Measured, Reading, Report, Row};
+use sweep::Sweep;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -36,13 +40,31 @@ pub struct Options {
     /// How many timings each median is taken from
     #[arg(long, value_name = "COUNT", default_value_t = 7, value_parser = value_parser!(u16).range(1..=1000))]
     repeats: u16,
+
+    /// Also measure bandwidth against size, and draw it here
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
+
+    /// Measure nothing, and draw what an earlier `--json --plot` printed
+    #[arg(long, value_name = "FILE.json", requires = "plot", conflicts_with_all = ["figures", "size", "repeats"])]
+    from: Option<PathBuf>,
+}
+
+/// Draws a saved run, if that is what the options ask for.
+pub fn redraw(options: &Options) -> Option<Result<()>> {
+    Some(plot::redraw(options.from.as_ref()?, options.plot.as_ref()?))
 }
 
 pub fn run(loader: &Loader, options: &Options) -> Result<Report> {
+    options
+        .plot
+        .as_deref()
+        .map_or(Ok(()), plot::ensure_writable)?;
+    let size = usize::from(options.size) * MIB;
     let (devices, faults) = loader.survey()?;
     let mut plans = Vec::new();
     for device in &devices {
-        plans.push(figures::of(device, usize::from(options.size) * MIB)?);
+        plans.push(figures::of(device, size)?);
     }
     select(&mut plans, &options.figures)?;
     if cfg!(debug_assertions) {
@@ -76,6 +98,19 @@ pub fn run(loader: &Loader, options: &Options) -> Result<Report> {
         !report.devices.is_empty(),
         "no device has the memory and the baseline that these figures need"
     );
+    if let Some(path) = &options.plot {
+        for device in devices.iter().filter(|it| it.offers(Kind::Device)) {
+            match bench.sweep(device, size) {
+                Ok(sweeps) => report.sweeps.extend(sweeps),
+                Err(error) => report.faults.push(format!("{}: {error:#}", device.name)),
+            }
+        }
+        // The figures are worth printing without it.
+        let failure = plot::write(&report.sweeps, path).err();
+        report
+            .faults
+            .extend(failure.map(|error| format!("{error:#}")));
+    }
     Ok(report)
 }
 
@@ -117,8 +152,12 @@ impl Bench {
             let lacks_peer =
                 device.backend != ur::Backend::CUDA && figure.needs_driver() && driver.is_err();
             if !lacks_peer {
-                let reading =
-                    opened(&queue).and_then(|queue| self.read(device, queue, &driver, figure));
+                let reading = match &figure.method {
+                    Method::Counter(name) => device.number(*name).map(Reading::Count),
+                    Method::Timed(sides) => opened(&queue)
+                        .and_then(|queue| self.time(queue, &driver, sides))
+                        .map(Reading::Seconds),
+                };
                 rows.push(Row::new(figure, reading));
             }
             self.progress.inc(1);
@@ -126,17 +165,21 @@ impl Bench {
         rows
     }
 
-    fn read(
+    fn sweep(&mut self, device: &Device, largest: usize) -> Result<Vec<Sweep>> {
+        self.progress
+            .set_message(format!("{}: the plot", device.adapter.name));
+        let queue = Queue::new(device)?;
+        let driver = LazyCell::new(|| cuda::Driver::open(device));
+        sweep::measure(device, largest, |sides| self.time(&queue, &driver, sides))
+    }
+
+    /// The median seconds of each side.
+    fn time(
         &mut self,
-        device: &Device,
         queue: &Queue,
         driver: &LazyCell<Result<cuda::Driver>, impl FnOnce() -> Result<cuda::Driver>>,
-        figure: &Figure,
-    ) -> Result<Reading> {
-        let sides = match &figure.method {
-            Method::Counter(name) => return device.number(*name).map(Reading::Count),
-            Method::Timed(sides) => sides,
-        };
+        sides: &[Side],
+    ) -> Result<Vec<f64>> {
         let host = Host(queue);
         let noise = self.noise.first(
             sides
@@ -154,7 +197,7 @@ impl Bench {
             };
             trials.push((*name, work.prepare(route, queue, noise).context(*name)?));
         }
-        timing::medians(&mut trials, self.repeats).map(Reading::Seconds)
+        timing::medians(&mut trials, self.repeats)
     }
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Options;
 use super::figures::{Figure, Target};
+use super::sweep::Sweep;
 use super::trials::Work;
 use crate::data::{KIB, MIB};
 
@@ -20,9 +21,11 @@ pub enum Reading {
 pub struct Report {
     size_mib: u16,
     repeats: u16,
-    /// What kept the configuration or an adapter from loading.
-    faults: Vec<String>,
+    /// What kept the configuration or an adapter from loading, or the plot from being drawn.
+    pub faults: Vec<String>,
     pub devices: Vec<Measured>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sweeps: Vec<Sweep>,
 }
 
 #[derive(Serialize)]
@@ -71,6 +74,7 @@ impl Report {
             repeats: options.repeats,
             faults,
             devices: Vec::new(),
+            sweeps: Vec::new(),
         }
     }
 }

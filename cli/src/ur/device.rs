@@ -20,12 +20,9 @@ impl Adapter {
     /// The devices that the selector leaves. An adapter's platforms share their hardware, so only
     /// the first that has any is asked.
     pub fn devices(&self) -> Result<Vec<Device<'_>>> {
-        // SAFETY: the handle is live, and `handles` passes room for as many as it says.
-        let platforms = query::handles(|room, list, count| unsafe {
-            call!(self, urPlatformGet(self.handle, room, list, count))
-        })?;
+        let platforms = self.platforms()?;
         for &platform in &platforms {
-            // SAFETY: as above.
+            // SAFETY: the platform is live, and `handles` passes room for as many as it says.
             let handles = query::handles(|room, list, count| unsafe {
                 call!(
                     self,
@@ -41,6 +38,23 @@ impl Adapter {
             }
         }
         Ok(Vec::new())
+    }
+
+    /// How many devices there would be without a selector.
+    pub fn device_count(&self) -> Result<usize> {
+        let (all, mut count) = (ur::DeviceType::ALL, 0);
+        if let Some(&platform) = self.platforms()?.first() {
+            // SAFETY: the platform is live, and only the count is asked for.
+            unsafe { call!(self, urDeviceGet(platform, all, 0, null_mut(), &mut count)) }?;
+        }
+        Ok(count as usize)
+    }
+
+    fn platforms(&self) -> Result<Vec<ur::PlatformHandle>> {
+        // SAFETY: the handle is live, and `handles` passes room for as many as it says.
+        query::handles(|room, list, count| unsafe {
+            call!(self, urPlatformGet(self.handle, room, list, count))
+        })
     }
 
     fn backend(&self, platform: ur::PlatformHandle) -> Result<ur::Backend> {

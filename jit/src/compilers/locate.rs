@@ -70,7 +70,11 @@ pub fn python_packages() -> Vec<PathBuf> {
         .filter_map(packages_above)
         .collect();
     let own = ferrule_config::own_folder().and_then(|it| it.parent().map(Path::to_owned));
-    let environments = [Vec::from_iter(own), listed_in("VIRTUAL_ENV"), listed_in("CONDA_PREFIX")];
+    let environments = [
+        Vec::from_iter(own),
+        listed_in("VIRTUAL_ENV"),
+        listed_in("CONDA_PREFIX"),
+    ];
     let installed = under(&environments.concat(), "lib/python3*/site-packages");
     [Vec::from_iter(running), listed_in("PYTHONPATH"), installed].concat()
 }

@@ -62,5 +62,5 @@ fn a_missing_driver_is_explained() {
     }
     let error = open_all("").remove(0).err().unwrap();
     assert_eq!(error.status(), Status::DEVICE_NOT_FOUND);
-    assert_eq!(error.to_string(), "no Vulkan 1.2 driver is installed");
+    assert!(error.to_string().starts_with("no Vulkan 1.2 driver"));
 }

@@ -1,5 +1,7 @@
 //! `ferrule info`: what the loader found, and why it found no more.
 
+mod oneapi;
+
 use std::{env, fmt};
 
 use anyhow::Result;
@@ -14,6 +16,7 @@ use crate::ur::{self, Loader};
 #[derive(Serialize)]
 pub struct Report {
     config: Config,
+    oneapi: Vec<oneapi::Runtime>,
     adapters: Vec<Adapter>,
 }
 
@@ -82,7 +85,11 @@ pub fn run(loader: &Loader) -> Report {
             (adapter.state, adapter.diagnosis) = (State::Failed, Some(format!("{error:#}")));
         }
     }
-    Report { config, adapters }
+    Report {
+        config,
+        oneapi: oneapi::runtimes(),
+        adapters,
+    }
 }
 
 impl Adapter {
@@ -115,14 +122,17 @@ impl Adapter {
             .iter()
             .map(Device::new)
             .collect::<Result<_>>()?;
-        self.diagnosis = adapter.diagnosis();
-        if self.devices.is_empty() {
-            self.diagnosis
-                .get_or_insert_with(|| match env::var_os("ONEAPI_DEVICE_SELECTOR") {
-                    Some(selector) => format!("none matches ONEAPI_DEVICE_SELECTOR={selector:?}"),
-                    None => "the adapter gives no reason".into(),
-                });
-        }
+        let hidden = adapter.device_count()?.saturating_sub(self.devices.len());
+        let selector = env::var_os("ONEAPI_DEVICE_SELECTOR").filter(|_| hidden > 0);
+        let hiding = selector.map(|selector| {
+            format!("ONEAPI_DEVICE_SELECTOR={selector:?} hides {hidden} of its devices; unset or widen it")
+        });
+        let reasons: Vec<_> = hiding.into_iter().chain(adapter.diagnosis()).collect();
+        self.diagnosis = match &reasons[..] {
+            [] if self.devices.is_empty() => Some("the adapter gives no reason".into()),
+            [] => None,
+            reasons => Some(reasons.join("; ")),
+        };
         Ok(())
     }
 }
@@ -172,6 +182,9 @@ impl fmt::Display for Report {
         if let Some(error) = error {
             writeln!(f, "  FAILED: {error}")?;
         }
+        self.oneapi
+            .iter()
+            .try_for_each(|runtime| write!(f, "{runtime}"))?;
         let (absent, present): (Vec<_>, Vec<_>) = self
             .adapters
             .iter()

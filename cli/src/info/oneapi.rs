@@ -1,0 +1,105 @@
+//! The oneAPI runtimes that a SYCL program would meet here, and whether they have our ABI.
+//!
+//! Releases share an API version and a soname, so only the functions that their loader exports
+//! tell them apart. The files are read, never loaded.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs};
+
+use anyhow::{Context, Result, bail};
+use elf::ElfBytes;
+use elf::endian::NativeEndian;
+use serde::Serialize;
+
+const LOADER: &str = "libur_loader.so.0";
+const CURE: &str = "Ferrule's adapters need oneAPI 2026.2: run `pip install 'intel-sycl-rt==2026.2.*'`, or switch to that toolkit";
+
+macro_rules! names {
+    ($($name:ident $_snake:ident $_table:ident.$_slot:ident $([$($_rest:tt)*])*;)*) => {
+        [$(stringify!($name)),*]
+    };
+}
+const SLOTS: &[&str] = &ur_api::for_each_slot!(names);
+
+#[derive(Serialize)]
+pub struct Runtime {
+    folder: String,
+    /// Why Ferrule's adapters cannot serve it, and what to do.
+    diagnosis: Option<String>,
+}
+
+pub fn runtimes() -> Vec<Runtime> {
+    let listed = |name| Vec::from_iter(env::split_paths(&env::var_os(name).unwrap_or_default()));
+    let prefixes = ["VIRTUAL_ENV", "CONDA_PREFIX", "CMPLR_ROOT"]
+        .into_iter()
+        .flat_map(listed);
+    let own = ferrule_config::own_folder().map(|folder| folder.with_file_name("lib"));
+    let folders = prefixes
+        .map(|prefix| prefix.join("lib"))
+        .chain(own)
+        .chain(listed("LD_LIBRARY_PATH"));
+    let folders: BTreeSet<PathBuf> = folders
+        .filter(|folder| folder.is_absolute() && holds_runtime(folder))
+        .flat_map(fs::canonicalize)
+        .collect();
+    let runtime = |folder: &PathBuf| Runtime {
+        folder: folder.display().to_string(),
+        diagnosis: compare(&folder.join(LOADER))
+            .err()
+            .map(|it| format!("{it:#}")),
+    };
+    folders.iter().map(runtime).collect()
+}
+
+/// Our own loader has the same name, but no libsycl beside it.
+fn holds_runtime(folder: &Path) -> bool {
+    let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
+    folder.join(LOADER).exists()
+        && files.any(|file| {
+            file.file_name()
+                .as_encoded_bytes()
+                .starts_with(b"libsycl.so")
+        })
+}
+
+fn compare(loader: &Path) -> Result<()> {
+    let theirs = dispatched_by(loader).with_context(|| format!("cannot read {LOADER}"))?;
+    if let Some(name) = SLOTS.iter().find(|name| !theirs.contains(**name)) {
+        bail!("it has another ABI, without {name}. {CURE}");
+    }
+    if let Some(name) = theirs.iter().find(|name| !SLOTS.contains(&name.as_str())) {
+        bail!("it has another ABI, with {name}. {CURE}");
+    }
+    Ok(())
+}
+
+/// The exported functions that have a slot in a dispatch table.
+fn dispatched_by(loader: &Path) -> Result<BTreeSet<String>> {
+    let bytes = fs::read(loader)?;
+    let file = ElfBytes::<NativeEndian>::minimal_parse(&bytes)?;
+    let (symbols, strings) = file.dynamic_symbol_table()?.context("it exports nothing")?;
+    let is_loaders_own = |name: &str| {
+        ["urPrint", "urLoader", "urDeviceGetSelected"]
+            .iter()
+            .any(|it| name.starts_with(it))
+            || name.ends_with("ProcAddrTable")
+    };
+    Ok(symbols
+        .iter()
+        .filter(|symbol| !symbol.is_undefined())
+        .flat_map(|symbol| strings.get(symbol.st_name as usize))
+        .filter(|name| name.starts_with("ur") && !is_loaders_own(name))
+        .map(Into::into)
+        .collect())
+}
+
+impl fmt::Display for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "oneAPI runtime: {}", self.folder)?;
+        match &self.diagnosis {
+            Some(why) => writeln!(f, "  unusable: {why}"),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! `ferrule compile`.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::{Ferrule, each, ferrule};
+
+/// `ferrule compile`, in the folder of the matrix's modules.
+fn compile(arguments: &str) -> Ferrule {
+    let mut it = ferrule(&format!("compile {arguments}")).with("PATH", env!("PATH"));
+    it.command.current_dir("../tests/matrix/kernels/spirv");
+    it
+}
+
+#[test]
+fn compile_prints_the_source_of_linked_modules_for_each_target() {
+    // The module requires sub-groups of 32, which HIP's default GPU lacks.
+    for target in ["c", "cuda", "hip --arch gfx1100"] {
+        let arguments = format!("caller.spv library.spv --target {target}");
+        let ([source, _], report) = (compile(&arguments).text(0), compile(&arguments).json(0));
+        assert_eq!(
+            each(&report["kernels"], "name"),
+            json!(["both", "ask", "trap"])
+        );
+        assert_eq!(report["source"], source);
+        assert!(source.contains(report["kernels"][0]["symbol"].as_str().unwrap()));
+        assert_eq!(source.contains("__global__"), target != "c");
+    }
+}
+
+#[test]
+fn compile_writes_a_binary_but_never_over_its_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("-o it's $here");
+    let mut command = compile("count.spv --target c -o");
+    command.command.arg(&path);
+    command.text(0);
+    assert!(fs::read(&path).unwrap().starts_with(b"\x7fELF"));
+
+    let module = fs::read("../tests/matrix/kernels/spirv/count.spv").unwrap();
+    fs::write(&path, &module).unwrap();
+    let mut command = compile("--target c -o");
+    command.command.args([&path, &path]);
+    assert!(command.text(1)[1].contains("would be lost"));
+    assert_eq!(fs::read(&path).unwrap(), module);
+}
+
+#[test]
+fn compile_names_what_is_wrong() {
+    for (arguments, cause) in [
+        ("absent.spv --target c", "absent.spv: No such file"),
+        ("count.spvasm --target c", "count.spvasm: "),
+        ("caller.spv --target cuda", "\"answer\""),
+        ("count.spv --target cuda --arch 9.0", "sm_90"),
+    ] {
+        let [source, error] = compile(arguments).text(1);
+        assert!(source.is_empty() && error.contains(cause), "{error}");
+    }
+}
