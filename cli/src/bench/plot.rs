@@ -106,7 +106,7 @@ fn draw_panel(panel: &DrawingArea<SVGBackend, Shift>, sweep: &Sweep, fastest: f6
         .configure_mesh()
         .max_light_lines(0)
         .bold_line_style(BLACK.mix(0.08))
-        .label_style((FONT, 14))
+        .label_style((FONT, 13))
         .x_label_formatter(&|&bytes| size_label(bytes as usize))
         .y_label_formatter(&|&rate| format!("{}", (rate * 1e3).round() / 1e3))
         .y_labels(8)
@@ -121,9 +121,15 @@ fn draw_panel(panel: &DrawingArea<SVGBackend, Shift>, sweep: &Sweep, fastest: f6
             .label(&curve.name)
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
     }
+    // A bus is fastest at large sizes, and a processor at those that fit its caches.
+    let peak = points(sweep).max_by(|a, b| a.gb_per_s.total_cmp(&b.gb_per_s));
+    let corner = match peak {
+        Some(Point { bytes: ..=MIB, .. }) => SeriesLabelPosition::UpperRight,
+        _ => SeriesLabelPosition::UpperLeft,
+    };
     chart
         .configure_series_labels()
-        .position(SeriesLabelPosition::UpperLeft)
+        .position(corner)
         .background_style(WHITE.mix(0.8))
         .label_font((FONT, 15))
         .draw()?;
