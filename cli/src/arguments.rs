@@ -60,7 +60,9 @@ pub enum Command {
     /// Run a SYCL program on the chosen adapters
     #[command(
         override_usage = "ferrule run [OPTIONS] -- <COMMAND>...",
-        after_help = "Examples:
+        after_help = "Vulkan moves memory but runs no SYCL kernel, so it is used only when it is named.
+
+Examples:
   ferrule run -- python script.py
   ferrule run -a vulkan -- python -m dpctl --full-list
 

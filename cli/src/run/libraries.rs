@@ -9,6 +9,8 @@ use ferrule_config::Config;
 use super::source;
 
 const OUR_OWN: [&str; 4] = ["cpu", "cuda", "hip", "vulkan"];
+/// Not Vulkan: it runs no SYCL kernel, and would often be the program's default device.
+const UNASKED: [&str; 3] = ["cpu", "cuda", "hip"];
 
 /// The libraries of `named`, or else of the adapters that the configuration chooses, in order.
 pub fn of(named: &[String]) -> Result<Vec<PathBuf>> {
@@ -19,10 +21,9 @@ pub fn of(named: &[String]) -> Result<Vec<PathBuf>> {
         named => named.to_vec(),
     };
     if names.is_empty() {
-        // Which of oneAPI's own adapters suit a machine is not for us to guess.
         names = config
             .adapters()
-            .filter(|(name, it)| it.enabled && (OUR_OWN.contains(name) || !is_usual(name)))
+            .filter(|(name, it)| it.enabled && (UNASKED.contains(name) || !is_usual(name)))
             .map(|(name, _)| name.to_owned())
             .collect();
         names.sort_by_key(|name| Reverse(config.adapter(name).priority));

@@ -33,7 +33,7 @@ fn given(mut run: Ferrule) -> Vec<String> {
 
 #[test]
 fn the_program_gets_the_chosen_adapters_in_order() {
-    assert_eq!(given(run("", "")), ["cuda", "hip", "vulkan", "native_cpu"]);
+    assert_eq!(given(run("", "")), ["cuda", "hip", "native_cpu"]);
     assert_eq!(
         given(run("", "-a CPU,vulkan,cpu ")),
         ["native_cpu", "vulkan"]
@@ -45,10 +45,7 @@ fn the_program_gets_the_chosen_adapters_in_order() {
     );
     let toml = "adapters.hip.enabled = false\n\
         adapters.acme = { library = 'libur_adapter_acme.so.0', priority = 25 }";
-    assert_eq!(
-        given(run(toml, "")),
-        ["cuda", "acme", "vulkan", "native_cpu"]
-    );
+    assert_eq!(given(run(toml, "")), ["cuda", "acme", "native_cpu"]);
 }
 
 #[test]
