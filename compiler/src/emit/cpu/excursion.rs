@@ -64,7 +64,10 @@ impl Gang<'_> {
                 .chain(&meeting)
                 .flat_map(|&block| &plan.predecessors[block]);
             self.budget.spend(entered.clone().count())?;
-            if let Some(meeting) = meeting.filter(|_| from.is_some() && entered.all(inside)) {
+            // Lanes that meet must see each other's stores, as on hardware that runs them in step.
+            // SPIR-V asks for a barrier there, but dpnp's `histogramdd` has none.
+            let may_carry_on = from.is_some() && !self.open.writes() && entered.all(inside);
+            if let Some(meeting) = meeting.filter(|_| may_carry_on) {
                 for param in &function.blocks[meeting].params {
                     self.home[param.index()] = self.open.number;
                 }

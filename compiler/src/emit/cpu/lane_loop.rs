@@ -44,6 +44,10 @@ impl LaneLoop {
         self.operations >= FULL
     }
 
+    pub fn writes(&self) -> bool {
+        self.writes
+    }
+
     /// Whether a uniform operation has to wait for what the loop does to memory.
     pub fn must_precede(&self, op: Op) -> bool {
         op.reads() && self.writes || op.has_effect() && (self.reads || self.writes)

@@ -30,6 +30,21 @@ pub fn switches(device: &dyn Device) {
     s.check(device);
 }
 
+/// This has a race, which only the CPU promises to settle, so it is not among `each_case!`.
+pub fn stores_before_lanes_meet(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape::line(3, 16));
+    s.declarations = "%tile = Variable local*u32[16] Workgroup".into();
+    s.code(
+        "%me = CopyObject u64 @LocalInvocationId.0
+        BranchConditional (UGreaterThan bool %me 7:u64) %store %met
+        %store: Store (AccessChain local*u32 %tile %me) %a; Branch %met
+        %met: %theirs = Load u32 (AccessChain local*u32 %tile (BitwiseOr u64 %me 8:u64))",
+    );
+    let rows = s.rows.clone();
+    s.by_item("CopyObject u32 %theirs", |item| rows[item | 8][0]);
+    s.check(device);
+}
+
 /// Any block may go to any other, so most of these graphs are irreducible. `x` and `y` differ
 /// between work-items and trade places; `u` does not, until they part ways.
 pub fn unstructured_flow(device: &dyn Device) {
