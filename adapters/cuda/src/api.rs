@@ -60,7 +60,7 @@ functions! {
     cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
     cuDeviceGetName(name: *mut c_char, room: c_int, device: CUdevice);
     cuDeviceGetPCIBusId(id: *mut c_char, room: c_int, device: CUdevice);
-    cuDeviceGetUuid(uuid: *mut CUuuid, device: CUdevice);
+    cuDeviceGetUuid_v2(uuid: *mut CUuuid, device: CUdevice);
     cuDeviceGetAttribute(value: *mut c_int, attribute: CUdevice_attribute, device: CUdevice);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
     cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
@@ -186,7 +186,12 @@ fn status(call: &str, code: u32) -> Status {
     use CUresult::*;
 
     // After any of these, every call on the context fails.
-    const FATAL: [CUresult; 10] = [
+    const FATAL: [CUresult; 15] = [
+        CUDA_ERROR_DEINITIALIZED,
+        CUDA_ERROR_CONTEXT_IS_DESTROYED,
+        CUDA_ERROR_MPS_CLIENT_TERMINATED,
+        CUDA_ERROR_EXTERNAL_DEVICE,
+        CUDA_ERROR_NVLINK_UNCORRECTABLE,
         CUDA_ERROR_ECC_UNCORRECTABLE,
         CUDA_ERROR_ILLEGAL_ADDRESS,
         CUDA_ERROR_LAUNCH_TIMEOUT,
@@ -198,6 +203,8 @@ fn status(call: &str, code: u32) -> Status {
         CUDA_ERROR_INVALID_PC,
         CUDA_ERROR_LAUNCH_FAILED,
     ];
+    // `CONTAINED` and `TENSOR_MEMORY_LEAK`, which are newer than the bindings.
+    const NEWER_FATAL: [u32; 2] = [226, 721];
     let is = |known: CUresult| code == known as u32;
     match code {
         _ if is(CUDA_ERROR_OUT_OF_MEMORY) && call.starts_with("cuMemHost") => {
@@ -207,7 +214,28 @@ fn status(call: &str, code: u32) -> Status {
         _ if is(CUDA_ERROR_INVALID_VALUE) => Status::INVALID_VALUE,
         _ if is(CUDA_ERROR_NOT_SUPPORTED) => Status::UNSUPPORTED_FEATURE,
         _ if is(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) => Status::OUT_OF_RESOURCES,
-        _ if FATAL.into_iter().any(is) => Status::DEVICE_LOST,
+        _ if is(CUDA_ERROR_DEVICE_UNAVAILABLE) => Status::DEVICE_NOT_AVAILABLE,
+        _ if FATAL.into_iter().any(is) || NEWER_FATAL.contains(&code) => Status::DEVICE_LOST,
         _ => Status::ADAPTER_SPECIFIC,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The codes after which CUDA 13's `cuda.h` says that the process must be relaunched.
+    #[test]
+    fn every_sticky_error_is_a_lost_device() {
+        for code in [
+            226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911,
+        ] {
+            assert_eq!(
+                status("cuLaunchKernel", code),
+                Status::DEVICE_LOST,
+                "{code}"
+            );
+        }
+        assert_eq!(status("cuLaunchKernel", 701), Status::OUT_OF_RESOURCES);
     }
 }

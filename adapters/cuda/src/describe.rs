@@ -24,7 +24,8 @@ pub fn device(api: &Api, device: CUdevice) -> Result<Description> {
         (
             text(|name, room| api.cuDeviceGetName(name, room, device))?,
             text(|id, room| api.cuDeviceGetPCIBusId(id, room, device))?,
-            output(|uuid| api.cuDeviceGetUuid(uuid, device))?,
+            // The first version gives every MIG instance of a GPU the same one.
+            output(|uuid| api.cuDeviceGetUuid_v2(uuid, device))?,
             output(|size| api.cuDeviceTotalMem_v2(size, device))? as u64,
             output(|version| api.cuDriverGetVersion(version))?,
         )

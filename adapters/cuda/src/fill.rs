@@ -133,16 +133,16 @@ impl Fills {
         if let Some(kernels) = *kernels {
             return Ok(kernels);
         }
-        // SAFETY: the text and the names end in a nul, and the module is never unloaded.
+        // SAFETY: the text and the names end in a nul, and the module stays loaded if its kernels do.
         unsafe {
             let module = output(|it| self.api.cuModuleLoadData(it, PTX.as_ptr().cast()))?;
             let kernel = |name: &CStr| {
                 output(|it| self.api.cuModuleGetFunction(it, module, name.as_ptr())).map(Handle)
             };
-            Ok(*kernels.insert(Kernels {
-                line: kernel(c"fill_line")?,
-                rows: kernel(c"fill_rows")?,
-            }))
+            let (line, rows) = kernel(c"fill_line")
+                .and_then(|line| Ok((line, kernel(c"fill_rows")?)))
+                .inspect_err(|_| drop(self.api.cuModuleUnload(module)))?;
+            Ok(*kernels.insert(Kernels { line, rows }))
         }
     }
 }

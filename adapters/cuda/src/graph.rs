@@ -22,10 +22,9 @@ impl Graphs<Handle<CUstream>> for CudaGraphs {
         unsafe {
             let template = output(|it| self.0.cuStreamEndCapture(stream.0, it))?;
             let instance = output(|it| self.0.cuGraphInstantiateWithFlags(it, template, 0));
-            self.0
-                .cuGraphDestroy(template)
-                .and(instance)
-                .map(|instance| Graph(instance as usize))
+            // Reporting a failure here would lose the instance as well.
+            let _ = self.0.cuGraphDestroy(template);
+            Ok(Graph(instance? as usize))
         }
     }
 

@@ -160,7 +160,9 @@ impl CudaModules {
                 .try_for_each(add)
                 .and_then(|()| output(|image| api.cuLinkComplete(linker, image, &mut 0)))
                 .and_then(|image| output(|module| api.cuModuleLoadData(module, image)));
-            api.cuLinkDestroy(linker).and(module)
+            // Reporting a failure here would lose the module as well.
+            let _ = api.cuLinkDestroy(linker);
+            module
         }
     }
 

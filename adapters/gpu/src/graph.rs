@@ -42,7 +42,8 @@ impl<D: Driver> GpuRecorder<D> {
         self.capturing = false;
         let gpu = self.stream.gpu.clone();
         // SAFETY: the stream is ours, and capturing.
-        let graph = gpu.with(|driver| unsafe { graphs(driver)?.end_capture(self.stream.raw) })?;
+        let graph =
+            gpu.regardless(|driver| unsafe { graphs(driver)?.end_capture(self.stream.raw) })?;
         Ok(GpuRecording { gpu, graph })
     }
 }

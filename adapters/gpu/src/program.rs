@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use ur_api::backend::{Block, Kernel, KernelDescription, Launch, MemoryKind, Place, Program};
-use ur_api::{Result, error};
+use ur_api::{Result, ensure, error};
 
 use crate::driver::{Function, Grid, Module, Modules};
 use crate::{Driver, Shared};
@@ -115,6 +115,11 @@ impl<D: Driver> GpuKernel<D> {
         let function = match self.with_offset {
             Some((twin, size)) if launch.offset != [0; 3] => {
                 let is_wide = size == size_of_val(&wide);
+                ensure!(
+                    is_wide || narrow.map(|offset| offset as usize) == wide,
+                    INVALID_VALUE,
+                    "{self:?} takes an offset of 32 bits, which {wide:?} does not fit"
+                );
                 arguments.push(if is_wide {
                     wide.as_mut_ptr().cast()
                 } else {

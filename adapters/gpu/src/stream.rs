@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use ur_api::backend::{Command, Extent, Mark, Pitch, Place, Priority, Region, Stream};
-use ur_api::ur::UsmAdviceFlags as Flags;
+use ur_api::ur::{Status, UsmAdviceFlags as Flags};
 use ur_api::{Result, bail, error};
 
 use crate::graph::{GpuRecording, graphs};
@@ -67,18 +67,22 @@ impl<D: Driver> GpuStream<D> {
             true => (transposed(to), transposed(from)),
             false => (*to, *from),
         };
-        let by_row = to.pitch.row.max(from.pitch.row) > WIDEST_PITCH;
-        planes(&to, by_row)
-            .zip(planes(&from, by_row))
-            .try_for_each(|(to, from)| {
-                // SAFETY: each plane is a part of a region for which the caller vouches.
-                unsafe {
-                    match to.extent.height {
-                        1 => driver.copy(self.raw, to.start, from.start, to.extent.width),
-                        _ => driver.copy_2d(self.raw, &to, &from),
-                    }
+        let copy_planes = |by_row| {
+            let mut pairs = planes(&to, by_row).zip(planes(&from, by_row));
+            // SAFETY: each plane is a part of a region for which the caller vouches.
+            pairs.try_for_each(|(to, from)| unsafe {
+                match to.extent.height {
+                    1 => driver.copy(self.raw, to.start, from.start, to.extent.width),
+                    _ => driver.copy_2d(self.raw, &to, &from),
                 }
             })
+        };
+        let by_row = to.extent.height == 1 || to.pitch.row.max(from.pitch.row) > WIDEST_PITCH;
+        match copy_planes(by_row) {
+            // Within a device, a driver may refuse a pitch that it did not choose itself.
+            Err(error) if !by_row && error.status() == Status::INVALID_VALUE => copy_planes(true),
+            outcome => outcome,
+        }
     }
 
     unsafe fn fill(&self, driver: &D, to: &Region, pattern: &[u8]) -> Result<()> {
@@ -116,6 +120,12 @@ impl<D: Driver> Stream for GpuStream<D> {
                 }
                 Command::Replay(recording) => {
                     graphs(driver)?.launch(ours::<GpuRecording<D>>(recording)?.graph, self.raw)
+                }
+                // Such a device refuses hints, though the program may have managed memory on it.
+                Command::Prefetch { .. } | Command::Advise { .. }
+                    if !self.gpu.description.memory.shared_usm =>
+                {
+                    Ok(())
                 }
                 Command::Prefetch {
                     start,

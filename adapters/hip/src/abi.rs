@@ -234,6 +234,7 @@ constants! {
     hipSuccess: hipError_t = 0;
     hipErrorInvalidValue: hipError_t = 1;
     hipErrorOutOfMemory: hipError_t = 2;
+    hipErrorDeinitialized: hipError_t = 4;
     hipErrorECCNotCorrectable: hipError_t = 214;
     hipErrorNotFound: hipError_t = 500;
     hipErrorNotReady: hipError_t = 600;
@@ -242,6 +243,7 @@ constants! {
     hipErrorLaunchTimeOut: hipError_t = 702;
     hipErrorPeerAccessAlreadyEnabled: hipError_t = 704;
     hipErrorPeerAccessNotEnabled: hipError_t = 705;
+    hipErrorContextIsDestroyed: hipError_t = 709;
     hipErrorAssert: hipError_t = 710;
     hipErrorLaunchFailure: hipError_t = 719;
     hipErrorNotSupported: hipError_t = 801;

@@ -102,7 +102,9 @@ fn status(call: &str, code: hipError_t) -> Status {
         abi::hipErrorInvalidValue => Status::INVALID_VALUE,
         abi::hipErrorNotSupported => Status::UNSUPPORTED_FEATURE,
         abi::hipErrorLaunchOutOfResources => Status::OUT_OF_RESOURCES,
-        abi::hipErrorECCNotCorrectable
+        abi::hipErrorDeinitialized
+        | abi::hipErrorContextIsDestroyed
+        | abi::hipErrorECCNotCorrectable
         | abi::hipErrorIllegalAddress
         | abi::hipErrorLaunchTimeOut
         | abi::hipErrorAssert

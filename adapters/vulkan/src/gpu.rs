@@ -37,6 +37,7 @@ pub struct Gpu {
     semaphores: Mutex<Vec<(vk::Semaphore, u64)>>,
     streams: AtomicUsize,
     submissions: AtomicU32,
+    waits: AtomicU32,
 }
 
 /// A queue, which any number of streams share.
@@ -102,6 +103,7 @@ impl Gpu {
             semaphores: Mutex::default(),
             streams: AtomicUsize::new(0),
             submissions: AtomicU32::new(0),
+            waits: AtomicU32::new(0),
         }))
     }
 
@@ -154,12 +156,28 @@ impl Gpu {
     /// As for `vkQueueSubmit`.
     pub unsafe fn submit(&self, queue: &Queue, work: vk::SubmitInfo<'_>) -> Result<()> {
         let spent = |limit| self.submissions.fetch_add(1, Ordering::Relaxed) >= limit;
+        if self.switches().drop_work {
+            return Ok(());
+        }
         if self.switches().lose_after.is_some_and(spent) {
             return Err(failure("vkQueueSubmit", vk::Result::ERROR_DEVICE_LOST));
         }
         let queue = queue.raw.lock();
         // SAFETY: the lock gives this thread the queue, and the caller answers for the work.
         unsafe { self.queue_submit(*queue, &[work], vk::Fence::null()) }.of("vkQueueSubmit")
+    }
+
+    /// # Safety
+    /// As for `vkWaitSemaphores`.
+    pub unsafe fn wait(&self, info: &vk::SemaphoreWaitInfo<'_>) -> Result<()> {
+        let is_starved = |count| self.waits.fetch_add(1, Ordering::Relaxed) < count;
+        match self.switches().starve_waits.is_some_and(is_starved) {
+            true => Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY),
+            false if self.switches().drop_work => Ok(()),
+            // SAFETY: the same contract.
+            false => unsafe { self.wait_semaphores(info, u64::MAX) },
+        }
+        .of("vkWaitSemaphores")
     }
 }
 

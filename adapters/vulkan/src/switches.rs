@@ -23,6 +23,10 @@ pub struct Switches {
     pub allocations: Option<u32>,
     /// Loses the device after this many submissions.
     pub lose_after: Option<u32>,
+    /// Is lost without saying so: submissions and waits succeed, and nothing runs.
+    pub drop_work: bool,
+    /// Fails this many waits for want of memory.
+    pub starve_waits: Option<u32>,
 }
 
 impl Switches {

@@ -35,6 +35,8 @@ impl FromStr for Switches {
                 "twice" => switches.twice = true,
                 "allocations" => switches.allocations = count()?,
                 "lose-after" => switches.lose_after = count()?,
+                "drop-work" => switches.drop_work = true,
+                "starve-waits" => switches.starve_waits = count()?,
                 _ => bail!(INVALID_VALUE, "`{switch}` is not a Vulkan test switch"),
             }
         }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use rspirv::spirv::Decoration;
 use ur_api::backend::{Kernel, KernelDescription, Launch};
+use ur_api::ur::Status;
 use ur_api::{Result, bail, ensure};
 
 use super::check::Module;
@@ -99,10 +100,11 @@ impl VulkanKernel {
         kernel.description.local_memory =
             kernel.local_memory(&kernel.constants(shape, 0))? as usize;
         // Building one now puts the driver's verdict in the log.
-        if let Err(why) = kernel.pipeline(shape) {
-            refuse!("{why}");
+        match kernel.pipeline(shape) {
+            Ok(_) => Ok(kernel),
+            Err(why) if why.is_out_of_memory() || why.status() == Status::DEVICE_LOST => Err(why),
+            Err(why) => refuse!("{why}"),
         }
-        Ok(kernel)
     }
 
     pub fn name(&self) -> &CStr {

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use ash::vk;
@@ -10,6 +11,8 @@ use crate::status::{Checked, failure};
 
 /// How long to poll before sleeping in the driver, from which waking takes longer than short work.
 const SPIN: Duration = Duration::from_micros(100);
+const RETRIES: usize = 500;
+const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
 /// A timeline semaphore, which counts the batches of one stream that have ended.
 pub struct Semaphore {
@@ -50,7 +53,18 @@ impl Semaphore {
 
     /// Waits for a value whose batch has been submitted.
     pub fn wait(&self, value: u64) -> Result<()> {
-        let started = Instant::now();
+        // A wait that lacked memory leaves the device at work on what the caller would free next.
+        for _ in 0..RETRIES {
+            match self.try_wait(value) {
+                Err(error) if error.is_out_of_memory() => thread::sleep(RETRY_PAUSE),
+                outcome => return outcome,
+            }
+        }
+        self.try_wait(value)
+    }
+
+    fn try_wait(&self, value: u64) -> Result<()> {
+        let (started, mut granted) = (Instant::now(), 0);
         while !self.has_reached(value)? {
             // A device that is the CPU needs the core.
             if !self.gpu.physical.is_cpu() && started.elapsed() < SPIN {
@@ -62,7 +76,12 @@ impl Semaphore {
                 .semaphores(&semaphores)
                 .values(&values);
             // SAFETY: the semaphore is alive.
-            unsafe { self.gpu.wait_semaphores(&info, u64::MAX) }.of("vkWaitSemaphores")?;
+            unsafe { self.gpu.wait(&info) }?;
+            // On a lost device the wait may succeed, for a value that will never come.
+            granted += 1;
+            if granted == RETRIES {
+                return Err(failure("vkWaitSemaphores", vk::Result::ERROR_DEVICE_LOST));
+            }
         }
         Ok(())
     }

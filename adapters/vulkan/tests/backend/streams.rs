@@ -152,3 +152,20 @@ fn a_lost_device_fails_what_follows_and_nothing_hangs() {
     }
     before.wait().unwrap();
 }
+
+#[test]
+fn a_wait_that_succeeds_for_work_that_never_ran_is_a_lost_device() {
+    let rig = Rig::open("drop-work");
+    let (block, queue) = (rig.allocate(MemoryKind::Device, MIB), rig.queue());
+    queue.fill(block.line(0, 64), &[1]);
+    assert_eq!(queue.finish().unwrap_err().status(), Status::DEVICE_LOST);
+}
+
+#[test]
+fn a_wait_that_lacks_memory_goes_on_waiting() {
+    // Work that never ends makes sure that the driver is asked to wait.
+    let rig = Rig::open("drop-work,starve-waits=3");
+    let (block, queue) = (rig.allocate(MemoryKind::Device, MIB), rig.queue());
+    queue.fill(block.line(0, 64), &[1]);
+    assert_eq!(queue.finish().unwrap_err().status(), Status::DEVICE_LOST);
+}
