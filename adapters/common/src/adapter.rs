@@ -16,11 +16,16 @@ use crate::device::Device;
 use crate::hardware::Hardware;
 use crate::native::Exposed;
 use crate::native::opencl::icd_loader;
-use crate::settings;
 use crate::usm::Allocation;
+use crate::{exit, settings};
 
 type AdapterGet = unsafe extern "C" fn(u32, *mut ur::AdapterHandle, *mut u32) -> ur::Status;
 type Open = fn() -> Vec<Result<Arc<dyn backend::Device>>>;
+
+type Interposer = fn(&str, Arc<dyn backend::Device>) -> Arc<dyn backend::Device>;
+
+/// Lets a test that links the adapters in put a layer over their devices. No library exports it.
+pub static INTERPOSER: OnceLock<Interposer> = OnceLock::new();
 
 /// Where [`adapter!`](crate::adapter!) keeps one backend's tables and its adapter.
 pub struct AdapterCell {
@@ -141,7 +146,10 @@ impl Adapter {
         for found in (self.cell.open)() {
             match found {
                 Ok(driver) => hardware.push(Hardware::new(
-                    driver,
+                    match INTERPOSER.get() {
+                        Some(interpose) => interpose(self.name(), driver),
+                        None => driver,
+                    },
                     team.clone(),
                     pins,
                     reaper.clone(),
@@ -158,6 +166,7 @@ impl Adapter {
                 diagnosis
             });
         }
+        exit::close_at_exit(&hardware);
         icd_loader::load_for_sycl();
         // libsycl gives SPIR-V only to an OpenCL platform, and native binaries only to another.
         let backends = self

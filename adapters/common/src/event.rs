@@ -176,11 +176,7 @@ impl Event {
             return replayed.progress();
         }
         match self.known_progress() {
-            // A later command may have been seen to end while this mark was still on its way.
-            Progress::Issued(_, point) if self.queue.timeline.has_passed(point) => {
-                self.conclude(point, Ok(()))
-            }
-            Progress::Issued(mark, point) => match mark.is_reached() {
+            Progress::Issued(mark, point) => match self.ask(point, || mark.is_reached()) {
                 Ok(false) => Progress::Issued(mark, point),
                 outcome => self.conclude(point, outcome.map(drop)),
             },
@@ -201,12 +197,23 @@ impl Event {
             return replayed.wait();
         }
         let progress = match self.wait_for_host() {
-            Progress::Issued(mark, point) => self.conclude(point, mark.wait()),
+            Progress::Issued(mark, point) => {
+                let outcome = self.ask(point, || mark.wait().map(|()| true));
+                self.conclude(point, outcome.map(drop))
+            }
             progress => progress,
         };
         match progress {
             Progress::Failed(error) => Err(error),
             _ => Ok(()),
+        }
+    }
+
+    /// Notes that the program has been told of the command's failure.
+    pub fn note_heard(&self) {
+        match self.replayed() {
+            Some(replayed) => replayed.note_heard(),
+            None => self.queue.note_heard(),
         }
     }
 
@@ -221,6 +228,7 @@ impl Event {
             .ok_or_else(|| unavailable("the queue does not profile"))?;
         self.wait()
             .map_err(|cause| unavailable(&format!("the command failed: {cause}")))?;
+        self.queue.timeline.hardware.check_open()?;
         let mut times = [latest; 4];
         let mut state = self.state.lock();
         for (time, stamp) in times[1..]
@@ -241,6 +249,16 @@ impl Event {
         }
         drop(state);
         self.notify(vec![listener]);
+    }
+
+    /// Whether the command has ended. The driver is spared if a later one was seen to end, unless
+    /// the mark also stands for work of the program's own, which the timeline does not count.
+    fn ask(&self, point: Point, driver: impl FnOnce() -> Result<bool>) -> Result<bool> {
+        let timeline = &self.queue.timeline;
+        if timeline.has_passed(point) && !self.imported && !timeline.is_shared() {
+            return Ok(true);
+        }
+        timeline.hardware.check_open().and_then(|()| driver())
     }
 
     fn conclude(&self, point: Point, outcome: Result<()>) -> Progress {

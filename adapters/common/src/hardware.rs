@@ -12,12 +12,12 @@ use ferrule_config::AdapterConfig;
 use ferrule_trace::log;
 use parking_lot::Mutex;
 use ur_api::backend::{self, Description, Link, Mark, MemoryKind, Place, Priority};
-use ur_api::{HostPtrPolicy, Owner, Result};
+use ur_api::{HostPtrPolicy, Owner, Result, ensure};
 
 use crate::background::Serial;
 use crate::queue::{Roster, Step, Timeline, Turn};
-use crate::settings;
 use crate::usm::Pins;
+use crate::{exit, settings};
 
 pub struct Hardware {
     pub driver: Arc<dyn backend::Device>,
@@ -135,17 +135,38 @@ impl Hardware {
         })
     }
 
-    /// Tries again, with every cache emptied, if memory has run out.
-    pub fn with_room<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
-        match allocate() {
+    /// Refuses the use of a driver that may have shut down.
+    #[inline]
+    pub fn check_open(&self) -> Result<()> {
+        ensure!(
+            !exit::has_closed() || self.is_the_host(),
+            DEVICE_NOT_AVAILABLE,
+            "the process is exiting, and the driver may have shut down"
+        );
+        Ok(())
+    }
+
+    /// Calls the driver, and again with every cache emptied if memory has run out.
+    #[inline]
+    pub fn with_room<T>(&self, call: impl Fn() -> Result<T>) -> Result<T> {
+        self.check_open()?;
+        match call() {
             Err(error) if error.is_out_of_memory() => {
-                self.reaper.wait();
-                self.stager.trim()?;
-                self.pools().iter().try_for_each(|pool| pool.trim())?;
-                allocate()
+                self.make_room();
+                call()
             }
             outcome => outcome,
         }
+    }
+
+    #[cold]
+    fn make_room(&self) {
+        // The reaper may be waiting for the very queue whose turn this is.
+        if !Turn::is_under_way() {
+            self.reaper.wait();
+        }
+        warn_on_failure(self.stager.trim());
+        (self.pools().iter()).for_each(|pool| warn_on_failure(pool.trim()));
     }
 
     pub fn new_pool(&self, limits: Limits) -> Arc<Pool> {
@@ -191,24 +212,25 @@ impl Hardware {
 
     /// Runs work outside any queue, and waits for it.
     pub fn run_now(&'static self, work: impl FnOnce(&mut Turn<'_>) -> Step) -> Result<()> {
-        let timeline = self.spare_timeline();
-        let outcome = Turn::patient(&timeline, false)
-            .run(work)
-            .and(timeline.drain());
-        self.spare_timelines.lock().push(timeline);
-        outcome
+        self.on_spare_timeline(|timeline| {
+            let outcome = Turn::patient(timeline, false).run(work);
+            outcome.and(timeline.drain())
+        })
     }
 
     pub fn reached_mark(&'static self) -> Result<Arc<dyn Mark>> {
-        let timeline = self.spare_timeline();
-        let mark = timeline.stream().and_then(|stream| stream.mark(false));
-        self.spare_timelines.lock().push(timeline);
-        mark.and_then(|mark| mark.wait().map(|()| mark))
+        self.on_spare_timeline(|timeline| {
+            let mark = timeline.mark(false)?;
+            mark.wait().map(|()| mark)
+        })
     }
 
-    fn spare_timeline(&'static self) -> Timeline {
+    /// A timeline that has met a failure is not kept, as its stream may never work again.
+    fn on_spare_timeline<T>(&'static self, work: impl FnOnce(&Timeline) -> Result<T>) -> Result<T> {
         let spare = self.spare_timelines.lock().pop();
-        spare.unwrap_or_else(|| Timeline::new(self, self.driver.clone(), Priority::Normal))
+        let timeline =
+            spare.unwrap_or_else(|| Timeline::new(self, self.driver.clone(), Priority::Normal));
+        work(&timeline).inspect(|_| self.spare_timelines.lock().push(timeline))
     }
 
     pub fn context_opened(&self) {

@@ -11,6 +11,7 @@ mod command_buffer;
 mod context;
 mod device;
 mod event;
+mod exit;
 mod hardware;
 mod mem;
 mod native;
@@ -22,13 +23,13 @@ mod work;
 
 pub use settings::team;
 
-/// What the macros below need. Not for use by name.
+/// What the macros below and the tests need. Not for use by name.
 #[doc(hidden)]
 pub mod internal {
     pub use ur_api::{for_each_table, ur};
 
     pub use crate::abi::export::export_table;
-    pub use crate::adapter::AdapterCell;
+    pub use crate::adapter::{AdapterCell, INTERPOSER};
 }
 
 /// Defines `pub fn tables()`, the dispatch tables of an adapter over a

@@ -121,11 +121,12 @@ impl Stager {
         on_device: &Region,
         on_host: impl Fn(&Region, Chunk) + Sync,
     ) -> Result<()> {
-        let ring = self.rings.take()?;
+        let mut ring = self.rings.take()?;
         let batch = (on_device.bytes() / BATCHES).next_multiple_of(4096);
         let batch = batch.max(self.smallest_batch).min(ring.largest_batch());
         // SAFETY: the caller vouches for the region.
-        unsafe { Transfer::new(&ring, direction, *on_device, batch, &on_host).run(&self.team) }?;
+        unsafe { Transfer::new(&ring, direction, *on_device, batch, &on_host).run(&self.team) }
+            .inspect_err(|_| ring.discard())?;
         self.bytes_staged
             .fetch_add(on_device.bytes() as u64, Relaxed);
         Ok(())

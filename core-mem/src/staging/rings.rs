@@ -36,7 +36,7 @@ pub struct Ring {
     stream: Box<dyn Stream>,
 }
 
-/// A ring, which goes back to the pool when dropped.
+/// A ring, which goes back to the pool when dropped, if it is of full size.
 pub struct Loan<'a> {
     pool: &'a Rings,
     ring: Option<Ring>,
@@ -84,16 +84,18 @@ impl Rings {
 
     pub fn trim(&self) -> Result<()> {
         let idle = std::mem::take(&mut self.state.lock().idle);
-        let outcomes = idle.into_iter().map(|Ring { block, stream }| {
-            drop(stream);
-            let size = block.size;
-            // SAFETY: an idle ring's stream has finished.
-            let freed = unsafe { self.device.free(block) };
-            self.state.lock().pinned -= size;
-            self.changed.notify_all();
-            freed
-        });
+        let outcomes = idle.into_iter().map(|ring| self.destroy(ring));
         outcomes.reduce(Result::and).unwrap_or(Ok(()))
+    }
+
+    fn destroy(&self, Ring { block, stream }: Ring) -> Result<()> {
+        drop(stream);
+        let size = block.size;
+        // SAFETY: a transfer finishes its ring's stream before it lets go of it.
+        let freed = unsafe { self.device.free(block) };
+        self.state.lock().pinned -= size;
+        self.changed.notify_all();
+        freed
     }
 
     fn make_ring(&self) -> Result<Ring> {
@@ -137,16 +139,27 @@ impl Ring {
     }
 }
 
+impl Loan<'_> {
+    /// For a ring whose stream may never work again. Nobody waits to hear of a failure to free it.
+    pub fn discard(&mut self) {
+        drop(self.ring.take().map(|ring| self.pool.destroy(ring)));
+    }
+}
+
 impl Deref for Loan<'_> {
     type Target = Ring;
 
     fn deref(&self) -> &Ring {
-        self.ring.as_ref().expect("the ring leaves only on drop")
+        self.ring.as_ref().expect("a discarded ring is not used")
     }
 }
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
+        // Keeping a ring that has shrunk would slow every transfer after the shortage.
+        if (self.ring.as_ref()).is_none_or(|ring| ring.size() < self.pool.ring_size) {
+            return self.discard();
+        }
         self.pool.state.lock().idle.extend(self.ring.take());
         self.pool.changed.notify_one();
     }

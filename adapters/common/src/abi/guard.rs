@@ -40,7 +40,7 @@ pub struct Logger {
 
 #[inline]
 pub fn guard(call: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
-    if FORKED.load(Relaxed) {
+    if is_forked_child() && call != "urAdapterGetLastError" {
         return refuse_in_child(call);
     }
     let mut watch = Stopwatch::start();
@@ -85,10 +85,15 @@ pub fn refuse_after_fork() {
     });
 }
 
+pub fn is_forked_child() -> bool {
+    FORKED.load(Relaxed)
+}
+
 #[cold]
 fn refuse_in_child(call: &'static str) -> Status {
     // The child's exit handlers release what it inherited, and must not fail for it.
-    if call.ends_with("Release") || call == "urUSMFree" {
+    let verbs = ["Release", "Free", "Destroy", "Unregister", "Unmap"];
+    if verbs.iter().any(|it| call.contains(it)) && !call.starts_with("urEnqueue") {
         return Status::SUCCESS;
     }
     let error = error!(

@@ -139,6 +139,7 @@ impl<T: Object> Ref<T> {
             ));
         };
         let object = ManuallyDrop::into_inner(self.0);
+        crate::exit::keep_if_closed(&object);
         Ok((before == 1).then_some(object))
     }
 }

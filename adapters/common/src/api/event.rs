@@ -28,7 +28,10 @@ pub fn event_get_info(event: Ref<Event>, query: EventInfo, out: InfoOut) -> Resu
             Progress::Running => EventStatus::RUNNING,
             Progress::Issued(..) => EventStatus::SUBMITTED,
             Progress::Complete => EventStatus::COMPLETE,
-            Progress::Failed(_) => EventStatus::ERROR,
+            Progress::Failed(_) => {
+                event.note_heard();
+                EventStatus::ERROR
+            }
         }),
         _ => unanswered(query),
     }
@@ -70,7 +73,7 @@ pub unsafe fn event_wait(handles: &[ur::EventHandle]) -> Result<()> {
     events().try_for_each(|event| event.map(drop))?;
     // All of them, even after a failure: the caller is about to reuse their memory.
     let outcome = events()
-        .map(|event| event?.wait())
+        .map(|event| event.and_then(|it| it.wait().inspect_err(|_| it.note_heard())))
         .fold(Ok(()), Result::and);
     outcome.map_err(|cause| error!(IN_EVENT_LIST_EXEC_STATUS, "a command failed: {cause}"))
 }

@@ -241,9 +241,13 @@ impl Storage {
         let Some(home) = home.filter(|_| is_last) else {
             return Ok(());
         };
-        let ended = self.uses.wait();
+        let ended = self.uses.wait().and(self.uses.unheard_failure());
         self.closed.store(true, Relaxed);
-        ended?;
+        // The program cannot try again, and the device may have the only copy.
+        ended.and(self.write_back(home).or_else(|_| self.write_back(home)))
+    }
+
+    fn write_back(&self, home: usize) -> Result<()> {
         let Some(mut residency) = self.residency.as_ref().map(Mutex::lock) else {
             return Ok(());
         };

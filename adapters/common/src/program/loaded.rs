@@ -26,7 +26,10 @@ impl Loaded {
                 let (portable, native) = Portable::load(hardware, compiler, binaries, options)?;
                 (Some(portable), native)
             }
-            None => (None, hardware.driver.load_program(binaries)?),
+            None => (
+                None,
+                hardware.with_room(|| hardware.driver.load_program(binaries))?,
+            ),
         };
         Ok(Self {
             hardware,
@@ -46,7 +49,7 @@ impl Loaded {
         if let Some(portable) = &self.portable {
             return portable.kernel(self.hardware, &*self.native, name);
         }
-        let native = self.native.kernel(name)?;
+        let native = self.hardware.with_room(|| self.native.kernel(name))?;
         Ok(DeviceKernel {
             hardware: self.hardware,
             description: native.description().clone(),

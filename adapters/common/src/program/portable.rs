@@ -30,7 +30,7 @@ impl Portable {
             globals,
             code,
         } = ferrule_jit::build(modules, options, compiler, CACHE.as_ref())?;
-        let native = hardware.driver.load_program(&[&code])?;
+        let native = hardware.with_room(|| hardware.driver.load_program(&[&code]))?;
         Ok((Self { kernels, globals }, native))
     }
 
@@ -48,7 +48,7 @@ impl Portable {
         let it = kernels
             .find(|it| it.name.as_bytes() == name.to_bytes())
             .ok_or_else(|| error!(INVALID_KERNEL_NAME, "the program has no kernel {name:?}"))?;
-        let native = program.kernel(&symbol(&it.symbol))?;
+        let native = hardware.with_room(|| program.kernel(&symbol(&it.symbol)))?;
         let compiled = native.description();
         let widen = |sizes: [u32; 3]| sizes.map(|size| size as usize);
         let items = |sizes| widen(sizes).into_iter().fold(1, usize::saturating_mul);

@@ -4,6 +4,7 @@
 //! joins the lane, and every later command follows it there until the lane has drained.
 //! Out-of-order queues run in order too.
 
+mod failures;
 mod roster;
 mod timeline;
 mod traced;
@@ -15,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use ur_api::backend::{Mark, Priority};
-use ur_api::{Error, Result, ur};
+use ur_api::{Result, ur};
 
 pub use roster::Roster;
 pub use timeline::{Point, Timeline};
@@ -30,6 +31,7 @@ use crate::device::Device;
 use crate::event::{Event, WaitList};
 use crate::hardware::warn_on_failure;
 use crate::work::Work;
+use failures::Failures;
 
 /// A caller that gets this far ahead of the lane waits for it.
 const LONGEST_LANE: usize = 1 << 15;
@@ -55,8 +57,7 @@ struct Lane {
     waiting: VecDeque<Job>,
     /// Some thread is running a job without the lock, and will see to the waiting ones.
     busy: bool,
-    /// A failure that no call has been told of yet.
-    failure: Option<Error>,
+    failures: Failures,
     /// The mark that `is_empty` is watching.
     watched: Option<(Arc<dyn Mark>, Point)>,
 }
@@ -76,6 +77,7 @@ impl Queue {
             _ if flags.contains(ur::QueueFlags::PRIORITY_LOW) => Priority::Low,
             _ => Priority::Normal,
         };
+        crate::exit::watch_thread();
         device.hardware.queues.enrol(Arc::new(Self {
             header: context.header().child::<Self>(),
             timeline: Timeline::new(device.hardware, device.driver.clone(), priority),
@@ -90,7 +92,19 @@ impl Queue {
 
     /// # Safety
     /// The pointers in the job stay valid until it ends.
-    pub unsafe fn submit(self: &Arc<Self>, mut job: Job) -> Result<()> {
+    pub unsafe fn submit(self: &Arc<Self>, job: Job) -> Result<()> {
+        self.place(job).inspect_err(|_| self.note_heard())
+    }
+
+    /// The program has been told that a command of this queue failed.
+    #[cold]
+    pub fn note_heard(&self) {
+        let lane = &mut *self.lane.lock();
+        lane.failures.hear(lane.last_ticket);
+    }
+
+    #[inline]
+    fn place(self: &Arc<Self>, mut job: Job) -> Result<()> {
         for event in &mut job.after {
             if let Some(replayed) = event.replayed() {
                 *event = replayed;
@@ -107,7 +121,8 @@ impl Queue {
         job.work.for_each_use(&mut |uses| uses.note(self, ticket));
 
         if !lane.busy {
-            let outcome = match job.attempt(Turn::hasty(&self.timeline, job.is_timed())) {
+            let turn = Turn::hasty(&self.timeline, job.is_timed());
+            let outcome = match job.attempt(turn, lane.failures.admit(ticket)) {
                 Ok(ending) => Some(Ok(ending)),
                 Err(Stop::Failed(error)) => Some(Err(error)),
                 Err(Stop::WouldBlock) => None,
@@ -132,7 +147,8 @@ impl Queue {
     pub fn finish(&self) -> Result<()> {
         let ticket = self.lane.lock().last_ticket;
         let drained = self.wait_until(ticket);
-        self.lane.lock().failure.take().map_or(drained, Err)
+        let lane = &mut *self.lane.lock();
+        lane.failures.finish(lane.last_ticket).and(drained)
     }
 
     pub fn wait_until(&self, ticket: u64) -> Result<()> {
@@ -245,7 +261,7 @@ impl Queue {
 
             let mut lane = self.lane.lock();
             if let (Err(error), false) = (&outcome, blocking) {
-                lane.failure.get_or_insert(error.clone());
+                lane.failures.note(error, self.timeline.issued() + 1);
             }
             // The event first, so that whoever sees the queue finished sees it ended too.
             if let Some(event) = &event {
@@ -261,7 +277,8 @@ impl Queue {
 
     fn run(&self, job: &Job) -> Result<Ending> {
         job.event.iter().for_each(|event| event.start());
-        job.attempt(Turn::patient(&self.timeline, job.is_timed()))
+        let admission = self.lane.lock().failures.admit(self.timeline.issued() + 1);
+        job.attempt(Turn::patient(&self.timeline, job.is_timed()), admission)
             .map_err(Stop::into_error)
     }
 }
@@ -271,9 +288,10 @@ impl Job {
         self.event.as_ref().is_some_and(|event| event.is_profiled())
     }
 
-    fn attempt(&self, mut turn: Turn<'_>) -> Step<Ending> {
+    fn attempt(&self, mut turn: Turn<'_>, admission: Result<()>) -> Step<Ending> {
         contain(|| {
             self.after.iter().try_for_each(|event| turn.follow(event))?;
+            admission?;
             // SAFETY: the caller of `submit` vouched for the job's pointers.
             unsafe { self.work.run(&mut turn) }?;
             Ok(turn.end(self.event.is_some())?)

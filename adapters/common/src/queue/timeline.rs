@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use ferrule_trace::{Activity, Stopwatch};
 use parking_lot::{Mutex, MutexGuard};
 use ur_api::Result;
-use ur_api::backend::{self, Priority, Stream, StreamRole};
+use ur_api::backend::{self, Mark, Priority, Stream, StreamRole};
 
 use super::traced::{Row, Running};
 use crate::hardware::Hardware;
@@ -60,13 +60,18 @@ impl Timeline {
 
     /// The stream, which is made on first use.
     pub fn stream(&self) -> Result<&dyn Stream> {
+        self.hardware.check_open()?;
         if let Some(stream) = self.stream.get() {
             return Ok(&**stream);
         }
-        let stream = self
-            .driver
-            .create_stream(StreamRole::Queue(self.priority))?;
+        let create = || self.driver.create_stream(StreamRole::Queue(self.priority));
+        let stream = self.hardware.with_room(create)?;
         Ok(&**self.stream.get_or_init(|| stream))
+    }
+
+    pub fn mark(&self, timed: bool) -> Result<Arc<dyn Mark>> {
+        let stream = self.stream()?;
+        self.hardware.with_room(|| stream.mark(timed))
     }
 
     /// Runs on a stream of the program's. Nothing has used the timeline yet.
@@ -87,7 +92,7 @@ impl Timeline {
         }
     }
 
-    pub(super) fn is_shared(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         self.shared.load(Acquire)
     }
 

@@ -1,5 +1,6 @@
 //! One command's use of its queue's timeline.
 
+use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
 
@@ -33,7 +34,13 @@ pub struct Turn<'a> {
     started: Option<Stamp>,
     /// Takes the commands in the stream's stead.
     recorder: Option<&'a mut dyn Recorder>,
+    _under_way: UnderWay,
 }
+
+thread_local!(static TURNS: Cell<u32> = const { Cell::new(0) });
+
+/// Counts a turn as this thread's while it lasts.
+struct UnderWay;
 
 /// What a command's event needs to know when the turn is over.
 pub struct Ending {
@@ -57,7 +64,13 @@ impl<'a> Turn<'a> {
             began: timed.then(clock::now),
             started: None,
             recorder: None,
+            _under_way: UnderWay::new(),
         }
+    }
+
+    /// Whether this thread is in a turn, and so may be holding a queue up.
+    pub fn is_under_way() -> bool {
+        TURNS.get() != 0
     }
 
     pub fn patient(timeline: &'a Timeline, timed: bool) -> Self {
@@ -140,10 +153,10 @@ impl<'a> Turn<'a> {
                 _ => Ok(unsafe { recorder.add(command) }?),
             };
         }
+        let (timeline, hardware) = (self.timeline, self.hardware());
         // SAFETY: the caller vouches for the memory.
-        let submit = |stream: &dyn Stream| unsafe { stream.submit(command) };
-        let timeline = self.timeline;
-        if self.hardware().description().transfers.runs_on_host {
+        let submit = |stream: &dyn Stream| hardware.with_room(|| unsafe { stream.submit(command) });
+        if hardware.description().transfers.runs_on_host {
             return self.do_on_host(activity, || submit(timeline.stream()?));
         }
         self.start_on_stream()?;
@@ -172,7 +185,8 @@ impl<'a> Turn<'a> {
             Progress::Failed(error) => Err(error),
             _ if ptr::eq(theirs, self.timeline) => Ok(()),
             Progress::Issued(mark, _) if theirs.hardware == self.hardware() => {
-                return Ok(self.timeline.submit(|stream| stream.wait_for(&*mark))?);
+                let wait = |it: &dyn Stream| theirs.hardware.with_room(|| it.wait_for(&*mark));
+                return Ok(self.timeline.submit(wait)?);
             }
             _ => self.may_wait().map(|()| event.wait())?,
         };
@@ -193,7 +207,7 @@ impl<'a> Turn<'a> {
     pub(super) fn end(self, has_event: bool) -> Result<Ending> {
         let mut pending = None;
         if has_event && !self.timeline.is_idle() {
-            let mark = self.timeline.stream()?.mark(self.began.is_some())?;
+            let mark = self.timeline.mark(self.began.is_some())?;
             pending = Some((mark, self.timeline.point_after_turn()));
         }
         let stamps = self.began.map(|began| {
@@ -212,13 +226,26 @@ impl<'a> Turn<'a> {
 
     fn start_on_stream(&mut self) -> Result<()> {
         if self.awaits_start() {
-            self.started = Some(Stamp::Device(self.timeline.stream()?.mark(true)?));
+            self.started = Some(Stamp::Device(self.timeline.mark(true)?));
         }
         Ok(())
     }
 
     fn awaits_start(&self) -> bool {
         self.began.is_some() && self.started.is_none()
+    }
+}
+
+impl UnderWay {
+    fn new() -> Self {
+        TURNS.set(TURNS.get() + 1);
+        Self
+    }
+}
+
+impl Drop for UnderWay {
+    fn drop(&mut self) {
+        TURNS.set(TURNS.get() - 1);
     }
 }
 

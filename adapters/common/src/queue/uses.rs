@@ -52,6 +52,12 @@ impl Uses {
         self.for_each(|queue, ticket| queue.wait_until(ticket))
     }
 
+    /// A failure that the program has not heard of, which may have spoilt the memory.
+    pub fn unheard_failure(&self) -> Result<()> {
+        let unheard = |(queue, ticket): (Arc<Queue>, _)| queue.lane.lock().failures.unheard(ticket);
+        self.alive().into_iter().try_for_each(unheard)
+    }
+
     /// Waits for those that have reached a driver, and never for a host lane.
     pub fn wait_for_issued(&self) -> Result<()> {
         self.for_each(|queue, _| queue.timeline.drain())
@@ -66,12 +72,16 @@ impl Uses {
     }
 
     fn unfinished(&self) -> Tickets<Arc<Queue>> {
+        let mut uses = self.alive();
+        uses.retain(|(queue, ticket)| !queue.timeline.has_completed(*ticket));
+        uses
+    }
+
+    fn alive(&self) -> Tickets<Arc<Queue>> {
         if !self.any.load(Relaxed) {
             return Tickets::new();
         }
         let alive = |(queue, ticket): &(Weak<Queue>, u64)| Some((queue.upgrade()?, *ticket));
-        let mut uses: Tickets<_> = self.tickets.lock().iter().filter_map(alive).collect();
-        uses.retain(|(queue, ticket)| !queue.timeline.has_completed(*ticket));
-        uses
+        self.tickets.lock().iter().filter_map(alive).collect()
     }
 }

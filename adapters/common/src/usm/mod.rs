@@ -189,5 +189,6 @@ fn withdraw(
     let allocation =
         allocations.remove(address, |it| it.context == context.id() && is_wanted(it))?;
     context.live_allocations.fetch_sub(1, Relaxed);
+    crate::exit::keep_if_closed(&allocation);
     Some(allocation)
 }

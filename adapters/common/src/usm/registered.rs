@@ -108,7 +108,7 @@ pub unsafe fn register(
         (Place::new(MemoryKind::Imported, host.as_ptr()), None)
     } else {
         // SAFETY: the caller vouches for the range.
-        match unsafe { hardware.driver.import(host, size, read_only) } {
+        match hardware.with_room(|| unsafe { hardware.driver.import(host, size, read_only) }) {
             Ok(block) => (block.start, Some(Pin::new(context, range.clone(), block))),
             Err(cause) if purpose == Purpose::Import || is_a_lack(cause.status()) => {
                 log::info!("{host:p} will be staged: {cause}");
@@ -171,7 +171,7 @@ impl Pin {
 
 impl Drop for Pin {
     fn drop(&mut self) {
-        if let Some(block) = self.block.take() {
+        if let (Some(block), Ok(())) = (self.block.take(), self.hardware.check_open()) {
             // SAFETY: `unregister` has waited for its commands, or the context's queues are gone.
             warn_on_failure(unsafe { self.hardware.driver.free(block) });
         }

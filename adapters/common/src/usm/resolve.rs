@@ -74,6 +74,7 @@ fn unallocated(context: &Context, pointer: NonNull<u8>, span: Span) -> Result<Op
         INVALID_MEM_OBJECT,
         "{address:#x} is USM that has been freed, or was never allocated"
     );
+    context.hardware[0].check_open()?;
     let native = context.hardware.iter().find_map(|&hardware| {
         let place = hardware.driver.identify(address)?;
         // A driver takes the neighbours of what is registered for pinned memory too.

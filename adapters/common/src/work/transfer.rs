@@ -53,9 +53,11 @@ pub unsafe fn copy(turn: &mut Turn<'_>, to: Located, from: Located) -> Step {
                 host::copy(&hardware.team, &to, &from);
                 Ok(())
             }),
-            Route::Staged => turn.do_on_host(activity, || match goes_down {
-                true => hardware.stager.download(&to, &from),
-                false => hardware.stager.upload(&to, &from),
+            Route::Staged => turn.do_on_host(activity, || {
+                hardware.with_room(|| match goes_down {
+                    true => hardware.stager.download(&to, &from),
+                    false => hardware.stager.upload(&to, &from),
+                })
             }),
             _ => {
                 // The driver returns from a pageable download only when it has ended.
@@ -108,7 +110,7 @@ fn is_words(to: &Region, pattern: &[u8]) -> bool {
 
 /// Uploads the start of a fill, and doubles it on the device. A strided fill is uploaded whole.
 unsafe fn fill_by_copies(turn: &mut Turn<'_>, to: Region, pattern: &[u8]) -> Step {
-    let stager = &turn.hardware().stager;
+    let hardware = turn.hardware();
     let seed = match to.is_contiguous() {
         true => Region::line(
             to.start,
@@ -118,7 +120,8 @@ unsafe fn fill_by_copies(turn: &mut Turn<'_>, to: Region, pattern: &[u8]) -> Ste
     };
     let upload = Activity::Move(Route::Staged, seed.bytes());
     // SAFETY: the seed is a part of `to`, for which the caller vouches.
-    turn.do_on_host(upload, || unsafe { stager.fill(&seed, pattern) })?;
+    let fill = || unsafe { hardware.stager.fill(&seed, pattern) };
+    turn.do_on_host(upload, || hardware.with_room(fill))?;
     let mut done = seed.bytes();
     while done < to.bytes() {
         let size = done.min(to.bytes() - done);

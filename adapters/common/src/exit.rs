@@ -1,0 +1,95 @@
+//! Keeps clear of the drivers once the process has begun to exit.
+//!
+//! A driver shuts down in an exit handler of its own, and may crash if it is at work then, or is
+//! called afterwards. Handlers run in reverse, so ours, registered later, comes just before it.
+
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::abi::guard::is_forked_child;
+use crate::background;
+use crate::hardware::{Hardware, warn_on_failure};
+
+/// A kernel may never end, and a host task may wait for the thread that is exiting.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// For the commands that are under way when patience runs out.
+const GRACE: Duration = Duration::from_millis(500);
+
+static OPEN: Mutex<Vec<&'static Hardware>> = Mutex::new(Vec::new());
+static CLOSED: AtomicBool = AtomicBool::new(false);
+static IS_STUCK: AtomicBool = AtomicBool::new(false);
+
+/// A driver registers more handlers as it works, which come before ours. The exiting thread's own
+/// variables are dropped before any handler, so this is what lets work end in a whole driver.
+struct Watcher;
+
+thread_local!(static WATCHER: Watcher = const { Watcher });
+
+/// For the devices of a driver that has just started.
+pub fn close_at_exit(devices: &[&'static Hardware]) {
+    if devices.iter().all(|it| it.is_the_host()) {
+        return;
+    }
+    OPEN.lock().extend(devices);
+    // SAFETY: the library is never unloaded. Should the call fail, the exit is only less orderly.
+    unsafe { libc::atexit(close) };
+}
+
+pub fn has_closed() -> bool {
+    CLOSED.load(Relaxed)
+}
+
+/// Leaves an object to the end of the process, if dropping it could call a driver too late.
+pub fn keep_if_closed<T>(object: &Arc<T>) {
+    if has_closed() {
+        mem::forget(object.clone());
+    }
+}
+
+/// For a thread that may be about to leave work in flight.
+pub fn watch_thread() {
+    let _ = WATCHER.try_with(|_| ());
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        // SAFETY: neither call takes anything.
+        let is_main_thread = unsafe { libc::gettid() == libc::getpid() };
+        if is_main_thread && !settles_within(PATIENCE) {
+            IS_STUCK.store(true, Relaxed);
+        }
+    }
+}
+
+extern "C" fn close() {
+    if has_closed() {
+        return;
+    }
+    let has_settled = !IS_STUCK.load(Relaxed) && settles_within(PATIENCE);
+    CLOSED.store(true, Relaxed);
+    // Every command that has not started now fails at once.
+    if !has_settled {
+        settles_within(GRACE);
+    }
+}
+
+/// Waits for every queue, and for the frees that follow them.
+fn settles_within(limit: Duration) -> bool {
+    if is_forked_child() || OPEN.lock().is_empty() {
+        return true;
+    }
+    let (devices, (done, ended)) = (OPEN.lock().clone(), mpsc::channel());
+    background::spawn(move || {
+        for device in devices {
+            // The program may have destroyed a stream that it lent.
+            warn_on_failure(device.queues.wait(|queue| !queue.timeline.is_shared()));
+            device.reaper.wait();
+        }
+        let _ = done.send(());
+    });
+    ended.recv_timeout(limit).is_ok()
+}
