@@ -35,14 +35,36 @@ fn round_trip_program(scratch: &Scratch) -> PathBuf {
     program
 }
 
+/// Each loader's folder, and the variable that makes it take the adapter.
+fn loaders(adapter: &str) -> [(PathBuf, &'static str, PathBuf); 2] {
+    [
+        (dist("lib"), "FERRULE_ADAPTERS", adapter.into()),
+        (venv("lib"), "UR_ADAPTERS_FORCE_LOAD", library(adapter)),
+    ]
+}
+
+/// Intel's loader closes its adapters when it is torn down.
+fn c_program_unloads_the_loader(adapter: &str) {
+    let scratch = Scratch::default();
+    let program = scratch.path("unload");
+    run(cc()
+        .arg(source("tests/clients/unload.c"))
+        .arg("-isystem")
+        .arg(venv("include"))
+        .args(["-ldl", "-o"])
+        .arg(&program));
+    for (folder, variable, value) in loaders(adapter) {
+        let mut command = client(adapter, &program);
+        command.env("LD_LIBRARY_PATH", &folder).env(variable, value);
+        assert_eq!(run(command.arg("libur_loader.so.0")).stdout, "1 2 3 4 5 ");
+    }
+}
+
 /// One binary, linked against Intel's loader, runs on ours and then on Intel's.
 fn c_program_round_trips(adapter: &str) {
     let scratch = Scratch::default();
     let program = round_trip_program(&scratch);
-    for (loader, variable, value) in [
-        (dist("lib"), "FERRULE_ADAPTERS", adapter.into()),
-        (venv("lib"), "UR_ADAPTERS_FORCE_LOAD", library(adapter)),
-    ] {
+    for (loader, variable, value) in loaders(adapter) {
         let mut command = client(adapter, &program);
         let output = run(command.env("LD_LIBRARY_PATH", &loader).env(variable, value));
         let expected = format!("loader: {}/libur_loader.so.0\nok: ", loader.display());
@@ -146,6 +168,12 @@ macro_rules! on_adapters {
             #[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
             fn c_program() {
                 super::c_program_round_trips(stringify!($adapter));
+            }
+
+            #[test]
+            #[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+            fn dlclose() {
+                super::c_program_unloads_the_loader(stringify!($adapter));
             }
 
             #[test]

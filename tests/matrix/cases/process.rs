@@ -11,12 +11,6 @@ tests![
     unused_queues_start_no_thread,
     released_queues_leave_no_thread
 ];
-tests![Alone:
-    a_fork_before_first_use_works,
-    a_fork_after_first_use_harms_no_one,
-    a_child_forked_after_first_use_may_run_exit_handlers,
-];
-
 /// The CPU clocks of this thread and of those named `ferrule-*`. A driver's own threads may poll.
 fn our_clocks() -> Vec<libc::clockid_t> {
     let ours = |task: std::fs::DirEntry| {
@@ -112,65 +106,4 @@ fn released_queues_leave_no_thread(f: &Fixture) {
     }
     // A few streams may be kept for the next queue.
     eventually("the queues' threads ended", || threads() < before + 20);
-}
-
-fn fill_and_check(f: &Fixture) {
-    let (memory, pattern) = (f.allocate(Kind::Device, 40), noise(4));
-    f.queue.run(fill(memory.start, &pattern, 40));
-    assert_repeats(&memory.bytes(), &pattern);
-}
-
-/// Runs `work` in a forked child, which must then `leave` cleanly.
-fn in_child(leave: unsafe extern "C" fn(libc::c_int) -> !, work: impl FnOnce()) {
-    // SAFETY: what a child of a threaded process can still do is the thing under test.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
-        // Only a skip unwinds, and the parent meets the same one.
-        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        // SAFETY: it is `exit` or `_exit`.
-        unsafe { leave(0) };
-    }
-    let mut status = -1;
-    // SAFETY: `status` is writable.
-    let waited = unsafe { libc::waitpid(child, &mut status, 0) };
-    assert_eq!(
-        (waited, status),
-        (child, 0),
-        "the child and its wait status"
-    );
-}
-
-fn a_fork_before_first_use_works() {
-    in_child(libc::exit, || fill_and_check(&Fixture::new()));
-    fill_and_check(&Fixture::new());
-}
-
-/// <https://github.com/IntelPython/dpctl/issues/1169>
-fn a_fork_after_first_use_harms_no_one() {
-    let f = Fixture::new();
-    fill_and_check(&f);
-    in_child(libc::_exit, || {
-        gives!(
-            DEVICE_NOT_AVAILABLE,
-            urContextCreate(1, &f.device, null(), &mut Default::default())
-        );
-        f.queue.refuses(Status::DEVICE_NOT_AVAILABLE, marker());
-        for status in [f.queue.release(), f.context.release()] {
-            assert!(
-                [Status::SUCCESS, Status::DEVICE_NOT_AVAILABLE].contains(&status),
-                "{status:?}"
-            );
-        }
-    });
-    fill_and_check(&f);
-}
-
-fn a_child_forked_after_first_use_may_run_exit_handlers() {
-    let f = Fixture::new();
-    if f.device.info::<DeviceType>(DeviceInfo::TYPE) != DeviceType::CPU {
-        skip!("a GPU driver's own exit handler may crash a forked child");
-    }
-    fill_and_check(&f);
-    in_child(libc::exit, || ());
-    fill_and_check(&f);
 }

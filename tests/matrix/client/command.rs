@@ -80,9 +80,13 @@ impl<'a> Command<'a> {
         check(&format!("appending {:?}", self.kind), append(to), status);
     }
 
+    pub fn attempt(&self, call: Call) -> Status {
+        (self.enqueue)(call)
+    }
+
     #[track_caller]
     pub fn expect(&self, status: Status, call: Call) {
-        let actual = (self.enqueue)(call);
+        let actual = self.attempt(call);
         if actual != status {
             check(&format!("{:?}", self.kind), actual, status);
         }

@@ -14,18 +14,25 @@ struct Found {
 
 static FOUND: OnceLock<Result<Found, String>> = OnceLock::new();
 
-fn find() -> Result<Found, String> {
+/// The name of the column's adapter. A test may ask the loader for others behind it.
+pub fn column_adapter() -> String {
+    asked_for().swap_remove(0)
+}
+
+fn asked_for() -> Vec<String> {
+    let names = std::env::var("FERRULE_ADAPTERS").expect("the harness names the adapter");
+    names.split(',').map(str::to_owned).collect()
+}
+
+fn find(name: &str) -> Result<Found, String> {
     ok!(urLoaderInit(
         DeviceInitFlags::empty(),
         LoaderConfigHandle::NULL
     ));
     let adapters: Vec<AdapterHandle> = list!(urAdapterGet());
-    let [adapter] = adapters[..] else {
-        panic!(
-            "the loader has {} adapters, not the one that was asked for",
-            adapters.len()
-        );
-    };
+    assert_eq!(adapters.len(), asked_for().len(), "the number of adapters");
+    let is_named = |it: &&AdapterHandle| it.text(ext::ADAPTER_INFO_NAME) == name;
+    let adapter = *adapters.iter().find(is_named).expect("the adapter");
     let platforms: Vec<PlatformHandle> = list!(urPlatformGet(adapter));
     let Some(&platform) = platforms.first() else {
         return Err(adapter.text(ext::ADAPTER_INFO_DIAGNOSIS));
@@ -41,9 +48,13 @@ fn find() -> Result<Found, String> {
 
 fn found() -> &'static Found {
     FOUND
-        .get_or_init(find)
+        .get_or_init(|| find(&column_adapter()))
         .as_ref()
         .unwrap_or_else(|reason| no_device(reason))
+}
+
+pub fn all_devices() -> &'static [DeviceHandle] {
+    &found().devices
 }
 
 pub(super) fn loaded_adapter() -> Option<AdapterHandle> {
@@ -76,6 +87,16 @@ impl Fixture {
     }
 
     pub fn over(devices: &[DeviceHandle]) -> Self {
+        Self::within(found(), devices)
+    }
+
+    /// On another adapter than the column's.
+    pub fn of_adapter(name: &str) -> Self {
+        let other = find(name).expect("it has a device");
+        Self::within(&other, &other.devices[..1])
+    }
+
+    fn within(found: &Found, devices: &[DeviceHandle]) -> Self {
         let context = Owned(get!(urContextCreate(
             devices.len() as u32,
             devices.as_ptr(),
@@ -85,8 +106,8 @@ impl Fixture {
             queue: Owned(get!(urQueueCreate(*context, devices[0], null()))),
             context,
             device: devices[0],
-            platform: found().platform,
-            adapter: found().adapter,
+            platform: found.platform,
+            adapter: found.adapter,
         }
     }
 

@@ -28,7 +28,7 @@ pub use bytes::{KIB, MIB, PAGE, assert_bytes, assert_repeats, noise};
 pub use calls::{check, eventually, first_or_null, last_error};
 pub use command::{Call, Command};
 pub use command_buffer::{Append, CommandBuffer, Order};
-pub use fixture::{Fixture, assert_no_leak};
+pub use fixture::{Fixture, all_devices, assert_no_leak, column_adapter};
 pub use handle::{Counted, Owned, Queried};
 pub use host::{HostMemory, Ptr, assert_flat_memory};
 pub use memory::{Kind, Memory};

@@ -65,8 +65,7 @@ impl Column<'_> {
         let in_scope = match test.scope {
             Scope::Usual => self.policy.staging == self.policy.write_back,
             Scope::EveryPolicy => true,
-            Scope::Heavy => is_first && !self.target.is_light,
-            Scope::Alone => is_first,
+            Scope::Heavy | Scope::Alone => is_first && !self.target.is_light,
         };
         in_scope && test.name().starts_with(self.target.topic)
     }

@@ -13,7 +13,7 @@ pub struct Target {
     /// Where the adapter is, unless it is built in.
     pub library: Option<PathBuf>,
     pub variables: Vec<(&'static str, String)>,
-    /// Whether it leaves the heavy tests to another target of its adapter.
+    /// Whether it leaves the heavy tests, and those that run alone, to another target of its adapter.
     pub is_light: bool,
     /// How the names of its tests start.
     pub topic: &'static str,

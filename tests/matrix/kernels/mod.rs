@@ -13,6 +13,7 @@
 //! | `churn(data*, rounds)` | Repeats `data[i] = data[i] * 1664525 + 1013904223`. |
 //! | `reverse(data*, first: local, second: local)` | Through local memory, `data[i] = data[mirror] + 3 * data[i]`, where `mirror` is as far from the other end of the group. |
 //! | `count()` | `counters[i] += 1`, in a device global that starts as 100 to 115. |
+//! | `trap_now()` | Faults, and so loses the device. Only CUDA has it. |
 
 mod cuda;
 pub mod hip;
@@ -29,7 +30,7 @@ pub fn binary(adapter: &str, kernel: &str) -> Option<Vec<u8>> {
     let is_portable = adapter == "cpu" || std::env::var_os(spirv::VARIABLE).is_some();
     let binary = match adapter {
         _ if is_portable && SHARED.contains(&kernel) => spirv::binary,
-        "cuda" if SHARED.contains(&kernel) => cuda::binary,
+        "cuda" if SHARED.contains(&kernel) || kernel == "trap_now" => cuda::binary,
         "hip" if SHARED.contains(&kernel) => hip::binary,
         "vulkan" => vulkan::binary,
         _ => return None,

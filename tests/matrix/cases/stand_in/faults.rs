@@ -5,7 +5,8 @@ use std::cell::Cell;
 use hip_stand_in::{Code, Fault};
 
 use super::stand_in;
-use crate::client::command::{copy, fill, fill_buffer, map, marker};
+use crate::client::command::{copy, copy_2d, fill, fill_buffer, map, marker};
+use crate::client::program::{Argument, Grid, launch};
 use crate::client::*;
 
 tests![
@@ -14,6 +15,9 @@ tests![
     exhausted_memory_is_reported_and_recovers,
     a_failed_transfer_fails_its_event_and_its_waiters,
     a_fault_on_the_device_fails_its_event_and_its_waiters,
+    a_stream_that_has_failed_is_not_used_again,
+    a_refused_pitch_is_copied_row_by_row,
+    an_offset_is_not_cut_to_the_kernels_width,
 ];
 tests![EveryPolicy: a_map_reports_its_failed_write_back, a_release_reports_its_failed_write_back];
 
@@ -40,11 +44,14 @@ fn a_refused_command_names_the_driver_call(f: &Fixture) {
         (Code::UNKNOWN, Status::ADAPTER_SPECIFIC),
         (Code::OUT_OF_MEMORY, Status::OUT_OF_DEVICE_MEMORY),
         (Code::LAUNCH_FAILURE, Status::DEVICE_LOST),
+        // The program has reset the device.
+        (Code(709), Status::DEVICE_LOST),
         // A code that no release has yet.
         (Code(4321), Status::ADAPTER_SPECIFIC),
     ] {
-        driver.fail(Fault::of("hipMemset").with(code));
+        driver.fail(Fault::of("hipMemset").with(code).for_good());
         f.queue.refuses(status, fill(memory.start, &[7], PAGE));
+        driver.heal();
         assert_blames("hipMemsetD8Async");
         let mut reported = 0;
         let _ = ur!(urAdapterGetLastError(f.adapter, &mut null(), &mut reported));
@@ -195,4 +202,44 @@ fn a_fault_on_the_device_fails_its_event_and_its_waiters(f: &Fixture) {
     assert_repeats(&spared.bytes(), &[3]);
     // A queue that is gone no longer holds its memory's release to account.
     drop((failed, waiters, queue, near));
+}
+
+/// Staging and the moves of buffers have streams of their own, which are kept for reuse.
+fn a_stream_that_has_failed_is_not_used_again(f: &Fixture) {
+    let driver = stand_in();
+    for size in [PAGE, MIB] {
+        let bytes = noise(size);
+        let properties = BufferProperties {
+            p_host: Ptr::of(&bytes).raw(),
+            ..Default::default()
+        };
+        let (flags, mut buffer) = (MemFlags::ALLOC_COPY_HOST_POINTER, MemHandle::NULL);
+        driver.fail(Fault::of("hipMemcpy").late());
+        gives!(
+            ADAPTER_SPECIFIC,
+            urMemBufferCreate(*f.context, flags, size, &properties, &mut buffer)
+        );
+        assert_bytes(&f.queue.read(&f.buffer(&bytes)), &bytes);
+    }
+}
+
+fn a_refused_pitch_is_copied_row_by_row(f: &Fixture) {
+    let (driver, source, mut expected) = (stand_in(), noise(PAGE), noise(PAGE));
+    let [from, to] = [&source, &expected].map(|bytes| f.memory(Kind::Device, bytes));
+    let before = driver.census().injected_faults;
+    driver.fail(Fault::of("hipMemcpy2D").with(Code::INVALID_VALUE));
+    f.queue.run(copy_2d(to.start, 33, from.start, 21, [10, 5]));
+    assert_eq!(driver.census().injected_faults, before + 1);
+    for row in 0..5 {
+        expected[row * 33..][..10].copy_from_slice(&source[row * 21..][..10]);
+    }
+    assert_bytes(&to.bytes(), &expected);
+}
+
+fn an_offset_is_not_cut_to_the_kernels_width(f: &Fixture) {
+    stand_in();
+    let (kernel, memory) = (f.kernel("locate"), f.allocate(Kind::Device, PAGE));
+    let grid = Grid::new(&[1 << 32], &[1], &[]);
+    let command = launch(*kernel, grid, arguments![&memory]);
+    f.queue.refuses(Status::INVALID_VALUE, command);
 }

@@ -3,13 +3,15 @@
 use hip_stand_in::{Code, Fault};
 
 use super::stand_in;
-use crate::client::command::{copy, fill};
+use crate::cases::native::{owned, stream_of};
+use crate::client::command::{copy, fill, marker};
 use crate::client::*;
 
 tests![
     non_blocking_calls_return_while_the_device_stands_still,
     the_programs_own_memory_works_in_commands,
     the_programs_device_and_last_error_are_left_alone,
+    events_stand_for_the_programs_own_work,
 ];
 
 /// Calls the driver as the program's own HIP code would.
@@ -87,4 +89,26 @@ fn the_programs_device_and_last_error_are_left_alone(f: &Fixture) {
     assert_eq!(hip!(hipGetDevice(&raw mut current)), Code::SUCCESS);
     assert_eq!(current, 1);
     assert_eq!(hip!(hipSetDevice(0)), Code::SUCCESS);
+}
+
+fn events_stand_for_the_programs_own_work(f: &Fixture) {
+    let (driver, memory) = (stand_in(), f.allocate(Kind::Device, PAGE));
+    let (stream, mut native, hold) = (stream_of(*f.queue), 0_usize, driver.hold());
+    let made = [
+        hip!(hipMemsetD8Async(memory.start, 1_u8, PAGE, stream)),
+        hip!(hipEventCreateWithFlags(&raw mut native, 0_u32)),
+        hip!(hipEventRecord(native, stream)),
+    ];
+    assert_eq!(made, [Code::SUCCESS; 3]);
+    let events = [
+        Owned(get!(urEventCreateWithNativeHandle(
+            native,
+            *f.context,
+            owned!(EventNativeProperties)
+        ))),
+        f.queue.submit(marker(), &[]),
+    ];
+    assert_eq!(events.each_ref().map(Event::is_complete), [false; 2]);
+    drop(hold);
+    events.iter().for_each(Event::wait);
 }

@@ -1,0 +1,12 @@
+//! What happens when the driver fails. `docs/faults.md` states the promises that these hold us to.
+
+mod every_call;
+mod layer;
+mod lost_device;
+mod pressure;
+mod scenarios;
+mod trial;
+mod unheard;
+
+pub use every_call::{Census, Saboteur, fail_each_call};
+pub use trial::Fault;
