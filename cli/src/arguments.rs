@@ -64,6 +64,7 @@ pub enum Command {
 
 Examples:
   ferrule run -- python script.py
+  ferrule run --summary -- python script.py
   ferrule run -a vulkan -- python -m dpctl --full-list
 
 The exit status is the program's. If it cannot be started, that is 127 (not found),

@@ -1,16 +1,22 @@
 //! `ferrule run`: starts a program whose loader is told which adapters to use.
 
+mod child;
 mod libraries;
 mod source;
+mod summary;
 
 use std::ffi::OsString;
-use std::io::{self, ErrorKind};
+use std::io::{self, BufReader, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use ferrule_trace::{TOTALS_VARIABLE, Totals};
+use tempfile::NamedTempFile;
+
+use summary::Summary;
 
 // The codes of `env` and `timeout`, which keep clear of the program's own.
 const MALFORMED: u8 = 2;
@@ -20,32 +26,48 @@ const NOT_FOUND: u8 = 127;
 
 #[derive(clap::Args)]
 pub struct Options {
+    /// End with the bytes that took each route, and with advice
+    #[arg(long)]
+    summary: bool,
+
     /// The program, and its arguments
     #[arg(value_name = "COMMAND", trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
-/// Becomes the program, whose signals and exit status therefore need no passing on. It returns
-/// only if that fails.
 pub fn run(adapters: &[String], options: &Options) -> ExitCode {
     let Some((program, arguments)) = options.command.split_first() else {
         crate::tell("no command was given; try `ferrule run -- python script.py`");
         return MALFORMED.into();
     };
     let mut command = Command::new(program);
-    command.args(arguments);
-    match libraries::of(adapters).and_then(|paths| force_load(&paths)) {
-        // The choice is made, and an adapter may know itself by another name than its section's.
-        Ok(list) => command
-            .env("UR_ADAPTERS_FORCE_LOAD", list)
-            .env_remove("FERRULE_ADAPTERS"),
-        Err(error) => {
-            crate::tell(format_args!("{error:#}"));
-            return NOT_PREPARED.into();
-        }
+    start(command.args(arguments), adapters, options.summary).unwrap_or_else(|error| {
+        crate::tell(format_args!("{error:#}"));
+        NOT_PREPARED.into()
+    })
+}
+
+/// Without a summary it becomes the program, whose signals and exit status then need no passing on.
+fn start(command: &mut Command, adapters: &[String], summary: bool) -> Result<ExitCode> {
+    let list = force_load(&libraries::of(adapters)?)?;
+    // The choice is made, and an adapter may know itself by another name than its section's.
+    command
+        .env("UR_ADAPTERS_FORCE_LOAD", list)
+        .env_remove("FERRULE_ADAPTERS");
+    let outcome = if summary {
+        let totals = NamedTempFile::new().context("cannot make a file for the summary")?;
+        child::run(command.env(TOTALS_VARIABLE, totals.path())).inspect(|_| summarise(totals))
+    } else {
+        Err(command.exec())
     };
-    let error = command.exec();
-    not_started(&command, &error)
+    Ok(outcome.unwrap_or_else(|error| not_started(command, &error)))
+}
+
+fn summarise(totals: NamedTempFile) {
+    match Totals::read(BufReader::new(totals)) {
+        Ok(totals) => _ = write!(io::stderr(), "\n{}", Summary(totals)),
+        Err(error) => crate::tell(format_args!("cannot read the summary: {error}")),
+    }
 }
 
 fn not_started(command: &Command, error: &io::Error) -> ExitCode {

@@ -63,6 +63,18 @@ fn arguments_the_exit_code_and_signals_are_the_programs() {
 }
 
 #[test]
+fn a_summary_follows_the_program_however_it_ends() {
+    for (script, code) in [("exit 42", 42), ("kill -KILL $$", 137)] {
+        let mut run = run("", "--summary ");
+        run.command.args(["/bin/sh", "-c", script]);
+        assert_eq!(run.text(code), ["", "\nFerrule moved no bytes.\n"]);
+    }
+    let mut absent = run("", "--summary ");
+    absent.command.arg("absent");
+    assert!(absent.refusal(127).contains("cannot run"));
+}
+
+#[test]
 fn what_keeps_the_program_from_starting_is_one_line() {
     for (toml, options, program, code, cause) in [
         ("", "", None, 2, "no command was given"),
