@@ -234,9 +234,15 @@ fn flush_starts_work_and_does_not_wait(f: &Fixture) {
         std::hint::black_box(memory.start.view(1))[0] == 1
     });
 
-    let gate = f.queue.gate();
+    // A flush also covers what has not reached the driver yet.
+    let (source, gate) = (f.memory(Kind::Device, &[2]), f.queue.gate());
+    f.queue.push(copy(memory.start, source.start, 1));
     ok!(urQueueFlush(*f.queue));
     assert!(!gate.event.is_complete());
+    gate.open();
+    eventually("the copy ran", || {
+        std::hint::black_box(memory.start.view(1))[0] == 2
+    });
 }
 
 fn the_last_release_finishes(f: &Fixture) {

@@ -71,7 +71,7 @@ pub fn queue_finish(queue: Ref<Queue>) -> Result<()> {
 }
 
 pub fn queue_flush(queue: Ref<Queue>) -> Result<()> {
-    queue.timeline.flush()
+    queue.flush()
 }
 
 /// libsycl asks before each submission, and no queue here ever captures.

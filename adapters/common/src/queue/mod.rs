@@ -58,6 +58,8 @@ struct Lane {
     /// Some thread is running a job without the lock, and will see to the waiting ones.
     busy: bool,
     failures: Failures,
+    /// The commands up to this ticket were flushed while they waited here.
+    flushed: u64,
     /// The mark that `is_empty` is watching.
     watched: Option<(Arc<dyn Mark>, Point)>,
 }
@@ -141,6 +143,14 @@ impl Queue {
             self.hand_over(lane);
         }
         Ok(())
+    }
+
+    /// Starts every command so far, those in the lane as soon as they leave it.
+    pub fn flush(&self) -> Result<()> {
+        let mut lane = self.lane.lock();
+        lane.flushed = lane.last_ticket;
+        drop(lane);
+        self.timeline.flush()
     }
 
     /// Waits for every command so far, and reports one that failed unseen.
@@ -260,6 +270,9 @@ impl Queue {
             drop((work, after));
 
             let mut lane = self.lane.lock();
+            if self.timeline.issued() < lane.flushed {
+                warn_on_failure(self.timeline.flush());
+            }
             if let (Err(error), false) = (&outcome, blocking) {
                 lane.failures.note(error, self.timeline.issued() + 1);
             }
