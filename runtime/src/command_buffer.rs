@@ -11,6 +11,7 @@ use crate::{Arg, AsRegion, Event, Grid, Kernel, Pod, Queue, Result};
 /// Commands that are recorded once, and then run in order any number of times.
 ///
 /// It records again by itself when a command has been added, or a buffer has been elsewhere.
+/// That waits for the earlier submissions, and so does dropping it.
 ///
 /// ```
 /// # use ferrule::{Buffer, CommandBuffer, Device, Queue};

@@ -15,7 +15,7 @@ tests![
     replays_on_several_queues_follow_each_other,
     commands_wait_for_events_and_signal_them,
     events_can_be_updated,
-    may_be_released_while_replaying,
+    the_last_release_waits_for_replays,
     keep_their_buffers_alive,
     free_waits_for_a_replay,
     a_thousand_small_commands,
@@ -86,7 +86,8 @@ fn nothing_runs_before_a_replay(f: &Fixture) {
 
 fn an_empty_one_passes_its_dependencies_on(f: &Fixture) {
     let (other, gate) = (f.new_queue(QueueFlags::empty()), f.queue.gate());
-    let event = other.submit(f.record([]).replay(), &[*gate.event]);
+    let empty = f.record([]);
+    let event = other.submit(empty.replay(), &[*gate.event]);
     gate.open_during(|| event.wait());
 }
 
@@ -270,7 +271,7 @@ fn events_can_be_updated(f: &Fixture) {
     gate.open_during(|| new_signal.wait());
 }
 
-fn may_be_released_while_replaying(f: &Fixture) {
+fn the_last_release_waits_for_replays(f: &Fixture) {
     for gated in [false, true] {
         let (source, target) = (
             f.allocate(Kind::Device, 6 * MIB),
@@ -283,7 +284,10 @@ fn may_be_released_while_replaying(f: &Fixture) {
         ]);
         let gate = gated.then(|| f.queue.gate());
         (0..3).for_each(|_| f.queue.push(recording.replay()));
-        drop((recording, gate));
+        match gate {
+            Some(gate) => gate.open_during(|| drop(recording)),
+            None => drop(recording),
+        }
         assert_repeats(&target.bytes(), &pattern);
     }
 }

@@ -15,6 +15,7 @@ use crate::command_buffer::{CommandBuffer, CommandName, LaunchSpec, State};
 use crate::context::Context;
 use crate::device::Device;
 use crate::event::{Event, WaitList};
+use crate::hardware::warn_on_failure;
 use crate::program::Kernel;
 use crate::queue::Queue;
 use crate::work::Argument;
@@ -37,7 +38,10 @@ pub fn command_buffer_retain_exp(buffer: Ref<CommandBuffer>) -> Result<()> {
 }
 
 pub fn command_buffer_release_exp(buffer: Ref<CommandBuffer>) -> Result<()> {
-    buffer.release().map(drop)
+    if let Some(buffer) = buffer.release()? {
+        warn_on_failure(buffer.wait());
+    }
+    Ok(())
 }
 
 pub fn command_buffer_finalize_exp(buffer: Ref<CommandBuffer>) -> Result<()> {

@@ -177,6 +177,12 @@ impl CommandBuffer {
         }
     }
 
+    /// Waits for its submissions, which run one after another.
+    pub fn wait(&self) -> Result<()> {
+        let latest = self.state.lock().latest.clone();
+        latest.map_or(Ok(()), |event| event.wait())
+    }
+
     fn plan(&self, nodes: &[Node]) -> Vec<(Range<usize>, Arc<Replay>)> {
         let mut start = 0;
         let runs = nodes.chunk_by(|node, next| node.signal.is_none() && next.after.is_empty());
