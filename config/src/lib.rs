@@ -7,6 +7,7 @@ mod adapter;
 mod error;
 mod file;
 mod locate;
+mod once;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 pub use adapter::{AdapterConfig, PolicyOverride, Tuning};
 pub use error::ConfigError;
 pub use locate::own_folder;
+pub use once::is_news;
 
 const BUILT_IN: &str = include_str!("../../adapters.toml");
 

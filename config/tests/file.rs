@@ -135,3 +135,13 @@ fn own_folder_holds_this_program() {
     let program = std::env::current_exe().unwrap();
     assert_eq!(ferrule_config::own_folder().as_deref(), program.parent());
 }
+
+#[test]
+fn a_fuzzed_file_is_read_or_refused_with_its_place() {
+    ferrule_fuzz::fuzz(&[VERSION_1], |bytes| {
+        let is_placed = |message: &String| message.starts_with("/adapters.toml:");
+        read(bytes)
+            .inspect_err(|message| assert!(is_placed(message), "{message}"))
+            .is_ok()
+    });
+}

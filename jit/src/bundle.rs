@@ -52,4 +52,19 @@ mod tests {
             assert!(unpack(&bundle[..at]).is_err() && unpack(&changed).is_err());
         }
     }
+
+    /// Each body is sealed anew, since damage would not get past the digest.
+    #[test]
+    fn a_fuzzed_body_is_refused_or_is_a_list_of_binaries() {
+        use sha2::{Digest, Sha256};
+        let bundle = pack(&PARTS);
+        let (head, body) = (&bundle[..12], &bundle[12 + 32..]);
+        ferrule_fuzz::fuzz(&[body], |body| {
+            let sealed = [head, &Sha256::digest(body), body].concat();
+            unpack(&sealed).is_ok_and(|binaries| {
+                assert!(!binaries.is_empty() && binaries.concat().len() < body.len());
+                true
+            })
+        });
+    }
 }

@@ -66,4 +66,29 @@ mod tests {
         assert_eq!(Image::new(&fatbin).map(|image| image.size).ok(), Some(21));
         assert!((4..21).all(|length| Image::new(&fatbin[..length]).is_err()));
     }
+
+    #[test]
+    fn a_damaged_container_is_refused_or_ends_within_its_copy() {
+        let fatbin = [FATBIN_MAGIC, &[1, 0, 16, 0], &5u64.to_le_bytes(), b"hello"].concat();
+        // One section, whose header follows the file's and whose bytes are the last eight.
+        let mut cubin = [ELF_MAGIC, &[0; 132]].concat();
+        for (at, byte) in [
+            (0x28, 64),
+            (0x3A, 64),
+            (0x3C, 1),
+            (68, 1),
+            (88, 128),
+            (96, 8),
+        ] {
+            cubin[at] = byte;
+        }
+        ferrule_fuzz::fuzz(&[fatbin, cubin, b".version 7.0".into()], |binary| {
+            Image::new(binary).is_ok_and(|image| {
+                let copy: Vec<_> = image.words.iter().flat_map(|it| it.to_ne_bytes()).collect();
+                assert!(copy.starts_with(binary) && copy[binary.len()] == 0);
+                assert!((binary.len()..=copy.len()).contains(&image.size));
+                true
+            })
+        });
+    }
 }

@@ -120,4 +120,16 @@ mod tests {
             let _ = select(&damaged, "gfx90a");
         }
     }
+
+    #[test]
+    fn what_is_chosen_from_a_fuzzed_bundle_lies_within_it() {
+        let samples = [&["gfx90a:xnack+", "gfx1100"][..], &["gfx9-generic"]].map(bundle_for);
+        ferrule_fuzz::fuzz(&samples, |bundle| {
+            select(bundle, "gfx90a:xnack+").is_ok_and(|code| {
+                let (code, whole) = (code.as_ptr_range(), bundle.as_ptr_range());
+                assert!(whole.start <= code.start && code.end <= whole.end);
+                true
+            })
+        });
+    }
 }

@@ -145,4 +145,25 @@ mod tests {
             .run(&selectors, property)
             .unwrap();
     }
+
+    #[test]
+    fn a_fuzzed_selector_is_refused_with_its_term_or_means_the_same_in_capitals() {
+        let samples = [
+            "cuda:gpu,0.1;!*:cpu",
+            "opencl:*.*.*",
+            " !cuda : 12.3.4 , fpga ;",
+        ];
+        ferrule_fuzz::fuzz(&samples, |bytes| {
+            let selector = String::from_utf8_lossy(bytes);
+            let parsed = parse(&selector, NAMES);
+            match &parsed {
+                Ok(_) => assert_eq!(parse(&selector.to_ascii_uppercase(), NAMES), parsed),
+                Err(message) => {
+                    let is_named = |term: &str| message.contains(&format!("`{}`", term.trim()));
+                    assert!(selector.split(';').any(is_named), "{message}");
+                }
+            }
+            parsed.is_ok()
+        });
+    }
 }

@@ -24,6 +24,19 @@ fn a_damaged_code_object_is_refused() {
 }
 
 #[test]
+fn a_fuzzed_code_object_is_refused_or_is_as_long_as_it_claims() {
+    let kernel = |name| hip_stand_in::Kernel::new(name, &[8, 4], |_| Ok(()));
+    let file = hip_stand_in::CodeObject::new("gfx90a", vec![kernel("a"), kernel("b")]).build();
+    ferrule_fuzz::fuzz(&[file], |file| {
+        let claimed = ferrule_gpu::elf_size(file);
+        CodeObject::new(file).is_ok_and(|code| {
+            assert!(claimed.unwrap() <= file.len() as u64);
+            code.kernel(c"a").is_some()
+        })
+    });
+}
+
+#[test]
 fn code_for_another_machine_is_refused() {
     let this_program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
     let error = CodeObject::new(&this_program).err().unwrap();

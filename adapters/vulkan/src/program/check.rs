@@ -35,6 +35,13 @@ pub struct Module {
 }
 
 pub fn parse(physical: &Physical, binary: &[u8]) -> Result<Module> {
+    let module = read(binary)?;
+    check_demands(physical, &module.parsed)?;
+    check_ids(&module.parsed)?;
+    Ok(module)
+}
+
+fn read(binary: &[u8]) -> Result<Module> {
     let (words, rest) = binary.as_chunks();
     let words: Vec<_> = words.iter().copied().map(u32::from_ne_bytes).collect();
     if words.first() != Some(&MAGIC_NUMBER) {
@@ -56,8 +63,6 @@ pub fn parse(physical: &Physical, binary: &[u8]) -> Result<Module> {
         Ok(Err(why)) => refuse!("the SPIR-V is malformed: {why}"),
         Err(_) => refuse!("the SPIR-V is malformed"),
     };
-    check_demands(physical, &parsed)?;
-    check_ids(&parsed)?;
     Ok(Module { words, parsed })
 }
 
@@ -177,4 +182,24 @@ fn check_ids(module: &dr::Module) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::reflect;
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_shader_is_refused_or_understood() {
+        let samples: [&[u8]; 2] = [
+            include_bytes!("../../../../tests/matrix/kernels/vulkan/reverse.spv"),
+            include_bytes!("../../../../tests/matrix/kernels/vulkan/locate.spv"),
+        ];
+        ferrule_fuzz::fuzz(&samples, |binary| {
+            let reflect = |module: Module| {
+                check_ids(&module.parsed).and_then(|()| reflect::entry_points(&module.parsed))
+            };
+            read(binary).and_then(reflect).is_ok()
+        });
+    }
 }
