@@ -3,6 +3,10 @@
 //!
 //! It reaches devices only through `ur_api::backend`, and knows nothing of handles or queues.
 
+// Its locks are `parking_lot`'s own, until a test asks for them to be scheduled.
+#[cfg(test)]
+extern crate ferrule_interleave as parking_lot;
+
 pub mod flags;
 pub mod host;
 pub mod image;

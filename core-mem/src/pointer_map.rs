@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, btree_map};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::iter;
 use std::ops::{Range, RangeInclusive};
 
@@ -69,17 +69,27 @@ impl<T: Clone> PointerMap<T> {
         Some(value)
     }
 
+    /// Every value, in the order of their ranges.
+    pub fn values(&self) -> Vec<T> {
+        let starts = self.starts(|_| true).into_iter();
+        starts.filter_map(|start| self.find(start)).collect()
+    }
+
     /// Removes every range whose value `matches`.
     pub fn remove_if(&self, matches: impl Fn(&T) -> bool) -> Vec<T> {
-        let mut starts = Vec::new();
+        let starts = self.starts(&matches).into_iter();
+        starts
+            .filter_map(|start| self.remove(start, &matches))
+            .collect()
+    }
+
+    fn starts(&self, matches: impl Fn(&T) -> bool) -> BTreeSet<usize> {
+        let mut starts = BTreeSet::new();
         for ranges in &self.granules {
             let matching = ranges.iter().filter(|(_, (_, value))| matches(value));
             starts.extend(matching.map(|(start, _)| *start));
         }
         starts
-            .into_iter()
-            .filter_map(|start| self.remove(start, &matches))
-            .collect()
     }
 }
 
@@ -102,6 +112,7 @@ mod tests {
         let long = Some("long");
         assert_eq!(found, [None, long, long, long, Some("short"), None]);
 
+        assert_eq!(map.values(), ["long", "short"]);
         assert_eq!(map.remove(4 * MIB, |_| true), None);
         assert_eq!(map.remove(MIB, |_| false), None);
         assert_eq!(map.remove(MIB, |_| true), long);

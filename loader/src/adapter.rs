@@ -1,7 +1,9 @@
 //! An adapter that is in use.
 
+use std::ptr::null_mut;
+
 use ur_api::ext;
-use ur_api::ur::{AdapterHandle, Status, Tables};
+use ur_api::ur::{AdapterHandle, AdapterInfo, Status, Tables};
 
 use crate::forward::{self, tables_of};
 use crate::{Outcome, query};
@@ -63,10 +65,23 @@ impl Adapter {
         unsafe { forward::urAdapterRetain(self.handle) };
         self.handle
     }
+
+    pub fn validate_fully(&self) {
+        self.tell(ext::ADAPTER_INFO_VALIDATE);
+    }
+
+    /// The tables have no slot for our own requests, so they go as queries.
+    fn tell(&self, request: AdapterInfo) {
+        if !self.is_foreign {
+            // SAFETY: our own reference keeps the handle live.
+            unsafe { forward::urAdapterGetInfo(self.handle, request, 0, null_mut(), &mut 0) };
+        }
+    }
 }
 
 impl Drop for Adapter {
     fn drop(&mut self) {
+        self.tell(ext::ADAPTER_INFO_LIST_LEAKS);
         // SAFETY: this is the reference that `start` took.
         unsafe { forward::urAdapterRelease(self.handle) };
     }

@@ -1,15 +1,17 @@
 //! The layers that a program may ask for.
 //!
-//! Our adapters check parameters and bounds always, so these names have nothing left to switch on.
+//! Our adapters check parameters and bounds always, so only [`FULL`] has anything to switch on.
+//! That work is the adapters' too, which read `UR_ENABLE_LAYERS` for themselves.
 
 use ferrule_trace::log;
 
 use crate::variable;
 
+pub const FULL: &str = "UR_LAYER_FULL_VALIDATION";
 pub const AVAILABLE: [&str; 3] = [
     "UR_LAYER_PARAMETER_VALIDATION",
     "UR_LAYER_BOUNDS_CHECKING",
-    "UR_LAYER_FULL_VALIDATION",
+    FULL,
 ];
 
 /// Whether `UR_ENABLE_LAYERS` asks for validation. The layers that we lack are reported.

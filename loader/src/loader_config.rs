@@ -12,6 +12,7 @@ use crate::{guard, layers};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Options {
     pub validation: bool,
+    pub full_validation: bool,
     pub mocking: bool,
 }
 
@@ -135,7 +136,9 @@ pub unsafe extern "C" fn urLoaderConfigEnableLayer(
                 LAYER_NOT_PRESENT,
                 "there is no {name}"
             );
-            config.options.lock().validation = true;
+            let mut options = config.options.lock();
+            options.validation = true;
+            options.full_validation |= name == layers::FULL;
             Ok(())
         })
     }

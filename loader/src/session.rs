@@ -31,7 +31,11 @@ impl Session {
     }
 
     fn start(options: Options) -> Self {
-        let loaded = Config::load().inspect_err(|error| log::error!("{error}"));
+        let loaded = Config::load().inspect_err(|error| {
+            if ferrule_config::is_news(&error.to_string()) {
+                log::error!("{error}");
+            }
+        });
         let config = loaded
             .clone()
             .unwrap_or_else(|_| Config::default().with_selection());
@@ -80,7 +84,11 @@ pub unsafe extern "C" fn urLoaderInit(
         let options = unsafe { options_of(config) }?;
         let mut users = USERS.lock();
         let running = users.last().cloned();
-        users.push(running.unwrap_or_else(|| Arc::new(Session::start(options))));
+        let session = running.unwrap_or_else(|| Arc::new(Session::start(options)));
+        if options.full_validation {
+            session.adapters.iter().for_each(Adapter::validate_fully);
+        }
+        users.push(session);
         Ok(())
     })
 }

@@ -5,6 +5,13 @@ use crate::ur::{AdapterInfo, DeviceInfo};
 pub const ADAPTER_INFO_NAME: AdapterInfo = AdapterInfo(0x4652_0000);
 pub const ADAPTER_INFO_DIAGNOSIS: AdapterInfo = AdapterInfo(0x4652_0001);
 
+/// Between our loader and our adapters, and not in the header: asking switches validation on.
+#[doc(hidden)]
+pub const ADAPTER_INFO_VALIDATE: AdapterInfo = AdapterInfo(0x4652_8000);
+/// Likewise: asking has the adapter list its leaks, though the program may still hold it.
+#[doc(hidden)]
+pub const ADAPTER_INFO_LIST_LEAKS: AdapterInfo = AdapterInfo(0x4652_8001);
+
 pub const DEVICE_INFO_HOST_PTR_ALIGNMENT: DeviceInfo = DeviceInfo(0x4652_0000);
 pub const DEVICE_INFO_HOST_PTR_STAGING: DeviceInfo = DeviceInfo(0x4652_0001);
 pub const DEVICE_INFO_HOST_PTR_WRITE_BACK: DeviceInfo = DeviceInfo(0x4652_0002);

@@ -10,7 +10,7 @@ use ur_api::{ListOut, Result, ur};
 
 use crate::abi::guard::{guard, refuse_after_fork};
 use crate::abi::handle::{Header, Object, object};
-use crate::abi::table;
+use crate::abi::{ledger, table};
 use crate::background::Serial;
 use crate::device::Device;
 use crate::hardware::Hardware;
@@ -104,6 +104,9 @@ impl AdapterCell {
 
 impl Adapter {
     fn new(cell: &'static AdapterCell) -> Arc<Self> {
+        if settings::asks_for_full_validation() {
+            ledger::switch_on();
+        }
         Arc::new(Self {
             header: Header::new::<Self>(cell.tables()),
             cell,

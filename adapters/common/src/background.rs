@@ -2,15 +2,23 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+#[cfg(not(test))]
 use std::thread;
 use std::time::Duration;
 
+#[cfg(test)]
+use parking_lot::thread;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::abi::guard::contain;
+use crate::native::Callback;
 
 type Task = Box<dyn FnOnce() + Send>;
 
+/// A caller that gets this far ahead of a lane, or of its callbacks or late frees, waits for them.
+pub const LONGEST_BACKLOG: usize = 1 << 15;
+
+const THREAD_NAME: &str = "ferrule-lane";
 /// How long an idle thread sleeps in case it is needed again.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -33,7 +41,7 @@ pub fn spawn(task: impl FnOnce() + Send + 'static) {
     if idle.tasks.len() <= idle.threads {
         WAKE.notify_one();
     } else if thread::Builder::new()
-        .name("ferrule-lane".into())
+        .name(THREAD_NAME.into())
         .spawn(serve)
         .is_ok()
     {
@@ -83,10 +91,25 @@ impl Serial {
         drained.wait_while(&mut backlog.lock(), |backlog| backlog.running);
     }
 
+    /// Holds back a thread of the program's. One of ours may be what the backlog is waiting for.
+    pub fn wait_for_room(&self) {
+        let (backlog, drained) = &*self.0;
+        let mut backlog = backlog.lock();
+        if backlog.tasks.len() >= LONGEST_BACKLOG
+            && thread::current().name() != Some(THREAD_NAME)
+            && !Callback::is_running()
+        {
+            drained.wait_while(&mut backlog, |it| it.tasks.len() > LONGEST_BACKLOG / 2);
+        }
+    }
+
     fn drain(&self) {
         let (backlog, drained) = &*self.0;
         let mut backlog = backlog.lock();
         while let Some(task) = backlog.tasks.pop_front() {
+            if backlog.tasks.len() == LONGEST_BACKLOG / 2 {
+                drained.notify_all();
+            }
             // The panic hook has reported a panic; the tasks behind it must still run.
             let _: ur_api::Result<()> = MutexGuard::unlocked(&mut backlog, || {
                 contain(|| {

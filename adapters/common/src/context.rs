@@ -15,7 +15,7 @@ use crate::adapter::Adapter;
 use crate::device::Device;
 use crate::hardware::{Hardware, warn_on_failure};
 use crate::queue::Uses;
-use crate::usm;
+use crate::{leaks, usm};
 
 #[repr(C)]
 pub struct Context {
@@ -99,6 +99,11 @@ impl Context {
         self.drop_after(&self.launches, value);
     }
 
+    /// Holds back a caller that frees faster than the commands end.
+    pub fn keep_pace_with_frees(&self) {
+        self.hardware[0].reaper.wait_for_room();
+    }
+
     /// The size that no allocation in the context may pass.
     pub fn largest_allocation(&self) -> usize {
         let limits = self
@@ -117,9 +122,9 @@ impl Drop for Context {
         }
         // Its queues have all finished, so nothing uses the USM that the program left behind.
         if self.live_allocations.load(Relaxed) != 0 {
-            self.adapter()
-                .allocations
-                .remove_if(|allocation| allocation.context == self.id());
+            let adapter = self.adapter();
+            let left = (adapter.allocations).remove_if(|it| it.context == self.id());
+            leaks::list_allocations(adapter, &left);
         }
         self.hardware
             .iter()

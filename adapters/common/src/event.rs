@@ -192,6 +192,15 @@ impl Event {
         state.progress.clone()
     }
 
+    /// Refuses a wait by the very task that holds the command up.
+    pub fn check_can_end(&self) -> Result<()> {
+        let refusal = self.queue.check_can_move();
+        refusal.or_else(|error| match self.known_progress().is_in_lane() {
+            true => Err(error),
+            false => Ok(()),
+        })
+    }
+
     pub fn wait(&self) -> Result<()> {
         if let Some(replayed) = self.replayed() {
             return replayed.wait();
@@ -226,6 +235,7 @@ impl Event {
         let mut latest = self
             .queued_at
             .ok_or_else(|| unavailable("the queue does not profile"))?;
+        self.check_can_end()?;
         self.wait()
             .map_err(|cause| unavailable(&format!("the command failed: {cause}")))?;
         self.queue.timeline.hardware.check_open()?;

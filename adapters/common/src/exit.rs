@@ -31,7 +31,8 @@ thread_local!(static WATCHER: Watcher = const { Watcher });
 
 /// For the devices of a driver that has just started.
 pub fn close_at_exit(devices: &[&'static Hardware]) {
-    if devices.iter().all(|it| it.is_the_host()) {
+    // The threads of a unit test's device exist only in its schedule.
+    if cfg!(test) || devices.iter().all(|it| it.is_the_host()) {
         return;
     }
     OPEN.lock().extend(devices);

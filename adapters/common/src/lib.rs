@@ -3,6 +3,10 @@
 //! `abi` converts raw arguments, `api` checks them, and the other modules do the work and trust
 //! them. Nothing here knows a driver, or switches on a backend's name.
 
+// Its locks are `parking_lot`'s own, until a test asks for them to be scheduled.
+#[cfg(test)]
+extern crate ferrule_interleave as parking_lot;
+
 mod abi;
 mod adapter;
 mod api;
@@ -13,6 +17,9 @@ mod device;
 mod event;
 mod exit;
 mod hardware;
+#[cfg(test)]
+mod interleavings;
+mod leaks;
 mod mem;
 mod native;
 mod program;

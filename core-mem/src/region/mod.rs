@@ -16,6 +16,9 @@ pub use chunks::{Chunk, Chunks};
 /// A region given by its offset in a buffer, or by its bare address.
 pub type Span = Region<usize>;
 
+/// No process has more addresses than this, so a larger size is a mistake, whatever it is the size of.
+pub const ADDRESS_SPACE: usize = 1 << 56;
+
 /// The span of a rect command. A pitch of zero means no gap. Its end cannot wrap.
 pub fn rect(origin: [usize; 3], extent: Extent, pitch: Pitch) -> Result<Span> {
     let wraps = || {

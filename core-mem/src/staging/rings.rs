@@ -29,6 +29,8 @@ struct State {
     idle: Vec<Ring>,
     /// The bytes of the rings that exist or are being made.
     pinned: usize,
+    /// How many rings have been given back to the driver.
+    destroyed: u64,
 }
 
 pub struct Ring {
@@ -68,14 +70,20 @@ impl Rings {
                     ring: Some(ring),
                 });
             }
-            match failure.take() {
-                Some(error) if state.pinned == 0 => return Err(error),
+            // Only memory that has been freed since makes another try worthwhile.
+            failure.take_if(|(_, destroyed)| *destroyed != state.destroyed);
+            match failure {
+                Some((error, _)) if state.pinned == 0 => return Err(error),
                 None if state.pinned + self.ring_size <= self.limit => {
                     state.pinned += self.ring_size;
+                    let destroyed = state.destroyed;
                     let made = MutexGuard::unlocked(&mut state, || self.make_ring());
                     state.pinned -= self.ring_size - made.as_ref().map_or(0, Ring::size);
                     self.changed.notify_all();
-                    failure = made.map(|ring| state.idle.push(ring)).err();
+                    match made {
+                        Ok(ring) => state.idle.push(ring),
+                        Err(error) => failure = Some((error, destroyed)),
+                    }
                 }
                 _ => self.changed.wait(&mut state),
             }
@@ -93,7 +101,9 @@ impl Rings {
         let size = block.size;
         // SAFETY: a transfer finishes its ring's stream before it lets go of it.
         let freed = unsafe { self.device.free(block) };
-        self.state.lock().pinned -= size;
+        let mut state = self.state.lock();
+        state.pinned -= size;
+        state.destroyed += 1;
         self.changed.notify_all();
         freed
     }

@@ -95,3 +95,40 @@ fn a_staged_fill_keeps_its_phase_across_chunks() {
     unsafe { stager(&FakeDevice::with_memory(usize::MAX)).fill(&region, &pattern) }.unwrap();
     assert!(bytes == pattern.repeat(99));
 }
+
+#[test]
+fn under_any_schedule_a_ring_has_one_borrower_and_none_waits_for_ever() {
+    use parking_lot::{Mutex, explore, switch, thread};
+    const RING: usize = 8 * 8 * KIB;
+    const LIMITS: Limits = Limits {
+        chunk: 8 * KIB,
+        pinned: 2 * RING,
+    };
+    fn borrow_and_trim<const MEMORY: usize>() {
+        let device = FakeDevice::with_memory(MEMORY);
+        let (rings, lent) = (Rings::new(device.clone(), LIMITS), Mutex::new(Vec::new()));
+        let borrow = || {
+            let Ok(ring) = rings.take() else {
+                return assert_eq!(MEMORY, 0, "there was a ring to make or to wait for");
+            };
+            let start = ring.start().address;
+            assert!(!lent.lock().contains(&start));
+            lent.lock().push(start);
+            switch();
+            assert!(device.holds(start..start + ring.size()));
+            assert!(device.bytes_held() <= LIMITS.pinned);
+            lent.lock().retain(|it| *it != start);
+        };
+        thread::scope(|scope| {
+            (0..3).for_each(|_| drop(scope.spawn(borrow)));
+            borrow();
+            rings.trim().unwrap();
+        });
+        rings.trim().unwrap();
+        assert_eq!([rings.bytes_pinned(), device.bytes_held()], [0, 0]);
+    }
+    explore(borrow_and_trim::<{ usize::MAX }>);
+    explore(borrow_and_trim::<{ RING + RING / 2 }>);
+    explore(borrow_and_trim::<{ RING / 2 }>);
+    explore(borrow_and_trim::<0>);
+}

@@ -1,8 +1,10 @@
 //! The tests, a file for each topic. Each file registers its own with `tests!`.
 
+mod backlog;
 mod bad_input;
 mod bindless;
 mod buffers;
+mod callbacks;
 mod command_buffers;
 mod devices;
 mod driver_handles;
@@ -30,10 +32,14 @@ mod scene;
 mod settings;
 mod several_devices;
 mod shaders;
+mod soak;
 mod staging;
 mod stand_in;
 mod sub_buffers;
+mod ten_times;
+mod threads;
 mod usm;
 mod usm_commands;
 mod usm_pools;
+mod validation;
 mod virtual_memory;

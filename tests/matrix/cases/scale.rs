@@ -46,14 +46,6 @@ fn a_pinned_download_just_over_4_gib(f: &Fixture) {
     );
 }
 
-fn available_bytes() -> usize {
-    let memory = std::fs::read_to_string("/proc/meminfo").unwrap();
-    let mut words = memory
-        .split_whitespace()
-        .skip_while(|&word| word != "MemAvailable:");
-    words.nth(1).unwrap().parse::<usize>().unwrap() * KIB
-}
-
 /// <https://github.com/ggml-org/llama.cpp/pull/16354>
 fn a_fill_larger_than_one_storage_binding(f: &Fixture) {
     let (memory, pattern) = (f.allocate(Kind::Device, 300 * MIB), noise(12));

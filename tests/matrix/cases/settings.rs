@@ -6,6 +6,7 @@ use crate::client::command::*;
 use crate::client::*;
 
 tests![Alone: the_alignment_can_be_raised, the_smallest_staging_pool_suffices, pools_may_cache_nothing];
+tests![Alone: a_broken_file_is_reported_once, a_misspelt_adapter_is_named];
 
 /// The process's first fixture, with `keys` added to the column's configuration as `table`.
 fn configured(table: &str, keys: &str) -> Fixture {
@@ -73,4 +74,41 @@ fn pools_may_cache_nothing() {
         drop(memory);
         assert_eq!(f.counter(ext::DEVICE_INFO_BLOCKS_HELD), before);
     }
+}
+
+/// The loader reads the file, and so does each adapter's library.
+fn a_broken_file_is_reported_once() {
+    let variable = |name| std::env::var(name).unwrap();
+    let column = std::fs::read_to_string(variable("FERRULE_CONFIG")).unwrap();
+    let config: toml::Table = column.parse().unwrap();
+    let library = config["adapters"][&variable("FERRULE_ADAPTERS")].get("library");
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    write!(file, "versoin = 1").unwrap();
+    // SAFETY: the process has no other thread yet.
+    unsafe {
+        std::env::set_var("FERRULE_CONFIG", file.path());
+        if let Some(library) = library {
+            std::env::set_var("UR_ADAPTERS_FORCE_LOAD", library.as_str().unwrap());
+        }
+    }
+    let log = logged(|| {
+        ok!(urLoaderInit(Default::default(), Default::default()));
+        let adapters: Vec<AdapterHandle> = list!(urAdapterGet());
+        let platforms: Vec<PlatformHandle> = list!(urPlatformGet(adapters[0]));
+        assert_eq!(platforms, []);
+    });
+    assert!(
+        log.len() == 1 && log[0].contains(":1: unknown field `versoin`"),
+        "{log:?}"
+    );
+}
+
+/// Under Intel's loader nobody else would say so. Here the adapter finds it out after ours has looked.
+fn a_misspelt_adapter_is_named() {
+    ok!(urLoaderInit(Default::default(), Default::default()));
+    let adapters: Vec<AdapterHandle> = list!(urAdapterGet());
+    // SAFETY: the process has no other thread yet.
+    unsafe { std::env::set_var("FERRULE_ADAPTERS", "cdua") };
+    let log = logged(|| _ = adapters[0].text(ext::ADAPTER_INFO_DIAGNOSIS));
+    assert!(log.len() == 1 && log[0].contains("names `cdua`"), "{log:?}");
 }

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Add;
 
-use super::{MIB, PAGE, assert_repeats};
+use super::{KIB, MIB, PAGE, assert_repeats};
 
 /// An address of any kind of memory.
 #[repr(transparent)]
@@ -154,8 +154,17 @@ fn map(size: usize, permissions: c_int, flags: c_int, file: c_int) -> Ptr {
     Ptr(start as usize)
 }
 
+/// The memory that the machine has to spare.
+pub fn available_bytes() -> usize {
+    let memory = std::fs::read_to_string("/proc/meminfo").unwrap();
+    let mut words = memory
+        .split_whitespace()
+        .skip_while(|&word| word != "MemAvailable:");
+    words.nth(1).unwrap().parse::<usize>().unwrap() * KIB
+}
+
 /// The memory that this process occupies.
-fn resident_bytes() -> usize {
+pub fn resident_bytes() -> usize {
     let statm = std::fs::read_to_string("/proc/self/statm").expect("procfs");
     let pages = statm
         .split(' ')

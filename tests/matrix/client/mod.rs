@@ -14,9 +14,10 @@ pub mod program;
 mod fixture;
 mod handle;
 mod host;
+mod log;
 mod memory;
 mod queue;
-mod rect;
+pub mod rect;
 
 pub use std::ptr::{null, null_mut};
 
@@ -30,7 +31,8 @@ pub use command::{Call, Command};
 pub use command_buffer::{Append, CommandBuffer, Order};
 pub use fixture::{Fixture, all_devices, assert_no_leak, column_adapter};
 pub use handle::{Counted, Owned, Queried};
-pub use host::{HostMemory, Ptr, assert_flat_memory};
+pub use host::{HostMemory, Ptr, assert_flat_memory, available_bytes, resident_bytes};
+pub use log::logged;
 pub use memory::{Kind, Memory};
 pub use queue::{Event, Queue};
 pub use rect::Rect;

@@ -1,5 +1,6 @@
 //! Queues and events.
 
+use std::ffi::c_void;
 use std::sync::{Arc, OnceLock};
 
 use super::*;
@@ -104,6 +105,27 @@ impl Event {
     #[track_caller]
     pub fn wait(&self) {
         ok!(urEventWait(1, &self.0));
+    }
+
+    /// Has the adapter call `task`, on a thread of its own, when the command has ended.
+    #[track_caller]
+    pub fn then<Task: FnOnce() + Send + 'static>(&self, task: Task) {
+        unsafe extern "C" fn run<Task: FnOnce()>(
+            _: EventHandle,
+            _: ExecutionInfo,
+            task: *mut c_void,
+        ) {
+            // SAFETY: it was leaked for this one call.
+            let task = unsafe { Box::from_raw(task.cast::<Task>()) };
+            task();
+        }
+        let (state, task) = (ExecutionInfo::COMPLETE, Box::into_raw(Box::new(task)));
+        ok!(urEventSetCallback(
+            self.0,
+            state,
+            Some(run::<Task>),
+            task.cast()
+        ));
     }
 
     pub fn status(&self) -> EventStatus {

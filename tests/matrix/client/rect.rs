@@ -60,7 +60,7 @@ impl Rect {
     }
 }
 
-pub(super) fn region(extent: [usize; 3]) -> RectRegion {
+pub fn region(extent: [usize; 3]) -> RectRegion {
     let [width, height, depth] = extent.map(|value| value as u64);
     RectRegion {
         width,

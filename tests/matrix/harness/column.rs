@@ -65,7 +65,7 @@ impl Column<'_> {
         let in_scope = match test.scope {
             Scope::Usual => self.policy.staging == self.policy.write_back,
             Scope::EveryPolicy => true,
-            Scope::Heavy | Scope::Alone => is_first && !self.target.is_light,
+            Scope::Heavy | Scope::Alone | Scope::Long => is_first && !self.target.is_light,
         };
         in_scope && test.name().starts_with(self.target.topic)
     }
@@ -86,7 +86,7 @@ impl Column<'_> {
             let _turn = (test.scope == Scope::Heavy)
                 .then(|| HEAVY.lock().unwrap_or_else(PoisonError::into_inner));
             let began = Instant::now();
-            let outcome = if test.scope == Scope::Alone {
+            let outcome = if matches!(test.scope, Scope::Alone | Scope::Long) {
                 let mut process = start()?;
                 match process.run(test) {
                     failure @ Outcome::Failed(_) => failure,

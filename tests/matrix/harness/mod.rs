@@ -10,6 +10,7 @@ mod process;
 mod report;
 mod targets;
 
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -45,13 +46,17 @@ impl Outcome {
 }
 
 pub fn main() -> ExitCode {
-    let options = Options::parse();
+    let mut options = Options::parse();
+    if options.long {
+        (options.nocapture, options.test_threads) = (true, Some(NonZeroUsize::MIN));
+    }
     if options.worker {
         worker::serve();
         return ExitCode::SUCCESS;
     }
     let mut tests = Test::all();
-    tests.retain(|test| options.selects(test.name()));
+    tests
+        .retain(|test| options.selects(test.name()) && options.long == (test.scope == Scope::Long));
     if options.list {
         tests
             .iter()

@@ -32,6 +32,9 @@ pub struct Options {
         value_name = "NAMES"
     )]
     pub require: Vec<String>,
+    /// Run the long runs in the stead of the tests, one at a time and with no validation layer.
+    #[arg(long)]
+    pub long: bool,
     /// Test `hip` on the installed ROCm, not on the stand-in.
     #[arg(long)]
     pub real_hip: bool,

@@ -40,6 +40,8 @@ pub enum Scope {
     Heavy,
     /// Under one policy, in a process that has made no call yet. It takes no fixture.
     Alone,
+    /// Only with `--long`: a measurement, in a process of its own and beside no other.
+    Long,
 }
 
 pub enum Body {

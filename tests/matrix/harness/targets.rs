@@ -73,6 +73,8 @@ pub fn all(options: &Options) -> Vec<Target> {
                 .light(),
         );
     }
+    let validates = has_validation_layer() && !options.long;
+    let vulkan = |name, switches| vulkan(name, validates, switches);
     targets.extend([
         vulkan("vulkan", "allocations=4096"),
         vulkan(
@@ -95,12 +97,8 @@ pub fn all(options: &Options) -> Vec<Target> {
     targets
 }
 
-fn vulkan(name: &str, switches: &str) -> Target {
-    let validate = if has_validation_layer() {
-        "validate,"
-    } else {
-        ""
-    };
+fn vulkan(name: &str, validates: bool, switches: &str) -> Target {
+    let validate = if validates { "validate," } else { "" };
     Target::new(name, "vulkan").with("FERRULE_VULKAN_TESTING", &format!("{validate}{switches}"))
 }
 

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::{iter, slice};
 
+use core_mem::region::ADDRESS_SPACE;
 use ur_api::backend::Extent;
 use ur_api::ur::{self, Enumerated, Structure};
 use ur_api::{InfoOut, ListOut, Result, ensure, error};
@@ -135,7 +136,9 @@ conversions! {
         // SAFETY: as above.
         let desc = unsafe { structure(raw, name) };
         let desc = desc.map_err(|cause| error!(INVALID_IMAGE_FORMAT_DESCRIPTOR, "{cause}"))?;
-        present(desc.map(ImageDesc), name)
+        let desc = present(desc, name)?;
+        ensure!(desc.ty.is_known(), INVALID_IMAGE_FORMAT_DESCRIPTOR, "the type of {name} is {:?}", desc.ty);
+        Ok(ImageDesc(desc))
     };
     <> *const c_char => Option<&CStr>, |raw, _| {
         // SAFETY: as above.
@@ -282,7 +285,7 @@ pub unsafe fn list<'a, T>(items: *const T, length: usize, name: &str) -> Result<
     ensure!(!items.is_null(), INVALID_NULL_POINTER, "{name} is null");
     let fits = length
         .checked_mul(size_of::<T>())
-        .is_some_and(|size| size <= isize::MAX as usize);
+        .is_some_and(|size| size <= ADDRESS_SPACE);
     ensure!(fits, INVALID_SIZE, "{name} cannot have {length} entries");
     // SAFETY: the caller vouches for the items.
     Ok(unsafe { slice::from_raw_parts(items, length) })
@@ -305,6 +308,15 @@ unsafe fn structure<T: Structure>(raw: *const T, name: &str) -> Result<Option<T>
     );
     // SAFETY: it is a `T`.
     Ok(Some(unsafe { raw.read_unaligned() }))
+}
+
+/// Checks the `stype` of each entry of a list.
+pub fn typed<'a, T: Structure>(items: &'a [T], name: &str) -> Result<&'a [T]> {
+    for item in items {
+        // SAFETY: it is a reference.
+        unsafe { structure(item, name) }?;
+    }
+    Ok(items)
 }
 
 /// # Safety

@@ -3,20 +3,23 @@
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
+use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use ferrule_trace::log;
 use ur_api::ur::{Status, Tables};
 use ur_api::{Error, Result, ensure};
 
+use super::ledger;
 use crate::native::opencl::Face;
 
 #[repr(C)]
 pub struct Header {
     /// Every loader dispatches through a handle's first word.
     tables: &'static Tables,
-    tag: u64,
+    tag: AtomicU64,
     face: Face,
     /// The references that the program holds. Each also counts in the `Arc`.
     references: AtomicU32,
@@ -26,7 +29,7 @@ pub struct Header {
 ///
 /// # Safety
 /// The type is `repr(C)` and begins with a [`Header`] made for it, and its tag is its own.
-pub unsafe trait Object: Sized {
+pub unsafe trait Object: Sized + Send + Sync + 'static {
     type Handle: Copy;
     const NAME: &str;
     const TAG: u64;
@@ -39,12 +42,18 @@ pub unsafe trait Object: Sized {
 
     /// The handle, with no new reference.
     fn handle(self: &Arc<Self>) -> Self::Handle {
+        if ledger::is_on() {
+            ledger::given(self, true);
+        }
         Self::wrap(Arc::as_ptr(self).cast_mut().cast())
     }
 
     /// The handle, with a reference that the program must release.
     fn into_handle(self: Arc<Self>) -> Self::Handle {
         self.header().references.fetch_add(1, Relaxed);
+        if ledger::is_on() {
+            ledger::given(&self, false);
+        }
         Self::wrap(Arc::into_raw(self).cast_mut().cast())
     }
 
@@ -84,11 +93,13 @@ pub(crate) use object;
 impl Header {
     /// How far an object's OpenCL handle lies past its own.
     pub const FACE: usize = std::mem::offset_of!(Self, face);
+    /// The tag of what the [`ledger`] knows to be released.
+    pub(super) const RELEASED: u64 = u64::from_le_bytes(*b"FRnomore");
 
     pub fn new<T: Object>(tables: &'static Tables) -> Self {
         Self {
             tables,
-            tag: T::TAG,
+            tag: AtomicU64::new(T::TAG),
             face: Face::new(),
             references: AtomicU32::new(0),
         }
@@ -97,6 +108,24 @@ impl Header {
     /// The header of a new object in the same adapter.
     pub fn child<T: Object>(&self) -> Self {
         Self::new::<T>(self.tables)
+    }
+
+    pub(super) fn set_tag(&self, tag: u64) {
+        self.tag.store(tag, Relaxed);
+    }
+
+    /// Whether the program has a reference to this, another object of that adapter.
+    pub(super) fn is_held_child_of(&self, adapter: &Self) -> bool {
+        let is_child = ptr::eq(self.tables, adapter.tables) && !ptr::eq(self, adapter);
+        is_child && self.references.load(Relaxed) != 0
+    }
+}
+
+impl Drop for Header {
+    fn drop(&mut self) {
+        if ledger::is_on() {
+            ledger::destroyed(self);
+        }
     }
 }
 
@@ -110,9 +139,12 @@ impl<T: Object> Ref<T> {
         let pointer = T::unwrap(handle);
         ensure!(!pointer.is_null(), INVALID_NULL_HANDLE, "{name} is null");
         // SAFETY: every adapter's objects hold at least two words.
-        let tag = unsafe { (&raw const (*pointer.cast::<Header>()).tag).read_unaligned() };
+        let tag = unsafe { (*pointer.cast::<Header>()).tag.load(Relaxed) };
         if tag != T::TAG {
-            let message = format!("{name} ({pointer:p}) is no {} of this adapter", T::NAME);
+            let message = match tag {
+                Header::RELEASED => return Err(used_after_release(T::INVALID, name, pointer)),
+                _ => format!("{name} ({pointer:p}) is no {} of this adapter", T::NAME),
+            };
             return Err(Error::new(T::INVALID, message));
         }
         // SAFETY: the tag shows that it came from an `Arc<T>`, whose count we leave alone.
@@ -140,8 +172,19 @@ impl<T: Object> Ref<T> {
         };
         let object = ManuallyDrop::into_inner(self.0);
         crate::exit::keep_if_closed(&object);
+        if before == 1 && ledger::is_on() {
+            ledger::released(&object);
+        }
         Ok((before == 1).then_some(object))
     }
+}
+
+/// It is logged too, as programs seldom look at the result of a release.
+#[cold]
+fn used_after_release(status: Status, name: &str, handle: *mut c_void) -> Error {
+    let message = format!("{name} ({handle:p}) is used after its release");
+    log::error!("{message}");
+    Error::new(status, message)
 }
 
 impl<T> Deref for Ref<T> {

@@ -4,4 +4,5 @@ pub mod args;
 pub mod export;
 pub mod guard;
 pub mod handle;
+pub mod ledger;
 pub mod table;

@@ -7,7 +7,9 @@ use super::unanswered;
 use crate::abi::args::{LoggerCallback, Out, UserData};
 use crate::abi::guard::{LOGGER, Logger, last_error};
 use crate::abi::handle::{Object, Ref};
+use crate::abi::ledger;
 use crate::adapter::Adapter;
+use crate::leaks;
 
 pub fn adapter_retain(adapter: Ref<Adapter>) -> Result<()> {
     adapter.retain();
@@ -15,7 +17,10 @@ pub fn adapter_retain(adapter: Ref<Adapter>) -> Result<()> {
 }
 
 pub fn adapter_release(adapter: Ref<Adapter>) -> Result<()> {
-    adapter.release().map(drop)
+    if let Some(adapter) = adapter.release()? {
+        leaks::list(&adapter);
+    }
+    Ok(())
 }
 
 pub fn adapter_get_info(adapter: Ref<Adapter>, query: AdapterInfo, out: InfoOut) -> Result<()> {
@@ -25,6 +30,8 @@ pub fn adapter_get_info(adapter: Ref<Adapter>, query: AdapterInfo, out: InfoOut)
         AdapterInfo::VERSION => out.value(1u32),
         ext::ADAPTER_INFO_NAME => out.text(adapter.name()),
         ext::ADAPTER_INFO_DIAGNOSIS => out.text(&adapter.opened().diagnosis),
+        ext::ADAPTER_INFO_VALIDATE => out.value(true).map(|()| ledger::switch_on()),
+        ext::ADAPTER_INFO_LIST_LEAKS => out.value(true).map(|()| leaks::list(&adapter)),
         _ => unanswered(query),
     }
 }

@@ -9,7 +9,7 @@ use ur_api::{InfoOut, Result, ensure, error};
 
 use super::enqueue::{EventOut, check_events};
 use super::{launch, unanswered};
-use crate::abi::args::{FromRaw, Optional, Out, list};
+use crate::abi::args::{FromRaw, Optional, Out, list, typed};
 use crate::abi::handle::{Object, Ref};
 use crate::command_buffer::{CommandBuffer, CommandName, LaunchSpec, State};
 use crate::context::Context;
@@ -96,6 +96,7 @@ pub unsafe fn command_buffer_update_kernel_launch_exp(
     updates: &[Update],
 ) -> Result<()> {
     ensure!(!updates.is_empty(), INVALID_SIZE, "numKernelUpdates is 0");
+    typed(updates, "an entry of pUpdateKernelLaunch")?;
     // SAFETY: the caller vouches for the handle.
     let name = |update: &Update| unsafe { Ref::<CommandName>::new(update.h_command, "hCommand") };
     let names = updates.iter().map(name).collect::<Result<Vec<_>>>()?;
@@ -259,9 +260,9 @@ unsafe fn update_arguments(
     let mut changes = Vec::new();
     // SAFETY: the caller vouches for the lists, and for what they point to.
     unsafe {
-        for it in list(
+        for it in changes_in(
             update.p_new_mem_obj_arg_list,
-            update.num_new_mem_obj_args as usize,
+            update.num_new_mem_obj_args,
             "pNewMemObjArgList",
         )? {
             let flags = it
@@ -274,9 +275,9 @@ unsafe fn update_arguments(
                 launch::buffer(context, it.h_new_mem_obj_arg, flags)?,
             ));
         }
-        for it in list(
+        for it in changes_in(
             update.p_new_pointer_arg_list,
-            update.num_new_pointer_args as usize,
+            update.num_new_pointer_args,
             "pNewPointerArgList",
         )? {
             let pointer = it.p_new_pointer_arg.cast::<usize>();
@@ -287,9 +288,9 @@ unsafe fn update_arguments(
             };
             changes.push((it.arg_index, Argument::pointer(context, address)));
         }
-        for it in list(
+        for it in changes_in(
             update.p_new_value_arg_list,
-            update.num_new_value_args as usize,
+            update.num_new_value_args,
             "pNewValueArgList",
         )? {
             let argument = match it.p_new_value_arg.is_null() {
@@ -313,4 +314,15 @@ unsafe fn update_arguments(
         }
     }
     Ok(())
+}
+
+/// # Safety
+/// As for [`list`].
+unsafe fn changes_in<'a, T: ur::Structure>(
+    items: *const T,
+    count: u32,
+    name: &str,
+) -> Result<&'a [T]> {
+    // SAFETY: the same contract.
+    typed(unsafe { list(items, count as usize, name) }?, name)
 }

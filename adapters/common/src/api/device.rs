@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 use ur_api::ur::{self, DevicePartition, DeviceType};
 use ur_api::{Error, ListOut, Result, bail, clock, ensure, error};
 
-use crate::abi::args::{FromRaw, Out, known, list, write_optional};
+use crate::abi::args::{FromRaw, Out, known, list, typed, write_optional};
 use crate::abi::handle::{Object, Ref};
 use crate::adapter::Platform;
 use crate::device::Device;
@@ -115,10 +115,8 @@ pub unsafe fn device_select_binary(
     ensure!(count != 0, INVALID_SIZE, "NumBinaries is 0");
     let wanted = device.platform.binary_target();
     // SAFETY: the caller vouches for the list.
-    for (index, binary) in unsafe { list(binaries, count as usize, "pBinaries") }?
-        .iter()
-        .enumerate()
-    {
+    let binaries = unsafe { list(binaries, count as usize, "pBinaries") }?;
+    for (index, binary) in typed(binaries, "an entry of pBinaries")?.iter().enumerate() {
         // SAFETY: and for its strings.
         let target: &CStr =
             unsafe { FromRaw::from_raw(binary.p_device_target_spec, "pDeviceTargetSpec") }?;

@@ -70,7 +70,7 @@ pub unsafe fn event_wait(handles: &[ur::EventHandle]) -> Result<()> {
         unsafe { Ref::<Event>::new(*handle, "an entry of phEventWaitList") }
     };
     let events = || handles.iter().map(event);
-    events().try_for_each(|event| event.map(drop))?;
+    events().try_for_each(|event| event?.check_can_end())?;
     // All of them, even after a failure: the caller is about to reuse their memory.
     let outcome = events()
         .map(|event| event.and_then(|it| it.wait().inspect_err(|_| it.note_heard())))
@@ -89,6 +89,7 @@ pub fn event_set_callback(
         UNSUPPORTED_ENUMERATION,
         "every event has been queued"
     );
+    event.queue.notifier().wait_for_room();
     event.listen(Listener {
         status,
         callback,

@@ -4,9 +4,9 @@ use std::ptr::NonNull;
 use ur_api::ur::{self, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
 use ur_api::{InfoOut, Result};
 
-use super::launch::nd_range;
+use super::launch::{arguments, nd_range};
 use super::unanswered;
-use crate::abi::args::{Ignored, Out};
+use crate::abi::args::Out;
 use crate::abi::handle::{Object, Ref};
 use crate::device::Device;
 use crate::program::{Kernel, Program};
@@ -91,7 +91,7 @@ pub fn kernel_set_exec_info(
     _: Ref<Kernel>,
     _: ur::KernelExecInfo,
     _: usize,
-    _: Ignored,
+    _: Option<ur::KernelExecInfoProperties>,
     _: NonNull<u8>,
 ) -> Result<()> {
     Ok(())
@@ -107,6 +107,7 @@ pub unsafe fn kernel_get_suggested_local_work_size(
     global: NonNull<usize>,
     out: NonNull<usize>,
 ) -> Result<()> {
+    (queue.context).check_owns(&kernel.program.context, "hKernel")?;
     // SAFETY: the same contract.
     unsafe {
         let range = nd_range(
@@ -129,9 +130,12 @@ pub unsafe fn kernel_get_suggested_local_work_size_with_args(
     dimensions: u32,
     offset: NonNull<usize>,
     global: NonNull<usize>,
-    _: &[ur::ExpKernelArgProperties],
+    given: &[ur::ExpKernelArgProperties],
     out: NonNull<usize>,
 ) -> Result<()> {
     // SAFETY: the same contract.
-    unsafe { kernel_get_suggested_local_work_size(kernel, queue, dimensions, offset, global, out) }
+    unsafe {
+        arguments(&queue.context, given)?;
+        kernel_get_suggested_local_work_size(kernel, queue, dimensions, offset, global, out)
+    }
 }

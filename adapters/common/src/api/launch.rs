@@ -9,7 +9,7 @@ use ur_api::ur::{self, CommandType, ExpKernelArgType as Kind};
 use ur_api::{Result, bail, ensure};
 
 use super::enqueue::{EventOut, enqueue};
-use crate::abi::args::{FromRaw, Optional, chained, known, list};
+use crate::abi::args::{FromRaw, Optional, chained, known, list, typed};
 use crate::abi::handle::Ref;
 use crate::context::Context;
 use crate::event::WaitList;
@@ -123,7 +123,7 @@ pub(super) unsafe fn arguments(
     context: &Context,
     given: &[ur::ExpKernelArgProperties],
 ) -> Result<Arguments> {
-    let mut ordered: SmallVec<[_; 16]> = given.iter().collect();
+    let mut ordered: SmallVec<[_; 16]> = typed(given, "an entry of pArgs")?.iter().collect();
     ordered.sort_by_key(|argument| argument.index);
     let mut arguments = Arguments::new();
     for ur::ExpKernelArgProperties {

@@ -208,10 +208,13 @@ pub fn kernel_get_native_handle(kernel: Ref<Kernel>, out: Out<NativeHandle>) -> 
 pub unsafe fn kernel_create_with_native_handle(
     native: NativeHandle,
     context: Ref<Context>,
-    _: Optional<Program>,
+    Optional(program): Optional<Program>,
     owned: Owned,
     out: Out<ur::KernelHandle>,
 ) -> Result<()> {
+    if let Some(program) = program {
+        context.check_owns(&program.context, "hProgram")?;
+    }
     // SAFETY: the caller vouches for the handle.
     let kernel = unsafe { known::<Kernel>(native, &context) }?;
     kernel.import(&context, |it| &it.program.context, owned, out)

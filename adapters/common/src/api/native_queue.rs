@@ -10,9 +10,7 @@ use ur_api::{Result, bail, ensure};
 use super::enqueue::{EventOut, enqueue};
 use super::native::Known;
 use super::queue::UNSUPPORTED_QUEUE_FLAGS;
-use crate::abi::args::{
-    Ignored, NativeFunction, Optional, Out, Owned, UserData, chained, known, objects,
-};
+use crate::abi::args::{NativeFunction, Optional, Out, Owned, UserData, chained, known, objects};
 use crate::abi::handle::{Object, Ref};
 use crate::context::Context;
 use crate::device::Device;
@@ -24,7 +22,7 @@ use crate::work::Work;
 
 pub fn queue_get_native_handle(
     queue: Ref<Queue>,
-    _: Ignored,
+    _: Option<ur::QueueNativeDesc>,
     out: Out<NativeHandle>,
 ) -> Result<()> {
     let Some(interop) = queue.device.interop() else {

@@ -10,7 +10,7 @@ use ur_api::ur::QueueHandle;
 use crate::abi::args::{NativeFunction, UserData};
 use crate::abi::handle::Object;
 use crate::mem::Mem;
-use crate::queue::{Queue, Step, Turn, Uses};
+use crate::queue::{Queue, Step, Timeline, Turn, Uses};
 
 thread_local! {
     static RUNNING: Cell<Option<Callback>> = const { Cell::new(None) };
@@ -19,7 +19,7 @@ thread_local! {
 /// What a thread is running. Its queue stands still meanwhile, so it must not wait for any lane.
 #[derive(Clone, Copy)]
 pub enum Callback {
-    HostTask,
+    HostTask(*const Timeline),
     NativeCommand(*const Queue),
 }
 
@@ -37,6 +37,12 @@ impl Callback {
 
     pub fn is_native_command_of(queue: &Queue) -> bool {
         matches!(RUNNING.get(), Some(Self::NativeCommand(it)) if ptr::eq(it, queue))
+    }
+
+    /// Whether this thread has the turn of `queue`.
+    pub fn holds_up(queue: &Queue) -> bool {
+        Self::is_native_command_of(queue)
+            || matches!(RUNNING.get(), Some(Self::HostTask(it)) if ptr::eq(it, &queue.timeline))
     }
 
     pub fn run(self, code: impl FnOnce()) {

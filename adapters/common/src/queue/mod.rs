@@ -12,11 +12,12 @@ mod turn;
 mod uses;
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use ur_api::backend::{Mark, Priority};
-use ur_api::{Result, ur};
+use ur_api::{Result, ensure, ur};
 
 pub use roster::Roster;
 pub use timeline::{Point, Timeline};
@@ -25,16 +26,14 @@ pub use uses::Uses;
 
 use crate::abi::guard::contain;
 use crate::abi::handle::{Header, Object, object};
-use crate::background::{self, Serial};
+use crate::background::{self, LONGEST_BACKLOG, Serial};
 use crate::context::Context;
 use crate::device::Device;
 use crate::event::{Event, WaitList};
 use crate::hardware::warn_on_failure;
+use crate::native::Callback;
 use crate::work::Work;
 use failures::Failures;
-
-/// A caller that gets this far ahead of the lane waits for it.
-const LONGEST_LANE: usize = 1 << 15;
 
 #[repr(C)]
 pub struct Queue {
@@ -47,6 +46,8 @@ pub struct Queue {
     lane: Mutex<Lane>,
     lane_moved: Condvar,
     notifier: OnceLock<Serial>,
+    /// Whether `Lane::failures` is worth a look, for those who may not take the lock.
+    has_ever_failed: AtomicBool,
 }
 object!(Queue, QueueHandle, b"FR_queue", INVALID_QUEUE);
 
@@ -89,6 +90,7 @@ impl Queue {
             lane: Mutex::default(),
             lane_moved: Condvar::new(),
             notifier: OnceLock::new(),
+            has_ever_failed: AtomicBool::new(false),
         }))
     }
 
@@ -115,9 +117,16 @@ impl Queue {
         // libsycl keeps a native command's data on its stack, so that never joins the lane.
         let is_native = matches!(job.work, Work::Native(_));
         let mut lane = self.lane.lock();
-        self.lane_moved.wait_while(&mut lane, |lane| {
-            lane.waiting.len() >= LONGEST_LANE || is_native && lane.busy
-        });
+        if lane.busy {
+            if job.blocking {
+                self.check_can_move()?;
+            }
+            // A host task is let through, as the lane may be waiting for it.
+            self.lane_moved.wait_while(&mut lane, |lane| {
+                lane.waiting.len() >= LONGEST_BACKLOG && !Callback::is_running()
+                    || is_native && lane.busy
+            });
+        }
         lane.last_ticket += 1;
         let ticket = lane.last_ticket;
         job.work.for_each_use(&mut |uses| uses.note(self, ticket));
@@ -155,10 +164,21 @@ impl Queue {
 
     /// Waits for every command so far, and reports one that failed unseen.
     pub fn finish(&self) -> Result<()> {
+        self.check_can_move()?;
         let ticket = self.lane.lock().last_ticket;
         let drained = self.wait_until(ticket);
         let lane = &mut *self.lane.lock();
         lane.failures.finish(lane.last_ticket).and(drained)
+    }
+
+    /// For a call that is about to wait for the queue.
+    pub fn check_can_move(&self) -> Result<()> {
+        ensure!(
+            !Callback::holds_up(self),
+            INVALID_OPERATION,
+            "a host task or a native command cannot wait for its own queue"
+        );
+        Ok(())
     }
 
     pub fn wait_until(&self, ticket: u64) -> Result<()> {
@@ -275,6 +295,7 @@ impl Queue {
             }
             if let (Err(error), false) = (&outcome, blocking) {
                 lane.failures.note(error, self.timeline.issued() + 1);
+                self.has_ever_failed.store(true, Relaxed);
             }
             // The event first, so that whoever sees the queue finished sees it ended too.
             if let Some(event) = &event {

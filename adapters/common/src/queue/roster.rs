@@ -15,6 +15,9 @@ impl Roster {
         let mut queues = self.0.lock();
         if queues.len() == queues.capacity() {
             queues.retain(|queue| queue.strong_count() != 0);
+            // Room for as many again keeps sweeps rare.
+            let live = queues.len();
+            queues.reserve(live);
         }
         queues.push(Arc::downgrade(&queue));
         queue
@@ -24,6 +27,7 @@ impl Roster {
     pub fn wait(&self, chosen: impl Fn(&Queue) -> bool) -> Result<()> {
         let queues: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
         let outcomes = queues.iter().filter(|it| chosen(it)).map(|queue| {
+            queue.check_can_move()?;
             let ticket = queue.lane.lock().last_ticket;
             queue.wait_until(ticket)
         });

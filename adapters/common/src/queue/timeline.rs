@@ -1,10 +1,13 @@
 //! How far a queue's commands have come, and the stream that they run on.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+#[cfg(not(test))]
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use ferrule_trace::{Activity, Stopwatch};
+#[cfg(test)]
+use parking_lot::atomic::{AtomicBool, AtomicU64};
 use parking_lot::{Mutex, MutexGuard};
 use ur_api::Result;
 use ur_api::backend::{self, Mark, Priority, Stream, StreamRole};

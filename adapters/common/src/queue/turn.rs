@@ -96,6 +96,10 @@ impl<'a> Turn<'a> {
         self.timeline.hardware
     }
 
+    pub fn timeline(&self) -> &'a Timeline {
+        self.timeline
+    }
+
     pub fn is_patient(&self) -> bool {
         self.patient
     }

@@ -5,34 +5,50 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use ur_api::Result;
 
 use super::Queue;
 
-type Tickets<Q> = SmallVec<[(Q, u64); 2]>;
-
 /// The latest ticket on each queue. A queue that is gone has finished.
 #[derive(Default)]
 pub struct Uses {
-    tickets: Mutex<Tickets<Weak<Queue>>>,
+    tickets: Mutex<Tickets>,
     /// Spares the lock for what was never used, which is much of what is allocated and freed.
     any: AtomicBool,
 }
 
+type Use = (Weak<Queue>, u64);
+type Alive = SmallVec<[(Arc<Queue>, u64); 2]>;
+
+/// Most memory has one queue, but some has thousands.
+#[derive(Clone, Default)]
+struct Tickets {
+    first: Option<Use>,
+    /// By the queue's address.
+    others: FxHashMap<usize, Use>,
+}
+
 impl Uses {
     pub fn note(&self, queue: &Arc<Queue>, ticket: u64) {
-        let mut uses = self.tickets.lock();
-        if let Some((_, latest)) = uses
-            .iter_mut()
-            .find(|(it, _)| ptr::eq(it.as_ptr(), &**queue))
-        {
-            *latest = ticket;
-            return;
+        let Tickets { first, others } = &mut *self.tickets.lock();
+        let new = || (Arc::downgrade(queue), ticket);
+        match first {
+            Some((it, latest)) if ptr::eq(it.as_ptr(), &**queue) => *latest = ticket,
+            Some((it, _)) if it.strong_count() != 0 => {
+                if others.len() == others.capacity() {
+                    others.retain(|_, (queue, _)| queue.strong_count() != 0);
+                    // Room for as many again keeps sweeps rare.
+                    others.reserve(others.len());
+                }
+                others.entry(key(queue)).or_insert_with(new).1 = ticket;
+            }
+            _ => {
+                *first = Some(new());
+                self.any.store(true, Relaxed);
+            }
         }
-        uses.retain(|(queue, _)| queue.strong_count() != 0);
-        uses.push((Arc::downgrade(queue), ticket));
-        self.any.store(true, Relaxed);
     }
 
     /// The uses so far, without those that come later.
@@ -71,17 +87,40 @@ impl Uses {
         outcomes.reduce(Result::and).unwrap_or(Ok(()))
     }
 
-    fn unfinished(&self) -> Tickets<Arc<Queue>> {
+    fn unfinished(&self) -> Alive {
         let mut uses = self.alive();
         uses.retain(|(queue, ticket)| !queue.timeline.has_completed(*ticket));
         uses
     }
 
-    fn alive(&self) -> Tickets<Arc<Queue>> {
+    /// It forgets those that have ended well, so that the next call need not look at them.
+    fn alive(&self) -> Alive {
+        // Ours may become the last reference to a queue, so none is dropped under the lock.
+        let mut uses = Alive::new();
         if !self.any.load(Relaxed) {
-            return Tickets::new();
+            return uses;
         }
-        let alive = |(queue, ticket): &(Weak<Queue>, u64)| Some((queue.upgrade()?, *ticket));
-        self.tickets.lock().iter().filter_map(alive).collect()
+        let Tickets { first, others } = &mut *self.tickets.lock();
+        uses.extend(first.as_ref().and_then(upgrade));
+        if !others.is_empty() {
+            others.retain(|_, it| {
+                upgrade(it).is_some_and(|(queue, ticket)| {
+                    let has_ended = queue.timeline.has_completed(ticket);
+                    let matters = !has_ended || queue.has_ever_failed.load(Relaxed);
+                    uses.push((queue, ticket));
+                    matters
+                })
+            });
+            others.shrink_to(2 * others.len() + 4);
+        }
+        uses
     }
+}
+
+fn upgrade((queue, ticket): &Use) -> Option<(Arc<Queue>, u64)> {
+    Some((queue.upgrade()?, *ticket))
+}
+
+fn key(queue: &Arc<Queue>) -> usize {
+    Arc::as_ptr(queue).addr()
 }

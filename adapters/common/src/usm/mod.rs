@@ -151,7 +151,10 @@ pub fn free(context: &Arc<Context>, address: usize) -> Result<()> {
     let allocation = take(context, address)?;
     // A lost device must not keep the program from freeing.
     warn_on_failure(allocation.uses.wait());
-    context.drop_after_kernels(allocation);
+    if !context.launches.have_ended() {
+        context.keep_pace_with_frees();
+        context.drop_after_kernels(allocation);
+    }
     Ok(())
 }
 

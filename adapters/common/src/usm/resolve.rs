@@ -86,7 +86,7 @@ fn unallocated(context: &Context, pointer: NonNull<u8>, span: Span) -> Result<Op
 
 fn pageable(pointer: NonNull<u8>, span: Span) -> Result<Located> {
     let room = (isize::MAX as usize).saturating_sub(pointer.addr().get());
-    region::check_within(&span, room, "an address space")?;
+    region::check_within(&span, room.min(region::ADDRESS_SPACE), "an address space")?;
     let start = Place::new(MemoryKind::Pageable, pointer.as_ptr()).advance(span.start);
     Ok(Located::pageable(span.at(start)))
 }

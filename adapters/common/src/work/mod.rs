@@ -174,11 +174,14 @@ impl Work {
             Self::Replay(replay) => unsafe { replay.run(turn) },
             // SAFETY: the same contract.
             Self::Native(command) => unsafe { command.run(turn) },
-            Self::HostTask(task, data) => turn.do_on_host(Activity::HostTask, || {
-                // SAFETY: the program gave this function for this moment.
-                native::Callback::HostTask.run(|| unsafe { task(data.pointer()) });
-                Ok(())
-            }),
+            Self::HostTask(task, data) => {
+                let callback = native::Callback::HostTask(turn.timeline());
+                turn.do_on_host(Activity::HostTask, || {
+                    // SAFETY: the program gave this function for this moment.
+                    callback.run(|| unsafe { task(data.pointer()) });
+                    Ok(())
+                })
+            }
         }
     }
 }

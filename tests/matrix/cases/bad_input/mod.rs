@@ -6,6 +6,7 @@ mod handles;
 mod launches;
 mod queries;
 mod ranges;
+mod sweep;
 
 /// A bit that no set of flags defines, and a value that no enumeration does.
 const UNKNOWN: u32 = 1 << 29;

@@ -2,14 +2,32 @@
 //!
 //! `FERRULE_MATRIX_SEED` picks another run, and `FERRULE_MATRIX_STEPS` a longer one.
 
+/// Like `case!`, but silent on the threads of a crowd, where the telling would be most of the work.
+macro_rules! narrate {
+    ($($case:tt)+) => {
+        if !super::IS_IN_CROWD.get() {
+            case!($($case)+)
+        }
+    };
+}
+
 mod steps;
 mod world;
 
+use std::cell::Cell;
+use std::thread;
+use std::time::Instant;
+
 use crate::client::*;
-use world::World;
+use world::{Common, World};
+
+thread_local! {
+    static IS_IN_CROWD: Cell<bool> = const { Cell::new(false) };
+}
 
 tests![EveryPolicy: small_operations];
-tests![large_operations, two_devices];
+tests![large_operations, two_devices, eight_threads];
+tests![Long: a_million_operations_from_eight_threads];
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name)
@@ -37,4 +55,38 @@ fn two_devices(f: &Fixture) {
     let devices = f.two_devices();
     let handles = [*devices[0], *devices[1]];
     run(&Fixture::over(&handles), &handles, 200 * KIB, 1000);
+}
+
+/// Each thread has a world, and they share a context, two queues, a buffer and some events.
+fn run_in_crowd(f: &Fixture, steps: u64) {
+    const THREADS: u64 = 8;
+    const LARGEST: usize = 2 * PAGE;
+    let first_seed = setting("FERRULE_MATRIX_SEED").unwrap_or(1);
+    let each = setting("FERRULE_MATRIX_STEPS")
+        .unwrap_or(steps)
+        .div_ceil(THREADS);
+    let (common, began) = (Common::new(f, THREADS as usize * LARGEST), Instant::now());
+    let live = |index: u64| {
+        IS_IN_CROWD.set(true);
+        let mut world = World::new(f, &[f.device], first_seed + index, LARGEST);
+        world.join(&common, index as usize * LARGEST);
+        (0..each).for_each(|_| world.step());
+        world.end();
+    };
+    thread::scope(|scope| {
+        for index in 0..THREADS {
+            let named = thread::Builder::new().name(format!("seed {}", first_seed + index));
+            named.spawn_scoped(scope, move || live(index)).unwrap();
+        }
+    });
+    let (operations, time) = (each * THREADS, began.elapsed());
+    println!("{operations} operations from {THREADS} threads in {time:.1?}, with no wrong byte");
+}
+
+fn eight_threads(f: &Fixture) {
+    run_in_crowd(f, 2000);
+}
+
+fn a_million_operations_from_eight_threads(f: &Fixture) {
+    run_in_crowd(f, 1_000_000);
 }

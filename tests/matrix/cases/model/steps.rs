@@ -29,6 +29,8 @@ impl World<'_> {
             55..70 => self.fill_line(),
             70..77 => self.fill_rows(),
             77..87 => self.map(),
+            // A crowd has delays enough.
+            87..92 if super::IS_IN_CROWD.get() => self.enqueue(host_task(|| ())),
             87..92 => self.enqueue(host_task(std::thread::yield_now)),
             92..94 => self.replace_allocation(),
             94..97 => self.replace_family(),
@@ -42,6 +44,16 @@ impl World<'_> {
             kind, start, size, ..
         } = self.allocations[index].memory;
         (Side::Address { index, kind, start }, size)
+    }
+
+    fn usm(&mut self) -> (Side, usize) {
+        loop {
+            if let usm @ (Side::Address { kind, .. }, _) = self.address()
+                && kind != Kind::Pageable
+            {
+                return usm;
+            }
+        }
     }
 
     fn buffer(&mut self) -> (Side, usize) {
@@ -137,7 +149,7 @@ impl World<'_> {
             self.offset(size, target_room),
             self.offset(size, source_room),
         );
-        case!("copy {size} bytes to {to} of {target:?} from {from} of {source:?}");
+        narrate!("copy {size} bytes to {to} of {target:?} from {from} of {source:?}");
         self.enqueue(match (target, source) {
             (Side::Address { start: a, .. }, Side::Address { start: b, .. }) => {
                 copy(a + to, b + from, size)
@@ -167,7 +179,7 @@ impl World<'_> {
             self.layout(extent, target_room),
             self.layout(extent, source_room),
         );
-        case!("copy {extent:?} to {to:?} of {target:?} from {from:?} of {source:?}");
+        narrate!("copy {extent:?} to {to:?} of {target:?} from {from:?} of {source:?}");
         let first = |rect: Rect| rect.starts(extent).next().unwrap();
         self.enqueue(match (target, source) {
             (Side::Address { start: a, .. }, Side::Address { start: b, .. }) => copy_2d(
@@ -192,15 +204,11 @@ impl World<'_> {
     }
 
     fn fill_line(&mut self) {
-        let (target, room) = self.side();
+        let (target, room) = match self.rng.bool() {
+            true => self.usm(),
+            false => self.buffer(),
+        };
         let length = match (target, self.size(room.min(300))) {
-            (
-                Side::Address {
-                    kind: Kind::Pageable,
-                    ..
-                },
-                _,
-            ) => return,
             (Side::Address { .. }, length) => length,
             (Side::Buffer { .. }, length) => 1 << length.ilog2(),
         };
@@ -209,7 +217,7 @@ impl World<'_> {
         if let Side::Buffer { .. } = target {
             offset -= offset % length;
         }
-        case!("fill {repeats} x {length} bytes at {offset} of {target:?}");
+        narrate!("fill {repeats} x {length} bytes at {offset} of {target:?}");
         self.enqueue(match target {
             Side::Address { start, .. } => fill(start + offset, &pattern, size),
             Side::Buffer { handle, .. } => fill_buffer(handle, offset, &pattern, size),
@@ -218,16 +226,8 @@ impl World<'_> {
     }
 
     fn fill_rows(&mut self) {
-        let (
-            target @ Side::Address {
-                kind: Kind::Host | Kind::Shared | Kind::Device,
-                start,
-                ..
-            },
-            room,
-        ) = self.address()
-        else {
-            return;
+        let (target @ Side::Address { start, .. }, room) = self.usm() else {
+            unreachable!()
         };
         let extent @ [width, height, _] = self.extent(room, 1);
         let (rows, length) = (
@@ -235,7 +235,7 @@ impl World<'_> {
             1 << self.rng.u32(..=(width * height).trailing_zeros()),
         );
         let pattern = self.bytes(length);
-        case!("fill {extent:?} with {length} bytes at {rows:?} of {target:?}");
+        narrate!("fill {extent:?} with {length} bytes at {rows:?} of {target:?}");
         self.enqueue(fill_2d(
             start + rows.starts(extent).next().unwrap(),
             rows.row,
@@ -269,7 +269,7 @@ impl World<'_> {
         ];
         let (flags, size) = (self.rng.choice(all).unwrap(), self.size(room));
         let (offset, mapped) = (self.offset(size, room), Cell::default());
-        case!("map {size} bytes at {offset} of {target:?} for {flags:?}");
+        narrate!("map {size} bytes at {offset} of {target:?} for {flags:?}");
         self.enqueue(map(handle, flags, offset, size, &mapped));
         self.settle();
 

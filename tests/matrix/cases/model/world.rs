@@ -2,6 +2,8 @@
 //!
 //! Operations touch only parts of an object and all of it is compared, so the rest are guard bytes.
 
+use std::sync::Mutex;
+
 use fastrand::Rng;
 
 use crate::client::*;
@@ -20,6 +22,40 @@ pub struct Family {
     pub views: Vec<(Buffer, usize)>,
     pub host: Option<HostMemory>,
     pub model: Vec<u8>,
+    /// Whether it is this world's plot of the common buffer.
+    is_plot: bool,
+}
+
+/// What the worlds of several threads share, besides their context.
+pub struct Common {
+    queues: Vec<Queue>,
+    /// Each world has a plot of it.
+    buffer: Buffer,
+    /// Some world's recent command, which another's may wait for.
+    news: Mutex<Event>,
+    _home: HostMemory,
+}
+
+impl Common {
+    pub fn new(f: &Fixture, size: usize) -> Self {
+        let home = HostMemory::zeroed(1, size);
+        Self {
+            queues: queues(f, &[f.device]),
+            buffer: f.buffer_over(&home),
+            news: Mutex::new(f.queue.submit(command::marker(), &[])),
+            _home: home,
+        }
+    }
+}
+
+/// Those at even places are in order.
+fn queues(f: &Fixture, devices: &[DeviceHandle]) -> Vec<Queue> {
+    let flags = [
+        QueueFlags::empty(),
+        QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE,
+    ];
+    let pair = |&device| flags.map(|flags| f.queue_on(device, flags));
+    devices.iter().flat_map(pair).collect()
 }
 
 pub struct World<'f> {
@@ -33,19 +69,13 @@ pub struct World<'f> {
     last: (Event, usize),
     /// Commands that are gathered for one replay, on the first device.
     recording: Option<CommandBuffer>,
+    /// With the origin of this world's plot.
+    common: Option<(&'f Common, usize)>,
 }
 
 impl<'f> World<'f> {
     pub fn new(fixture: &'f Fixture, devices: &[DeviceHandle], seed: u64, largest: usize) -> Self {
-        // Queues at even places are in order.
-        let flags = [
-            QueueFlags::empty(),
-            QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE,
-        ];
-        let queues: Vec<_> = devices
-            .iter()
-            .flat_map(|&device| flags.map(|flags| fixture.queue_on(device, flags)))
-            .collect();
+        let queues = queues(fixture, devices);
         let last = (queues[0].submit(command::marker(), &[]), 0);
         let rng = Rng::with_seed(seed);
         let mut world = Self {
@@ -57,12 +87,19 @@ impl<'f> World<'f> {
             queues,
             last,
             recording: None,
+            common: None,
         };
         for kind in fixture.kinds().into_iter().cycle().take(ALLOCATIONS) {
             world.add_allocation(kind);
         }
         (0..BUFFERS).for_each(|_| world.add_family());
         world
+    }
+
+    /// The plot at `origin` has room for the largest buffer.
+    pub fn join(&mut self, common: &'f Common, origin: usize) {
+        self.queues.extend(common.queues.iter().cloned());
+        self.common = Some((common, origin));
     }
 
     /// Runs after the last command: from a queue, or with its neighbours from a command buffer.
@@ -79,7 +116,7 @@ impl<'f> World<'f> {
 
     fn replay(&mut self) {
         if let Some(recording) = self.recording.take() {
-            case!("replay what was recorded");
+            narrate!("replay what was recorded");
             recording.finalize();
             self.submit(recording.replay(), 2);
         }
@@ -93,8 +130,13 @@ impl<'f> World<'f> {
             self.rng.usize(..queues)
         };
         let follows_anyway = index == self.last.1 && index % 2 == 0;
-        let waits = [*self.last.0];
-        let event = self.queues[index].submit(command, &waits[usize::from(follows_anyway)..]);
+        let mut waits = Vec::from_iter((!follows_anyway).then_some(*self.last.0));
+        let news = self
+            .common
+            .filter(|_| self.rng.u8(..32) == 0)
+            .map(|(it, _)| std::mem::replace(&mut *it.news.lock().unwrap(), self.last.0.clone()));
+        waits.extend(news.as_deref());
+        let event = self.queues[index].submit(command, &waits);
         self.last = (event, index);
     }
 
@@ -121,7 +163,7 @@ impl<'f> World<'f> {
 
     fn add_allocation(&mut self, kind: Kind) {
         let model = self.contents();
-        case!("allocate {} bytes of {kind:?}", model.len());
+        narrate!("allocate {} bytes of {kind:?}", model.len());
         self.allocations.push(Allocation {
             memory: self.fixture.memory(kind, &model),
             model,
@@ -129,28 +171,19 @@ impl<'f> World<'f> {
     }
 
     fn add_family(&mut self) {
-        let (f, model) = (self.fixture, self.contents());
-        let misalignment = self
-            .rng
-            .choice([None, None, Some(0), Some(1), Some(64), Some(PAGE - 3)])
-            .flatten();
-        case!(
-            "create a buffer of {} bytes, over host memory at {misalignment:?}",
-            model.len()
-        );
-        let host = misalignment.map(|misalignment| HostMemory::new(misalignment, &model));
-        let pinned = if self.rng.bool() {
-            MemFlags::ALLOC_HOST_POINTER
-        } else {
-            MemFlags::empty()
-        };
-        let parent = match &host {
-            Some(host) => f.buffer_over(host),
-            None => f.create_buffer(
-                MemFlags::ALLOC_COPY_HOST_POINTER | pinned,
-                model.len(),
-                Ptr::of(&model),
-            ),
+        let model = self.contents();
+        let plot = self
+            .common
+            .filter(|_| !self.families.iter().any(|it| it.is_plot));
+        let (parent, host) = match plot {
+            Some((common, origin)) => {
+                narrate!("take {} bytes of the common buffer", model.len());
+                self.settle();
+                let part = common.buffer.part(origin, model.len());
+                self.queues[0].write(&part, 0, &model);
+                (part, None)
+            }
+            None => self.new_buffer(&model),
         };
         let mut views = vec![(parent.clone(), 0)];
         for _ in 0..2 {
@@ -163,14 +196,40 @@ impl<'f> World<'f> {
         if self.rng.u8(..4) == 0 {
             views.remove(0);
         }
-        self.families.push(Family { views, host, model });
+        self.families.push(Family {
+            views,
+            host,
+            model,
+            is_plot: plot.is_some(),
+        });
+    }
+
+    fn new_buffer(&mut self, bytes: &[u8]) -> (Buffer, Option<HostMemory>) {
+        let (f, size) = (self.fixture, bytes.len());
+        let misalignment = self
+            .rng
+            .choice([None, None, Some(0), Some(1), Some(64), Some(PAGE - 3)])
+            .flatten();
+        narrate!("create a buffer of {size} bytes, over host memory at {misalignment:?}");
+        let host = misalignment.map(|misalignment| HostMemory::new(misalignment, bytes));
+        let pinned = if self.rng.bool() {
+            MemFlags::ALLOC_HOST_POINTER
+        } else {
+            MemFlags::empty()
+        };
+        let copied = MemFlags::ALLOC_COPY_HOST_POINTER | pinned;
+        let buffer = match &host {
+            Some(host) => f.buffer_over(host),
+            None => f.create_buffer(copied, size, Ptr::of(bytes)),
+        };
+        (buffer, host)
     }
 
     pub fn replace_allocation(&mut self) {
         self.replay();
         let old = self.allocations.swap_remove(self.rng.usize(..ALLOCATIONS));
         let kind = old.memory.kind;
-        case!("free {kind:?}");
+        narrate!("free {kind:?}");
         // Freeing USM waits for its commands by itself.
         if kind == Kind::Pageable {
             self.settle();
@@ -187,7 +246,7 @@ impl<'f> World<'f> {
     }
 
     pub fn verify(&mut self) {
-        case!("verify");
+        narrate!("verify");
         self.settle();
         for allocation in &self.allocations {
             assert_bytes(&allocation.memory.bytes(), &allocation.model);
@@ -210,7 +269,7 @@ impl<'f> World<'f> {
 impl Family {
     /// Commands that use the buffer may still be queued.
     fn release(self) {
-        case!("release a buffer of {} bytes", self.model.len());
+        narrate!("release a buffer of {} bytes", self.model.len());
         drop(self.views);
         if let Some(host) = self.host {
             assert_bytes(host.bytes(), &self.model);

@@ -1,0 +1,96 @@
+//! Ten times the usual size must cost about ten times as much, and no more.
+
+use std::time::{Duration, Instant};
+
+use crate::client::command::*;
+use crate::client::*;
+
+tests![Long: transfers, live_allocations, queues];
+
+/// Work that grows with the square would show as 100. Up to this is put down to the CPU's caches.
+const MOST_GROWTH: f64 = 20.0;
+/// Slabs, rings and threads come in steps, which the usual size may not even take.
+const STEPS: usize = 32 * MIB;
+
+/// `work` does that many units, and returns its time and the process's size at its fullest.
+fn compare(usual: usize, large: usize, work: impl Fn(usize) -> (Duration, usize)) {
+    work(usual / 10);
+    let start = resident_bytes();
+    let [(time, size), (large_time, large_size)] = [usual, large].map(|units| {
+        let runs = [(); 3].map(|()| work(units));
+        let quickest = runs.iter().map(|(time, _)| *time).min().unwrap();
+        (quickest, runs[0].1.saturating_sub(start))
+    });
+    let ratio = large_time.div_duration_f64(time);
+    let [mib, large_mib] = [size, large_size].map(|size| size as f64 / MIB as f64);
+    println!(
+        "{usual} in {time:.1?} and {mib:.1} MiB, {large} in {large_time:.1?} and {large_mib:.1} MiB: \
+         {ratio:.1}x the time"
+    );
+    assert!(ratio <= MOST_GROWTH && large_size <= large.div_ceil(usual) * size + STEPS);
+}
+
+/// From pageable memory to the device and back: 2.5 GiB, or as much as one allocation can hold.
+fn transfers(f: &Fixture) {
+    let large = f.largest_allocation().min(2560 * MIB) / (10 * PAGE) * (10 * PAGE);
+    if available_bytes() < 2 * large + 1024 * MIB {
+        skip!("the machine has under 6 GiB of free memory");
+    }
+    // A length that is prime, so that a piece in the wrong place shows.
+    let pattern = noise(65_537);
+    compare(large / 10, large, |size| {
+        let (device, host) = (f.allocate(Kind::Device, size), HostMemory::zeroed(1, size));
+        f.queue.run(fill(device.start, &[0], size));
+        let parts = host.start().view(size).chunks_mut(pattern.len());
+        parts.for_each(|part| part.copy_from_slice(&pattern[..part.len()]));
+        let timed = |command| {
+            let began = Instant::now();
+            f.queue.run(command);
+            began.elapsed()
+        };
+        let up = timed(copy(device.start, host.start(), size));
+        host.start().view(size).fill(0);
+        let down = timed(copy(host.start(), device.start, size));
+        assert_repeats(host.bytes(), &pattern);
+        (up + down, resident_bytes())
+    });
+}
+
+/// Each is allocated and filled, then read back, and freed in no order.
+fn live_allocations(f: &Fixture) {
+    compare(10_000, 100_000, |count| {
+        let (bytes, began) = (noise(4 * count), Instant::now());
+        let seen = f.allocate(Kind::Device, bytes.len());
+        let mut live: Vec<_> = (0..count).map(|_| f.allocate(Kind::Device, 256)).collect();
+        for (memory, pattern) in live.iter().zip(bytes.chunks(4)) {
+            f.queue.push(fill(memory.start, pattern, 256));
+        }
+        for (index, memory) in live.iter().enumerate() {
+            f.queue.push(copy(seen.start + 4 * index, memory.start, 4));
+        }
+        assert_bytes(&seen.bytes(), &bytes);
+        let size = resident_bytes();
+        fastrand::Rng::with_seed(1).shuffle(&mut live);
+        drop(live);
+        (began.elapsed(), size)
+    });
+}
+
+/// Each fills its own part of one allocation, and all are alive at once.
+fn queues(f: &Fixture) {
+    compare(1000, 10_000, |count| {
+        let (bytes, began) = (noise(4 * count), Instant::now());
+        let memory = f.allocate(Kind::Device, bytes.len());
+        let queues: Vec<_> = (0..count)
+            .map(|_| f.new_queue(QueueFlags::empty()))
+            .collect();
+        for (index, (queue, pattern)) in queues.iter().zip(bytes.chunks(4)).enumerate() {
+            queue.push(fill(memory.start + 4 * index, pattern, 4));
+        }
+        queues.iter().for_each(Queue::finish);
+        assert_bytes(&memory.bytes(), &bytes);
+        let size = resident_bytes();
+        drop((queues, memory));
+        (began.elapsed(), size)
+    });
+}
