@@ -69,6 +69,8 @@ pub struct World<'f> {
     last: (Event, usize),
     /// Commands that are gathered for one replay, on the first device.
     recording: Option<CommandBuffer>,
+    /// Kept until the world settles, as their release would wait for them.
+    replayed: Vec<CommandBuffer>,
     /// With the origin of this world's plot.
     common: Option<(&'f Common, usize)>,
 }
@@ -87,6 +89,7 @@ impl<'f> World<'f> {
             queues,
             last,
             recording: None,
+            replayed: Vec::new(),
             common: None,
         };
         for kind in fixture.kinds().into_iter().cycle().take(ALLOCATIONS) {
@@ -119,6 +122,7 @@ impl<'f> World<'f> {
             narrate!("replay what was recorded");
             recording.finalize();
             self.submit(recording.replay(), 2);
+            self.replayed.push(recording);
         }
     }
 
@@ -143,6 +147,7 @@ impl<'f> World<'f> {
     pub fn settle(&mut self) {
         self.replay();
         self.last.0.wait();
+        self.replayed.clear();
     }
 
     pub fn bytes(&mut self, size: usize) -> Vec<u8> {
