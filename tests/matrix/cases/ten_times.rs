@@ -13,11 +13,12 @@ const MOST_GROWTH: f64 = 20.0;
 const STEPS: usize = 32 * MIB;
 
 /// `work` does that many units, and returns its time and the process's size at its fullest.
-fn compare(usual: usize, large: usize, work: impl Fn(usize) -> (Duration, usize)) {
+/// The quickest of several `runs` counts.
+fn compare(usual: usize, large: usize, runs: usize, work: impl Fn(usize) -> (Duration, usize)) {
     work(usual / 10);
     let start = resident_bytes();
     let [(time, size), (large_time, large_size)] = [usual, large].map(|units| {
-        let runs = [(); 3].map(|()| work(units));
+        let runs: Vec<_> = (0..runs).map(|_| work(units)).collect();
         let quickest = runs.iter().map(|(time, _)| *time).min().unwrap();
         (quickest, runs[0].1.saturating_sub(start))
     });
@@ -38,7 +39,8 @@ fn transfers(f: &Fixture) {
     }
     // A length that is prime, so that a piece in the wrong place shows.
     let pattern = noise(65_537);
-    compare(large / 10, large, |size| {
+    // Its pages take longer to fault in than to move, so it repeats within the one run.
+    compare(large / 10, large, 1, |size| {
         let (device, host) = (f.allocate(Kind::Device, size), HostMemory::zeroed(1, size));
         f.queue.run(fill(device.start, &[0], size));
         let parts = host.start().view(size).chunks_mut(pattern.len());
@@ -48,17 +50,20 @@ fn transfers(f: &Fixture) {
             f.queue.run(command);
             began.elapsed()
         };
-        let up = timed(copy(device.start, host.start(), size));
-        host.start().view(size).fill(0);
-        let down = timed(copy(host.start(), device.start, size));
-        assert_repeats(host.bytes(), &pattern);
-        (up + down, resident_bytes())
+        let trips = [(); 2].map(|()| {
+            let up = timed(copy(device.start, host.start(), size));
+            host.start().view(size).fill(0);
+            let down = timed(copy(host.start(), device.start, size));
+            assert_repeats(host.bytes(), &pattern);
+            up + down
+        });
+        (trips[0].min(trips[1]), resident_bytes())
     });
 }
 
 /// Each is allocated and filled, then read back, and freed in no order.
 fn live_allocations(f: &Fixture) {
-    compare(10_000, 100_000, |count| {
+    compare(10_000, 100_000, 3, |count| {
         let (bytes, began) = (noise(4 * count), Instant::now());
         let seen = f.allocate(Kind::Device, bytes.len());
         let mut live: Vec<_> = (0..count).map(|_| f.allocate(Kind::Device, 256)).collect();
@@ -78,7 +83,7 @@ fn live_allocations(f: &Fixture) {
 
 /// Each fills its own part of one allocation, and all are alive at once.
 fn queues(f: &Fixture) {
-    compare(1000, 10_000, |count| {
+    compare(1000, 10_000, 3, |count| {
         let (bytes, began) = (noise(4 * count), Instant::now());
         let memory = f.allocate(Kind::Device, bytes.len());
         let queues: Vec<_> = (0..count)
