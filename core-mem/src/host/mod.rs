@@ -90,6 +90,22 @@ mod tests {
     }
 
     #[test]
+    fn every_kind_of_store_copies_exactly_its_bytes() {
+        let mut source = noise(6000);
+        for stores in [Stores::Cached, Stores::Streaming, Stores::Demoted] {
+            for (start, size) in (0..64).flat_map(|at| [1, 255, 256, 5003].map(|it| (at, it))) {
+                let (mut actual, mut expected) = (vec![0; 6000], vec![0; 6000]);
+                expected[start..][..size].copy_from_slice(&source[3..][..size]);
+                let to = pageable(&mut actual, Span::line(start, size));
+                let from = pageable(&mut source, Span::line(3, size));
+                // SAFETY: each span lies within its vector.
+                unsafe { copy_region(&to, &from, stores) };
+                assert!(actual == expected, "{stores:?}: {size} bytes at {start}");
+            }
+        }
+    }
+
+    #[test]
     fn large_fills_and_copies_keep_their_phase_across_threads() {
         let span = Span::line(1, 33 * MIB + 5);
         let (mut filled, mut copied) = (vec![0; span.bytes() + 2], vec![0; span.bytes() + 2]);
