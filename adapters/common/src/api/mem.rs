@@ -58,7 +58,11 @@ pub fn mem_retain(mem: Ref<Mem>) -> Result<()> {
 }
 
 pub fn mem_release(mem: Ref<Mem>) -> Result<()> {
-    mem.release()?.map_or(Ok(()), |mem| mem.close())
+    let Some(mem) = mem.release()? else {
+        return Ok(());
+    };
+    mem.storage.context.keep_pace_with_frees();
+    mem.close()
 }
 
 pub fn mem_get_info(mem: Ref<Mem>, query: MemInfo, out: InfoOut) -> Result<()> {

@@ -64,6 +64,7 @@ pub fn enqueue_usm_free_exp(
             "{pointer:p} is not from pPool"
         );
     }
+    context.keep_pace_with_frees();
     let allocation = usm::take(context, address)?;
     let command = CommandType::ENQUEUE_USM_FREE_EXP;
     let held = hold(&queue, command, &allocation, after, event);
