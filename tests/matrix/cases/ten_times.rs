@@ -41,9 +41,6 @@ fn transfers(f: &Fixture) {
     let pattern = noise(65_537);
     // Its pages take longer to fault in than to move, so it repeats within the one run.
     compare(large / 10, large, 1, |size| {
-        // What the pool has kept of the last size is no part of this one.
-        let pool = get!(urUSMPoolGetDefaultDevicePoolExp(*f.context, f.device));
-        ok!(urUSMPoolTrimToExp(*f.context, f.device, pool, 0));
         let (device, host) = (f.allocate(Kind::Device, size), HostMemory::zeroed(1, size));
         f.queue.run(fill(device.start, &[0], size));
         let parts = host.start().view(size).chunks_mut(pattern.len());
@@ -60,7 +57,12 @@ fn transfers(f: &Fixture) {
             assert_repeats(host.bytes(), &pattern);
             up + down
         });
-        (trips[0].min(trips[1]), resident_bytes())
+        let fullest = resident_bytes();
+        // What the pool would keep of this size is no part of the next.
+        drop(device);
+        let pool = get!(urUSMPoolGetDefaultDevicePoolExp(*f.context, f.device));
+        ok!(urUSMPoolTrimToExp(*f.context, f.device, pool, 0));
+        (trips[0].min(trips[1]), fullest)
     });
 }
 
