@@ -63,6 +63,10 @@ impl Parameter {
     pub fn is_pointer(&self) -> bool {
         self.ty.starts_with('*')
     }
+
+    pub fn is_writable(&self) -> bool {
+        self.ty.contains("mut ")
+    }
 }
 
 impl Value {
@@ -72,8 +76,8 @@ impl Value {
 
     pub fn pointer_to<T: Copy>(pointee: T) -> Self {
         let mut words = vec![0; size_of::<T>().div_ceil(8)];
-        // SAFETY: the words have room for it. It is volatile so that its padding reads as something.
-        unsafe { words.as_mut_ptr().cast::<T>().write_volatile(pointee) };
+        // SAFETY: the words have room for it. Those that hold its padding are never compared.
+        unsafe { words.as_mut_ptr().cast::<T>().write(pointee) };
         Self::Indirect(words)
     }
 

@@ -117,6 +117,9 @@ fn try_calls(entry: &Entry, spoil: Spoil, accepted: &mut Vec<String>) -> usize {
         .map(|it| valid::argument(&mut stage, entry, it))
         .collect();
     let wrong = spoil(entry, &valid, &mut others);
+    let is_result =
+        |&at: &usize| valid[at].0 == Role::Pointer && entry.parameters[at].is_writable();
+    let results: Vec<_> = (0..valid.len()).filter(is_result).collect();
     let mut valid: Vec<_> = valid.into_iter().map(|(_, value)| value).collect();
 
     let (references, unspoilt) = (stage.references(), status_of_valid(entry));
@@ -141,7 +144,8 @@ fn try_calls(entry: &Entry, spoil: Spoil, accepted: &mut Vec<String>) -> usize {
         if !is_refusal {
             unrefused.push(format!("{case} gave {status:?}"));
         } else if unrefused.is_empty() {
-            assert_eq!(values, given, "{case} wrote a result");
+            let is_written = |&at: &usize| values[at] != given[at];
+            assert!(!results.iter().any(is_written), "{case} wrote a result");
             assert_eq!(stage.references(), references, "{case}");
         }
     }
@@ -160,9 +164,9 @@ fn try_calls(entry: &Entry, spoil: Spoil, accepted: &mut Vec<String>) -> usize {
         stage::offered(status);
     }
     stage.finish();
-    for ((parameter, mut value), given) in entry.parameters.iter().zip(valid).zip(given) {
-        if value != given {
-            release(parameter, value.words()[0] as _);
+    for at in results {
+        if valid[at] != given[at] {
+            release(&entry.parameters[at], valid[at].words()[0] as _);
         }
     }
     wrong.len()
