@@ -1,7 +1,6 @@
 //! The raw copy under every host-side transfer.
 
 use std::ptr::{self, NonNull};
-use std::sync::LazyLock;
 
 use ur_api::backend::Region;
 
@@ -17,8 +16,6 @@ pub enum Stores {
     Cached,
     /// Around the cache, which saves reading each line only to overwrite it.
     Streaming,
-    /// On to the cache that the cores share, where a device reads fastest. It halves a core's rate.
-    Demoted,
 }
 
 impl Stores {
@@ -30,33 +27,13 @@ impl Stores {
         }
     }
 
-    /// Whether the processor heeds `CLDEMOTE`. Asking it is slow in a virtual machine.
-    pub fn can_demote() -> bool {
-        static ANSWER: LazyLock<bool> = LazyLock::new(|| {
-            cfg_select! {
-                target_arch = "x86_64" => {
-                    // Only a processor with AVX2 is sure to have this leaf.
-                    is_x86_feature_detected!("avx2")
-                        && std::arch::x86_64::__cpuid_count(7, 0).ecx & 1 << 25 != 0
-                }
-                _ => false,
-            }
-        });
-        *ANSWER
-    }
-
     /// # Safety
     /// As for [`ptr::copy_nonoverlapping`], and [`Self::publish`] follows before the bytes are used.
     pub(super) unsafe fn copy(self, to: *mut u8, from: *const u8, size: usize) {
         #[cfg(target_arch = "x86_64")]
-        if self != Self::Cached && size >= 4 * CACHE_LINE && is_x86_feature_detected!("avx") {
+        if self == Self::Streaming && size >= 4 * CACHE_LINE && is_x86_feature_detected!("avx") {
             // SAFETY: the processor has AVX, and the caller vouches for the rest.
-            return unsafe {
-                match self {
-                    Self::Demoted => by_lines::<true>(to, from, size),
-                    _ => by_lines::<false>(to, from, size),
-                }
-            };
+            return unsafe { stream(to, from, size) };
         }
         // SAFETY: the caller vouches for both ranges.
         unsafe { ptr::copy_nonoverlapping(from, to, size) }
@@ -90,23 +67,18 @@ pub(super) fn host_pointer(region: &Region) -> *mut u8 {
     host.expect("only memory that the host can touch is routed to it")
 }
 
-/// Demotes or else streams the whole cache lines of `to`, and copies the ends plainly.
+/// Streams the whole cache lines of `to`, and copies the ends plainly.
 ///
 /// # Safety
 /// As for [`ptr::copy_nonoverlapping`], with `size` at least one cache line.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
-unsafe fn by_lines<const DEMOTES: bool>(to: *mut u8, from: *const u8, size: usize) {
-    use std::arch::asm;
-    use std::arch::x86_64::*;
-
-    /// A line is demoted this far behind the stores, when its own have had time to land.
-    const LAG: usize = 2048;
+unsafe fn stream(to: *mut u8, from: *const u8, size: usize) {
+    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch, _mm256_loadu_si256, _mm256_stream_si256};
 
     let head = to.align_offset(CACHE_LINE);
     let tail = size - (size - head) % CACHE_LINE;
-    // SAFETY: every access is within `size`, and the vector stores are aligned by `head`. The two
-    // hints never fault, and do nothing on a processor that lacks them.
+    // SAFETY: every access is within `size`, and the streamed ones are aligned by `head`.
     unsafe {
         ptr::copy_nonoverlapping(from, to, head);
         for line in (head..tail).step_by(CACHE_LINE) {
@@ -114,15 +86,8 @@ unsafe fn by_lines<const DEMOTES: bool>(to: *mut u8, from: *const u8, size: usiz
             _mm_prefetch::<_MM_HINT_T1>(from.wrapping_add(line + 4096).cast());
             let low = _mm256_loadu_si256(from.add(line).cast());
             let high = _mm256_loadu_si256(from.add(line + 32).cast());
-            if DEMOTES {
-                _mm256_store_si256(to.add(line).cast(), low);
-                _mm256_store_si256(to.add(line + 32).cast(), high);
-                let behind = to.add(line.saturating_sub(LAG));
-                asm!("cldemote [{}]", in(reg) behind, options(nostack, preserves_flags));
-            } else {
-                _mm256_stream_si256(to.add(line).cast(), low);
-                _mm256_stream_si256(to.add(line + 32).cast(), high);
-            }
+            _mm256_stream_si256(to.add(line).cast(), low);
+            _mm256_stream_si256(to.add(line + 32).cast(), high);
         }
         ptr::copy_nonoverlapping(from.add(tail), to.add(tail), size - tail);
     }

@@ -21,10 +21,8 @@ use crate::region::Chunk;
 use rings::Rings;
 use transfer::{Direction, Transfer};
 
-/// More would shorten the filling and draining of the pipeline, but each costs calls of the driver.
-const BATCHES: usize = 8;
-/// With fewer, the cores are slower than the bus.
-const THREADS_TO_DEMOTE: usize = 12;
+/// Enough batches that little of a transfer is spent filling and draining the pipeline.
+const BATCHES: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -65,7 +63,7 @@ impl Stager {
     /// # Safety
     /// The device can write `to`, the host can read `from`, and they have one extent.
     pub unsafe fn upload(&self, to: &Region, from: &Region) -> Result<()> {
-        let stores = upload_stores(from, self.team.size());
+        let stores = upload_stores(to.bytes());
         // SAFETY: the piece of the slot is ours and as large as the chunk; the caller vouches for the rest.
         unsafe {
             self.pass(Direction::Up, to, |slot, chunk| {
@@ -79,11 +77,14 @@ impl Stager {
     /// # Safety
     /// The device can write `to`.
     pub unsafe fn fill(&self, to: &Region, pattern: &[u8]) -> Result<()> {
-        let tile = Tile::new(pattern, to.extent.width);
+        let (tile, stores) = (
+            Tile::new(pattern, to.extent.width),
+            upload_stores(to.bytes()),
+        );
         // SAFETY: as in `upload`.
         unsafe {
             self.pass(Direction::Up, to, |slot, chunk| {
-                tile.fill(slot, chunk.first_byte, Stores::Streaming)
+                tile.fill(slot, chunk.first_byte, stores)
             })
         }
     }
@@ -132,12 +133,12 @@ impl Stager {
     }
 }
 
-/// A line that is dirty in a core's own cache delays the DMA, so it is demoted if there are cores to
-/// spare, and else streamed. Packing many rows is bound by the cores, which plain stores suit best.
-fn upload_stores(from: &Region, threads: usize) -> Stores {
-    match from.is_contiguous() {
-        true if threads >= THREADS_TO_DEMOTE && Stores::can_demote() => Stores::Demoted,
-        false if from.bytes() >= 64 * MIB => Stores::Cached,
-        _ => Stores::Streaming,
+/// Measured: lines that are dirty in a core's cache delay the DMA, which decides a short transfer,
+/// while a long one is bound by how fast the cores read, and they read faster beside plain stores.
+fn upload_stores(bytes: usize) -> Stores {
+    if bytes < 256 * MIB {
+        Stores::Streaming
+    } else {
+        Stores::Cached
     }
 }
