@@ -112,6 +112,14 @@ fn is_implemented(f: &Fixture, entry: &Entry) -> bool {
 /// Makes the bad calls and then the valid one, and returns how many were bad.
 fn try_calls(entry: &Entry, spoil: Spoil, accepted: &mut Vec<String>) -> usize {
     let (mut stage, mut others) = (Stage::new(), Vec::new());
+    for (word, kind) in [
+        ("USMHostAlloc", Kind::Host),
+        ("USMSharedAlloc", Kind::Shared),
+    ] {
+        if entry.is(&[word]) && !stage.f.supports(kind) {
+            skip!("the device has no {kind:?} USM");
+        }
+    }
     let parameters = entry.parameters.iter();
     let valid: Vec<_> = parameters
         .map(|it| valid::argument(&mut stage, entry, it))
