@@ -135,7 +135,10 @@ fn try_calls(entry: &Entry, spoil: Spoil, accepted: &mut Vec<String>) -> usize {
     for (index, fault, value) in &wrong {
         let parameter = &entry.parameters[*index];
         let case = format!("{}.{}: {fault:?}", entry.name, parameter.name);
-        case!("{case} {value:x?}");
+        match fault {
+            Fault::Huge => case!("{case} {value:x?}"),
+            _ => case!("{case}"),
+        }
         let mut given = valid.clone();
         given[*index] = value.clone();
         let mut values = given.clone();
