@@ -75,5 +75,7 @@ fn no_extension_is_left_unchecked() {
         count("ur-api/include/ferrule_ext.h", "_info_t)0x"),
         EXTENSIONS.len()
     );
-    assert_eq!(count("ur-api/src/ext.rs", "Info(0x"), EXTENSIONS.len());
+    // The hidden ones pass only between our loader and our adapters.
+    let [all, hidden] = ["Info(0x", "#[doc(hidden)]"].map(|it| count("ur-api/src/ext.rs", it));
+    assert_eq!(all - hidden, EXTENSIONS.len());
 }
