@@ -1,11 +1,11 @@
 use std::marker::PhantomData;
 
+use ferrule_client::{Owned, call, create};
 use ur_api::ur;
 
 use crate::command::{self, Bound, Command};
 use crate::encoder::{Encoder, Sink};
 use crate::launch::Launch;
-use crate::raw::Owned;
 use crate::{Arg, AsRegion, Event, Grid, Kernel, Pod, Queue, Result};
 
 /// Commands that are recorded once, and then run in order any number of times.
@@ -116,7 +116,7 @@ impl<'a> CommandBuffer<'a> {
 }
 
 fn record(queue: &Queue, commands: &[Command], bound: &Bound<'_>) -> Result<Recording> {
-    let (context, device) = (queue.context(), queue.device().0.handle);
+    let (context, device) = (queue.context(), queue.device().handle());
     let desc = ur::ExpCommandBufferDesc {
         is_in_order: 1,
         ..Default::default()

@@ -1,11 +1,11 @@
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
+use ferrule_client::{Owned, call, create};
 use ur_api::{Owner, ur};
 
 use crate::error::bytes_in;
 use crate::memory::{Hold, Memory, Resident, UsmBlock};
-use crate::raw::Owned;
 use crate::{Buffer, Device, Error, Pod, Result};
 
 /// Devices of one adapter that share programs and USM. Clones are the same context.
@@ -42,7 +42,7 @@ impl Context {
                 "a context needs devices of one adapter, not {devices:?}"
             ))
         })?;
-        let handles: Vec<_> = devices.iter().map(|device| device.0.handle).collect();
+        let handles: Vec<_> = devices.iter().map(|device| device.handle()).collect();
         // SAFETY: the list holds that many live devices.
         let handle = unsafe {
             create!(
@@ -54,7 +54,7 @@ impl Context {
         let errand = |&device| unsafe { create!(adapter, urQueueCreate(handle.0, device, null())) };
         Ok(Self(Arc::new(Inner {
             devices: devices.to_vec(),
-            errands: handles.iter().map(errand).collect::<Result<_>>()?,
+            errands: handles.iter().map(errand).collect::<Result<_, _>>()?,
             handle,
         })))
     }
@@ -110,11 +110,11 @@ impl Context {
                 ),
                 Usm::Device(on) => call!(
                     adapter,
-                    urUSMDeviceAlloc(context, on.0.handle, &desc, pool, size, &mut start)
+                    urUSMDeviceAlloc(context, on.handle(), &desc, pool, size, &mut start)
                 ),
                 Usm::Shared(on) => call!(
                     adapter,
-                    urUSMSharedAlloc(context, on.0.handle, &desc, pool, size, &mut start)
+                    urUSMSharedAlloc(context, on.handle(), &desc, pool, size, &mut start)
                 ),
             }
         }?;

@@ -1,10 +1,11 @@
 use std::sync::LazyLock;
 use std::{fmt, ptr};
 
+use ferrule_client::{discover, query};
 use ur_api::ur::{self, DeviceInfo};
-use ur_api::{HostPtrPolicy, Owner, ext};
+use ur_api::{HostPtrPolicy, ext};
 
-use crate::{Result, raw};
+use crate::Result;
 
 /// One device of one adapter. It lasts as long as the process.
 #[derive(Clone, Copy)]
@@ -12,10 +13,10 @@ pub struct Device(pub(crate) &'static Description);
 
 pub struct Description {
     pub adapter: ur::AdapterHandle,
-    pub handle: ur::DeviceHandle,
     pub policy: HostPtrPolicy,
     /// In bytes.
     pub sub_buffer_alignment: usize,
+    device: discover::Device<'static>,
     adapter_name: String,
     name: String,
 }
@@ -52,12 +53,16 @@ impl Device {
 
     /// The adapter's work for this device so far. Only Ferrule's adapters count it.
     pub fn counters(self) -> Result<Counters> {
-        let count = |name| raw::value(info(self.0.adapter, self.0.handle, name));
+        let count = |name| query::value(self.0.device.info(name));
         Ok(Counters {
             shadows_made: count(ext::DEVICE_INFO_SHADOWS_MADE)?,
             write_backs: count(ext::DEVICE_INFO_WRITE_BACKS)?,
             bytes_written_back: count(ext::DEVICE_INFO_BYTES_WRITTEN_BACK)?,
         })
+    }
+
+    pub(crate) fn handle(self) -> ur::DeviceHandle {
+        self.0.device.handle()
     }
 }
 
@@ -78,77 +83,19 @@ impl fmt::Debug for Device {
 /// The loader is never torn down, so that a release during exit still finds its adapter.
 fn discover() -> Result<Vec<Description>> {
     ferrule_trace::start();
-    let none = ur::AdapterHandle::NULL;
-    // SAFETY: the configuration is optional, and `list` passes room for as many as it says.
-    let adapters = unsafe {
-        call!(none, urLoaderInit(Default::default(), Default::default()))?;
-        raw::list(|room, list, count| call!(none, urAdapterGet(room, list, count)))?
-    };
     let mut devices = Vec::new();
-    for adapter in adapters {
-        for handle in devices_of(adapter)? {
-            devices.push(describe(adapter, handle)?);
+    for adapter in &*discover::adapters()?.leak() {
+        for device in adapter.devices()? {
+            let alignment_bits: u32 = query::value(device.info(DeviceInfo::MEM_BASE_ADDR_ALIGN))?;
+            devices.push(Description {
+                adapter: adapter.handle(),
+                policy: device.policy()?,
+                sub_buffer_alignment: (alignment_bits as usize / 8).max(1),
+                adapter_name: query::text(adapter.info(ext::ADAPTER_INFO_NAME))?,
+                name: query::text(device.info(DeviceInfo::NAME))?,
+                device,
+            });
         }
     }
     Ok(devices)
-}
-
-/// An adapter's platforms share their hardware, so only the first that has any is asked.
-fn devices_of(adapter: ur::AdapterHandle) -> Result<Vec<ur::DeviceHandle>> {
-    // SAFETY: the handle is live, and `list` passes room for as many as it says.
-    let platforms = raw::list(|room, list, count| unsafe {
-        call!(adapter, urPlatformGet(adapter, room, list, count))
-    })?;
-    for platform in platforms {
-        // SAFETY: as above.
-        let devices = raw::list(|room, list, count| unsafe {
-            call!(
-                adapter,
-                urDeviceGetSelected(platform, ur::DeviceType::ALL, room, list, count)
-            )
-        })?;
-        if !devices.is_empty() {
-            return Ok(devices);
-        }
-    }
-    Ok(Vec::new())
-}
-
-fn describe(adapter: ur::AdapterHandle, handle: ur::DeviceHandle) -> Result<Description> {
-    let ask = |name| info(adapter, handle, name);
-    let owner = |name| {
-        let by_adapter = raw::value::<u32>(ask(name))? == Owner::Adapter as u32;
-        Result::<_>::Ok(if by_adapter {
-            Owner::Adapter
-        } else {
-            Owner::Runtime
-        })
-    };
-    let alignment_bits: u32 = raw::value(ask(DeviceInfo::MEM_BASE_ADDR_ALIGN))?;
-    // SAFETY: the handle is live, and a query passes as much room as it says.
-    let adapter_name = raw::text(|room, value, size| unsafe {
-        call!(
-            adapter,
-            urAdapterGetInfo(adapter, ext::ADAPTER_INFO_NAME, room, value, size)
-        )
-    })?;
-    Ok(Description {
-        adapter,
-        handle,
-        policy: HostPtrPolicy {
-            alignment: raw::value(ask(ext::DEVICE_INFO_HOST_PTR_ALIGNMENT))?,
-            staging: owner(ext::DEVICE_INFO_HOST_PTR_STAGING)?,
-            write_back: owner(ext::DEVICE_INFO_HOST_PTR_WRITE_BACK)?,
-        },
-        sub_buffer_alignment: (alignment_bits as usize / 8).max(1),
-        adapter_name,
-        name: raw::text(ask(DeviceInfo::NAME))?,
-    })
-}
-
-fn info(adapter: ur::AdapterHandle, device: ur::DeviceHandle, name: DeviceInfo) -> impl raw::Query {
-    // SAFETY: devices are never released, and a query passes as much room as it says.
-    move |room, value, size| unsafe {
-        call!(adapter, urDeviceGetInfo(device, name, room, value, size))
-    }
 }

@@ -4,10 +4,11 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use core_mem::region::{self, Span};
+use ferrule_client::{call, create};
 use ur_api::backend::Extent;
 use ur_api::ur;
 
-use crate::{Context, Event, Grid, Result};
+use crate::{Context, Error, Event, Grid, Result};
 
 /// What a span's offsets count from.
 #[derive(Clone, Copy)]
@@ -41,7 +42,8 @@ macro_rules! emit {
             Sink::Recording(buffer) => call!(
                 $self.context.adapter(),
                 $append(buffer, $($recorded,)* 0, null(), 0, null(), null_mut(), null_mut(), null_mut())
-            ),
+            )
+            .map_err(Error::from),
         }
     };
     ($self:ident, $enqueue:ident($($argument:expr),*)) => {{
@@ -49,6 +51,7 @@ macro_rules! emit {
         let list = if after.is_empty() { null() } else { after.as_ptr() };
         create!($self.context.adapter(), $enqueue($($argument,)* after.len() as u32, list))
             .map(|event| $self.advance(Event::new(event, $self.context)))
+            .map_err(Error::from)
     }};
 }
 

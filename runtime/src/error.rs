@@ -1,5 +1,7 @@
 use std::ops::Range;
 
+use ferrule_client::Failure;
+
 use crate::Access;
 
 /// The result of any call in this crate.
@@ -94,6 +96,16 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(cause: impl ToString) -> Self {
         Self::Invalid(cause.to_string())
+    }
+}
+
+#[doc(hidden)]
+impl From<Failure> for Error {
+    fn from(Failure { status, message }: Failure) -> Self {
+        Self::Adapter {
+            status: status.0,
+            message,
+        }
     }
 }
 

@@ -3,10 +3,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll, Waker};
 
+use ferrule_client::{Owned, call, query};
 use parking_lot::Mutex;
 use ur_api::ur;
 
-use crate::raw::{self, Owned};
 use crate::{Context, Result};
 
 /// The end of a command. [`wait`](Self::wait) for it, or `.await` it on any executor.
@@ -23,14 +23,14 @@ impl Event {
     /// Blocks until the command has ended, and gives its error if it failed.
     pub fn wait(&self) -> Result<()> {
         // SAFETY: a list of one live event.
-        unsafe { call!(self.context().adapter(), urEventWait(1, &self.handle())) }
+        Ok(unsafe { call!(self.context().adapter(), urEventWait(1, &self.handle())) }?)
     }
 
     /// Whether the command has succeeded yet. One that failed gives its error.
     pub fn is_complete(&self) -> Result<bool> {
         let name = ur::EventInfo::COMMAND_EXECUTION_STATUS;
         // SAFETY: the handle is live, and a query passes as much room as it says.
-        let status = raw::value(|room, value, size| unsafe {
+        let status = query::value(|room, value, size| unsafe {
             call!(
                 self.context().adapter(),
                 urEventGetInfo(self.handle(), name, room, value, size)

@@ -1,10 +1,10 @@
 use std::marker::PhantomData;
 
+use ferrule_client::{Owned, create};
 use ur_api::ur::{self, ExpKernelArgType as Kind, MemFlags};
 
 use crate::command::{Bound, Need, Operand};
 use crate::encoder::{Encoder, Place};
-use crate::raw::Owned;
 use crate::{Access, Buffer, Context, Kernel, Pod, Result};
 
 /// The work-items of a launch. A count, or an array of one to three, converts to it.
@@ -205,10 +205,11 @@ fn sub_buffer(
         ..Default::default()
     };
     // SAFETY: the object is live.
-    unsafe {
+    let part = unsafe {
         create!(
             context.adapter(),
             urMemBufferPartition(object, flags, ur::BufferCreateType::REGION, &region)
         )
-    }
+    }?;
+    Ok(part)
 }

@@ -21,9 +21,6 @@
 
 #![deny(missing_docs)]
 
-#[macro_use]
-mod raw;
-
 mod access;
 mod arena;
 mod buffer;

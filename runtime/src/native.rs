@@ -1,10 +1,11 @@
 use core_mem::region::Span;
+use ferrule_client::{call, create, query};
 use ur_api::ur;
 
 use crate::encoder::Place;
 use crate::error::{bytes_in, check_within};
 use crate::memory::{Hold, Memory, Resident};
-use crate::{Access, Buffer, Context, Event, Pod, Queue, Result, raw};
+use crate::{Access, Buffer, Context, Event, Pod, Queue, Result};
 
 /// Who releases a native handle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +50,7 @@ impl<T: Pod> Buffer<'static, T> {
         // It is measured as borrowed, so that a refusal leaves it with the caller.
         let mut object = wrap(false)?;
         // SAFETY: the object is live, and a query passes as much room as it says.
-        let capacity = raw::value(|room, value, size| unsafe {
+        let capacity = query::value(|room, value, size| unsafe {
             call!(
                 adapter,
                 urMemGetInfo(object.0, ur::MemInfo::SIZE, room, value, size)
@@ -92,7 +93,7 @@ impl<T: Pod> Buffer<'_, T> {
         unsafe {
             call!(
                 context.adapter(),
-                urMemGetNativeHandle(object, queue.device().0.handle, &mut handle)
+                urMemGetNativeHandle(object, queue.device().handle(), &mut handle)
             )
         }?;
         Ok(handle)

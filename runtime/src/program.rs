@@ -3,11 +3,11 @@ use std::ffi::CString;
 use std::ptr::{null, null_mut};
 use std::sync::{Arc, Weak};
 
+use ferrule_client::{Failure, Owned, call, create, query};
 use parking_lot::Mutex;
 use ur_api::ur;
 
 use crate::memory::{Hold, Memory, Resident};
-use crate::raw::{self, Owned};
 use crate::{Buffer, Context, Device, Error, Pod, Result};
 
 /// Kernels and device globals, built for every device of a context. Clones are the same program.
@@ -48,7 +48,7 @@ impl Program {
     /// # Safety
     /// The binary is valid, since drivers trust it.
     pub unsafe fn from_binary(context: &Context, binary: &[u8]) -> Result<Self> {
-        let mut devices: Vec<_> = context.devices().iter().map(|it| it.0.handle).collect();
+        let mut devices: Vec<_> = context.devices().iter().map(|it| it.handle()).collect();
         let count = devices.len();
         let (mut sizes, mut binaries) = (vec![binary.len(); count], vec![binary.as_ptr(); count]);
         // SAFETY: the lists have that length, and the caller vouches for the content.
@@ -99,7 +99,7 @@ impl Program {
             call!(
                 context.adapter(),
                 urProgramGetGlobalVariablePointer(
-                    device.0.handle,
+                    device.handle(),
                     handle.0,
                     name.as_ptr(),
                     &mut size,
@@ -108,7 +108,7 @@ impl Program {
             )
         }?;
         let (address, mut globals) = (start as usize, globals.lock());
-        let known = globals.entry((device.0.handle, address)).or_default();
+        let known = globals.entry((device.handle(), address)).or_default();
         let open = known
             .upgrade()
             .filter(|memory| memory.lock().check_open().is_ok());
@@ -124,13 +124,13 @@ impl Program {
     }
 
     fn build(context: &Context, handle: Owned<ur::ProgramHandle>) -> Result<Self> {
-        let (adapter, device) = (context.adapter(), context.devices()[0].0.handle);
+        let (adapter, device) = (context.adapter(), context.devices()[0].handle());
         // SAFETY: the handles are live.
         let mut built =
             unsafe { call!(adapter, urProgramBuild(context.handle(), handle.0, null())) };
-        if let Err(Error::Adapter { message, .. }) = &mut built {
+        if let Err(Failure { message, .. }) = &mut built {
             // SAFETY: as above, and a query passes as much room as it says.
-            let log = raw::text(|room, value, size| unsafe {
+            let log = query::text(|room, value, size| unsafe {
                 call!(
                     adapter,
                     urProgramGetBuildInfo(

@@ -2,12 +2,12 @@ use std::ptr::null;
 use std::sync::Arc;
 
 use core_mem::region::Span;
+use ferrule_client::{Owned, call, create};
 use ur_api::ur;
 
 use crate::command::{self, Command, Operand, conform};
 use crate::encoder::Place;
 use crate::launch::Launch;
-use crate::raw::Owned;
 use crate::{Access, Arg, AsRegion, Context, Device, Event, Grid, Kernel, Pod, Result};
 
 /// Runs commands on one device, in order. Clones are the same queue.
@@ -29,7 +29,7 @@ impl Queue {
         let handle = unsafe {
             create!(
                 context.adapter(),
-                urQueueCreate(context.handle(), device.0.handle, null())
+                urQueueCreate(context.handle(), device.handle(), null())
             )
         }?;
         Ok(Self {
@@ -123,7 +123,7 @@ impl Queue {
     /// Waits for all of its commands.
     pub fn finish(&self) -> Result<()> {
         // SAFETY: the queue is live.
-        unsafe { call!(self.context.adapter(), urQueueFinish(self.handle())) }
+        Ok(unsafe { call!(self.context.adapter(), urQueueFinish(self.handle())) }?)
     }
 
     pub(crate) fn handle(&self) -> ur::QueueHandle {

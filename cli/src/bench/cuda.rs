@@ -92,7 +92,7 @@ impl Api {
     /// The driver's name for the GPU behind `device`. The UUID comes first, as the instances of a
     /// partitioned GPU share one PCI address.
     fn find(&self, device: &Device) -> Result<CUdevice> {
-        let wanted = device.array(DeviceInfo::UUID).ok();
+        let wanted = device.value::<[u8; 16]>(DeviceInfo::UUID).ok();
         let (mut count, mut gpu, mut uuid) = (0, 0, [0; 16]);
         // SAFETY: each result has a place of its type, and the address is a C string.
         unsafe {

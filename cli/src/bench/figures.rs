@@ -183,8 +183,8 @@ fn of_gpu(device: &Device, size: usize) -> Result<Vec<Figure>> {
     }
 
     // A GPU fills so fast that it takes more bytes to hide its cache and the cost of a launch.
-    let largest = device.number(DeviceInfo::MAX_MEM_ALLOC_SIZE)?;
-    let room = largest.min(device.number(DeviceInfo::GLOBAL_MEM_SIZE)? / 4);
+    let largest: u64 = device.value(DeviceInfo::MAX_MEM_ALLOC_SIZE)?;
+    let room = largest.min(device.value::<u64>(DeviceInfo::GLOBAL_MEM_SIZE)? / 4);
     figures.extend(fills(
         (4 * size).min(room as usize),
         "one-byte fill",
@@ -195,7 +195,7 @@ fn of_gpu(device: &Device, size: usize) -> Result<Vec<Figure>> {
     figures.extend(small_commands(device));
 
     let counter = ext::DEVICE_INFO_STAGING_BYTES_PINNED;
-    if device.number(counter).is_ok() {
+    if device.value::<u64>(counter).is_ok() {
         let figure = Figure {
             name: "staging-pinned".into(),
             method: Method::Counter(counter),

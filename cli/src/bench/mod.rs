@@ -153,7 +153,7 @@ impl Bench {
                 device.backend != ur::Backend::CUDA && figure.needs_driver() && driver.is_err();
             if !lacks_peer {
                 let reading = match &figure.method {
-                    Method::Counter(name) => device.number(*name).map(Reading::Count),
+                    Method::Counter(name) => device.value(*name).map(Reading::Count),
                     Method::Timed(sides) => opened(&queue)
                         .and_then(|queue| self.time(queue, &driver, sides))
                         .map(Reading::Seconds),

@@ -147,8 +147,8 @@ impl Device {
             vendor: device.text(DeviceInfo::VENDOR)?,
             driver_version: device.text(DeviceInfo::DRIVER_VERSION)?,
             pci_address: device.text(DeviceInfo::PCI_ADDRESS).ok(),
-            compute_units: u32::from_ne_bytes(device.array(DeviceInfo::MAX_COMPUTE_UNITS)?),
-            memory_bytes: device.number(DeviceInfo::GLOBAL_MEM_SIZE)?,
+            compute_units: device.value(DeviceInfo::MAX_COMPUTE_UNITS)?,
+            memory_bytes: device.value(DeviceInfo::GLOBAL_MEM_SIZE)?,
             host_pointers: HostPointers {
                 alignment: policy.alignment,
                 staging: word(policy.staging),

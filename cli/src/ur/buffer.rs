@@ -1,10 +1,10 @@
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::slice;
 
 use anyhow::Result;
+use ferrule_client::{Owned, call, create};
 use ur_api::ur;
 
 use super::Queue;
@@ -13,7 +13,7 @@ use crate::memory::Route;
 /// A `USE_HOST_POINTER` buffer, which has the host range to itself for as long as it lives.
 pub struct Buffer<'a> {
     queue: &'a Queue<'a>,
-    handle: ur::MemHandle,
+    handle: Owned<ur::MemHandle>,
     host: PhantomData<&'a mut [u8]>,
 }
 
@@ -24,12 +24,11 @@ impl<'a> Buffer<'a> {
             p_host: host.as_mut_ptr().cast(),
             ..Default::default()
         };
-        let mut handle = ur::MemHandle::NULL;
         // SAFETY: the host range stays borrowed until the buffer is released.
-        unsafe {
-            call!(
+        let handle = unsafe {
+            create!(
                 queue.adapter,
-                urMemBufferCreate(queue.context, flags, host.len(), &properties, &mut handle)
+                urMemBufferCreate(queue.context.0, flags, host.len(), &properties)
             )
         }?;
         Ok(Self {
@@ -40,14 +39,14 @@ impl<'a> Buffer<'a> {
     }
 
     pub fn read(&self, to: &mut [u8]) -> Result<()> {
-        let Self { queue, handle, .. } = *self;
+        let (queue, handle) = (self.queue, self.handle.0);
         let (size, to) = (to.len(), to.as_mut_ptr().cast());
         // SAFETY: the destination is a slice, and the call blocks.
         unsafe {
             call!(
                 queue.adapter,
                 urEnqueueMemBufferRead(
-                    queue.handle,
+                    queue.handle.0,
                     handle,
                     true,
                     0,
@@ -58,18 +57,19 @@ impl<'a> Buffer<'a> {
                     null_mut()
                 )
             )
-        }
+        }?;
+        Ok(())
     }
 
     pub fn fill(&mut self, range: Range<usize>, pattern: &[u8]) -> Result<()> {
-        let Self { queue, handle, .. } = *self;
+        let (queue, handle) = (self.queue, self.handle.0);
         let (length, pattern) = (pattern.len(), pattern.as_ptr().cast());
         // SAFETY: the pattern is a slice, and the adapter checks the range.
         unsafe {
             call!(
                 queue.adapter,
                 urEnqueueMemBufferFill(
-                    queue.handle,
+                    queue.handle.0,
                     handle,
                     pattern,
                     length,
@@ -90,14 +90,14 @@ impl<'a> Buffer<'a> {
         range: Range<usize>,
         work: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<()> {
-        let Self { queue, handle, .. } = *self;
+        let (queue, handle) = (self.queue, self.handle.0);
         let (flags, mut start) = (ur::MapFlags::READ | ur::MapFlags::WRITE, null_mut());
         // SAFETY: the map blocks, and its bytes are ours alone until the unmap.
         unsafe {
             call!(
                 queue.adapter,
                 urEnqueueMemBufferMap(
-                    queue.handle,
+                    queue.handle.0,
                     handle,
                     true,
                     flags,
@@ -112,7 +112,7 @@ impl<'a> Buffer<'a> {
             let worked = work(slice::from_raw_parts_mut(start.cast(), range.len()));
             call!(
                 queue.adapter,
-                urEnqueueMemUnmap(queue.handle, handle, start, 0, null(), null_mut())
+                urEnqueueMemUnmap(queue.handle.0, handle, start, 0, null(), null_mut())
             )?;
             worked.and(queue.finish())
         }
@@ -120,15 +120,6 @@ impl<'a> Buffer<'a> {
 
     /// Unlike dropping it, this reports a write-back that failed.
     pub fn release(self) -> Result<()> {
-        let buffer = ManuallyDrop::new(self);
-        // SAFETY: this is the only reference, and it is not used again.
-        unsafe { call!(buffer.queue.adapter, urMemRelease(buffer.handle)) }
-    }
-}
-
-impl Drop for Buffer<'_> {
-    fn drop(&mut self) {
-        // SAFETY: this is the only reference.
-        unsafe { ferrule_loader::urMemRelease(self.handle) };
+        Ok(self.handle.release(self.queue.adapter)?)
     }
 }

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
 use anyhow::Result;
+use ferrule_client::{Owned, call, create};
 use ur_api::ur;
 
 use super::Queue;
@@ -11,60 +12,41 @@ use crate::memory::Launcher;
 
 pub struct Kernel<'a> {
     queue: &'a Queue<'a>,
-    handle: ur::KernelHandle,
+    handle: Owned<ur::KernelHandle>,
 }
 
 pub struct CommandBuffer<'a> {
     queue: &'a Queue<'a>,
-    handle: ur::ExpCommandBufferHandle,
+    handle: Owned<ur::ExpCommandBufferHandle>,
 }
 
 impl<'a> Kernel<'a> {
     pub fn new(queue: &'a Queue<'a>, binary: &CStr, name: &CStr) -> Result<Self> {
-        let Queue {
-            adapter,
-            context,
-            mut device,
-            ..
-        } = *queue;
+        let (adapter, context) = (queue.adapter, queue.context.0);
+        let mut device = queue.device.found.handle();
         let (mut size, mut binary) = (binary.count_bytes(), binary.as_ptr().cast());
-        let (mut program, mut handle) = Default::default();
         // SAFETY: the handles are live, and a kernel keeps its program.
-        unsafe {
-            call!(
+        let handle = unsafe {
+            let program = create!(
                 adapter,
-                urProgramCreateWithBinary(
-                    context,
-                    1,
-                    &mut device,
-                    &mut size,
-                    &mut binary,
-                    null(),
-                    &mut program
-                )
+                urProgramCreateWithBinary(context, 1, &mut device, &mut size, &mut binary, null())
             )?;
-            let made = call!(adapter, urProgramBuild(context, program, null()))
-                .and_then(|()| call!(adapter, urKernelCreate(program, name.as_ptr(), &mut handle)));
-            made.and(call!(adapter, urProgramRelease(program)))?;
-        }
+            call!(adapter, urProgramBuild(context, program.0, null()))?;
+            create!(adapter, urKernelCreate(program.0, name.as_ptr()))?
+        };
         Ok(Self { queue, handle })
     }
 }
 
 impl Launcher for Kernel<'_> {
     unsafe fn launch(&self, pointer: *mut u8) -> Result<()> {
-        let Queue {
-            adapter,
-            handle: queue,
-            ..
-        } = *self.queue;
         // SAFETY: the caller's promise.
         unsafe {
             call!(
-                adapter,
+                self.queue.adapter,
                 urEnqueueKernelLaunchWithArgsExp(
-                    queue,
-                    self.handle,
+                    self.queue.handle.0,
+                    self.handle.0,
                     1,
                     null(),
                     &1,
@@ -77,7 +59,8 @@ impl Launcher for Kernel<'_> {
                     null_mut()
                 )
             )
-        }
+        }?;
+        Ok(())
     }
 }
 
@@ -88,18 +71,18 @@ impl<'a> CommandBuffer<'a> {
             is_in_order: 1,
             ..Default::default()
         };
-        let mut handle = Default::default();
+        let (context, device) = (queue.context.0, queue.device.found.handle());
         // SAFETY: the handles are live.
-        unsafe {
-            call!(
+        let handle = unsafe {
+            create!(
                 queue.adapter,
-                urCommandBufferCreateExp(queue.context, queue.device, &desc, &mut handle)
+                urCommandBufferCreateExp(context, device, &desc)
             )
         }?;
         let buffer = Self { queue, handle };
         append(&buffer)?;
         // SAFETY: as above.
-        unsafe { call!(queue.adapter, urCommandBufferFinalizeExp(handle)) }?;
+        unsafe { call!(queue.adapter, urCommandBufferFinalizeExp(buffer.handle.0)) }?;
         Ok(buffer)
     }
 
@@ -112,7 +95,7 @@ impl<'a> CommandBuffer<'a> {
             call!(
                 self.queue.adapter,
                 urCommandBufferAppendUSMFillExp(
-                    self.handle,
+                    self.handle.0,
                     to.cast(),
                     pattern,
                     1,
@@ -126,7 +109,8 @@ impl<'a> CommandBuffer<'a> {
                     null_mut()
                 )
             )
-        }
+        }?;
+        Ok(())
     }
 
     /// # Safety
@@ -137,8 +121,8 @@ impl<'a> CommandBuffer<'a> {
             call!(
                 self.queue.adapter,
                 urCommandBufferAppendKernelLaunchWithArgsExp(
-                    self.handle,
-                    kernel.handle,
+                    self.handle.0,
+                    kernel.handle.0,
                     1,
                     null(),
                     &1,
@@ -156,7 +140,8 @@ impl<'a> CommandBuffer<'a> {
                     null_mut()
                 )
             )
-        }
+        }?;
+        Ok(())
     }
 
     pub fn replay(&self) -> Result<()> {
@@ -164,9 +149,16 @@ impl<'a> CommandBuffer<'a> {
         unsafe {
             call!(
                 self.queue.adapter,
-                urEnqueueCommandBufferExp(self.queue.handle, self.handle, 0, null(), null_mut())
+                urEnqueueCommandBufferExp(
+                    self.queue.handle.0,
+                    self.handle.0,
+                    0,
+                    null(),
+                    null_mut()
+                )
             )
-        }
+        }?;
+        Ok(())
     }
 }
 
@@ -178,19 +170,5 @@ fn argument(pointer: *mut u8) -> ur::ExpKernelArgProperties {
             pointer: pointer.cast(),
         },
         ..Default::default()
-    }
-}
-
-impl Drop for Kernel<'_> {
-    fn drop(&mut self) {
-        // SAFETY: this is the reference that `new` made.
-        unsafe { ferrule_loader::urKernelRelease(self.handle) };
-    }
-}
-
-impl Drop for CommandBuffer<'_> {
-    fn drop(&mut self) {
-        // SAFETY: this is the reference that `new` made.
-        unsafe { ferrule_loader::urCommandBufferReleaseExp(self.handle) };
     }
 }

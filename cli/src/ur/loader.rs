@@ -1,8 +1,8 @@
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
+use ferrule_client::discover;
 use ferrule_loader::{Outcome, Report};
-use ur_api::ur::Status;
 
-use super::{Adapter, Device, query};
+use super::{Adapter, Device};
 
 /// The loader, initialised, as far as it concerns the adapters that the user chose.
 pub struct Loader {
@@ -13,35 +13,17 @@ pub struct Loader {
 impl Loader {
     /// Keeps the adapters with these names, or all when no name is given.
     pub fn open(names: &[String]) -> Result<Self> {
-        // SAFETY: the configuration handle is optional.
-        let status =
-            unsafe { ferrule_loader::urLoaderInit(Default::default(), Default::default()) };
-        ensure!(
-            status == Status::SUCCESS,
-            "urLoaderInit failed with {status:?}"
-        );
+        let loaded = discover::adapters()?;
         let report = ferrule_loader::report().context("the loader has no report")?;
+        // The report begins with the loaded adapters, in the same order.
+        let names_in_order = report.candidates.iter().map(|it| it.name.clone());
+        let adapters = loaded.into_iter().zip(names_in_order);
         let mut loader = Self {
-            adapters: Vec::new(),
+            adapters: adapters
+                .map(|(loaded, name)| Adapter { loaded, name })
+                .collect(),
             report,
         };
-
-        let handles = query::handles(|room, list, count| {
-            // SAFETY: `handles` passes room for as many as it says.
-            let status = unsafe { ferrule_loader::urAdapterGet(room, list, count) };
-            ensure!(
-                status == Status::SUCCESS,
-                "urAdapterGet failed with {status:?}"
-            );
-            Ok(())
-        })?;
-        // The report begins with the loaded adapters, in the same order.
-        for (handle, candidate) in handles.into_iter().zip(&loader.report.candidates) {
-            loader.adapters.push(Adapter {
-                handle,
-                name: candidate.name.clone(),
-            });
-        }
         if !names.is_empty() {
             loader.keep(names)?;
         }

@@ -2,33 +2,31 @@ use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
 use anyhow::Result;
+use ferrule_client::{Owned, call, create};
 use ur_api::ur;
 
-use super::{Adapter, Device, Kernel};
+use super::{Device, Kernel};
 use crate::memory::{Direction, Kind, Launcher, Route, Rows};
 
 /// An in-order queue, in a context of its own.
 pub struct Queue<'a> {
-    pub(super) adapter: &'a Adapter,
-    pub(super) context: ur::ContextHandle,
-    pub(super) handle: ur::QueueHandle,
-    pub(super) device: ur::DeviceHandle,
+    pub(super) handle: Owned<ur::QueueHandle>,
+    pub(super) context: Owned<ur::ContextHandle>,
+    pub(super) adapter: ur::AdapterHandle,
+    pub(super) device: &'a Device<'a>,
 }
 
 impl<'a> Queue<'a> {
-    pub fn new(device: &Device<'a>) -> Result<Self> {
-        let (adapter, device) = (device.adapter, device.handle);
-        let (mut context, mut handle) = Default::default();
+    pub fn new(device: &'a Device<'a>) -> Result<Self> {
+        let (adapter, on) = (device.adapter.loaded.handle(), device.found.handle());
         // SAFETY: the device is live, and properties are optional.
-        unsafe {
-            call!(adapter, urContextCreate(1, &device, null(), &mut context))?;
-            call!(adapter, urQueueCreate(context, device, null(), &mut handle))
-                .inspect_err(|_| _ = ferrule_loader::urContextRelease(context))?;
-        }
+        let context = unsafe { create!(adapter, urContextCreate(1, &on, null())) }?;
+        // SAFETY: as above, and it is the context's.
+        let handle = unsafe { create!(adapter, urQueueCreate(context.0, on, null())) }?;
         Ok(Self {
-            adapter,
-            context,
             handle,
+            context,
+            adapter,
             device,
         })
     }
@@ -37,27 +35,21 @@ impl<'a> Queue<'a> {
     pub fn copy_with_event(&self, to: &mut [u8], from: &[u8]) -> Result<()> {
         assert_eq!(to.len(), from.len());
         let (size, to, from) = (to.len(), to.as_mut_ptr().cast(), from.as_ptr().cast());
-        let mut event = ur::EventHandle::NULL;
         // SAFETY: both ranges are slices, and the copy ends before their borrows do.
         unsafe {
-            call!(
+            let event = create!(
                 self.adapter,
-                urEnqueueUSMMemcpy(self.handle, false, to, from, size, 0, null(), &mut event)
+                urEnqueueUSMMemcpy(self.handle.0, false, to, from, size, 0, null())
             )?;
-            let waited = call!(self.adapter, urEventWait(1, &event));
-            waited.and(call!(self.adapter, urEventRelease(event)))
+            call!(self.adapter, urEventWait(1, &event.0))?;
+            Ok(event.release(self.adapter)?)
         }
     }
 }
 
 impl Route for Queue<'_> {
     fn allocate(&self, kind: Kind, size: usize) -> Result<*mut u8> {
-        let Self {
-            adapter,
-            context,
-            device,
-            ..
-        } = *self;
+        let (adapter, context, device) = (self.adapter, self.context.0, self.device.found.handle());
         let (pool, mut start) = (ur::UsmPoolHandle::NULL, null_mut());
         // SAFETY: the handles are live, and the descriptor and the pool are optional.
         unsafe {
@@ -77,7 +69,7 @@ impl Route for Queue<'_> {
 
     unsafe fn free(&self, _: Kind, start: *mut u8) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { call!(self.adapter, urUSMFree(self.context, start.cast())) }
+        Ok(unsafe { call!(self.adapter, urUSMFree(self.context.0, start.cast())) }?)
     }
 
     unsafe fn copy(&self, _: Direction, to: *mut u8, from: *const u8, size: usize) -> Result<()> {
@@ -86,9 +78,10 @@ impl Route for Queue<'_> {
         unsafe {
             call!(
                 self.adapter,
-                urEnqueueUSMMemcpy(self.handle, true, to, from, size, 0, null(), null_mut())
+                urEnqueueUSMMemcpy(self.handle.0, true, to, from, size, 0, null(), null_mut())
             )
-        }
+        }?;
+        Ok(())
     }
 
     unsafe fn copy_rows(
@@ -103,7 +96,7 @@ impl Route for Queue<'_> {
             call!(
                 self.adapter,
                 urEnqueueUSMMemcpy2D(
-                    self.handle,
+                    self.handle.0,
                     true,
                     to.cast(),
                     rows.to_pitch,
@@ -116,7 +109,8 @@ impl Route for Queue<'_> {
                     null_mut()
                 )
             )
-        }
+        }?;
+        Ok(())
     }
 
     unsafe fn fill(&self, to: *mut u8, size: usize, pattern: &[u8]) -> Result<()> {
@@ -126,7 +120,7 @@ impl Route for Queue<'_> {
             call!(
                 self.adapter,
                 urEnqueueUSMFill(
-                    self.handle,
+                    self.handle.0,
                     to,
                     length,
                     pattern,
@@ -136,7 +130,8 @@ impl Route for Queue<'_> {
                     null_mut()
                 )
             )
-        }
+        }?;
+        Ok(())
     }
 
     fn load(&self, ptx: &CStr, name: &CStr) -> Result<Box<dyn Launcher + '_>> {
@@ -145,16 +140,6 @@ impl Route for Queue<'_> {
 
     fn finish(&self) -> Result<()> {
         // SAFETY: the handle is live.
-        unsafe { call!(self.adapter, urQueueFinish(self.handle)) }
-    }
-}
-
-impl Drop for Queue<'_> {
-    fn drop(&mut self) {
-        // SAFETY: these are the references that `new` made.
-        unsafe {
-            ferrule_loader::urQueueRelease(self.handle);
-            ferrule_loader::urContextRelease(self.context);
-        }
+        Ok(unsafe { call!(self.adapter, urQueueFinish(self.handle.0)) }?)
     }
 }

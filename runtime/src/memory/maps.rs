@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::ptr::{null, null_mut};
 
 use core_mem::region::Span;
+use ferrule_client::call;
 use ur_api::ur::MapFlags;
 
 use super::home::Shadow;

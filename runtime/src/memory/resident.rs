@@ -1,12 +1,12 @@
 //! An allocation's bytes in one context.
 
 use core_mem::region::{self, Span};
+use ferrule_client::{Owned, create};
 use rangemap::RangeSet;
 use ur_api::ur::{self, MemFlags};
 
 use super::Home;
 use crate::encoder::{Encoder, Place, Sink};
-use crate::raw::Owned;
 use crate::{Context, Event, Program, Result};
 
 pub struct Resident {
@@ -140,7 +140,7 @@ impl Resident {
     pub(super) fn release(self) -> Result<()> {
         match self.hold {
             Hold::Roaming { object, .. } | Hold::Native { object, .. } => {
-                object.release(self.context.adapter())
+                Ok(object.release(self.context.adapter())?)
             }
             Hold::Usm(_) | Hold::Global { .. } => Ok(()),
         }
