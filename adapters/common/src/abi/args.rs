@@ -11,7 +11,6 @@ use ur_api::ur::{self, Enumerated, Structure};
 use ur_api::{InfoOut, ListOut, Result, ensure, error};
 
 use super::handle::{Object, Ref};
-use crate::api::{ImageDesc, Links};
 use crate::event::{Event, WaitList};
 
 pub trait FromRaw<Raw>: Sized {
@@ -162,6 +161,15 @@ conversions! {
     <> (u32, *const ur::EventHandle) => WaitList, |(length, events), _| unsafe { wait_list(length, events) };
 }
 
+/// What every append ends with: the command's dependencies, and the names wanted for it.
+pub struct Links {
+    pub sync_points: Vec<u32>,
+    pub after: WaitList,
+    pub sync_point: Option<Out<u32>>,
+    pub event: Option<Out<ur::EventHandle>>,
+    pub name: Option<Out<ur::ExpCommandBufferCommandHandle>>,
+}
+
 type RawLinks = (
     u32,
     *const u32,
@@ -216,6 +224,9 @@ ownership!(
     ProgramNativeProperties,
     SamplerNativeProperties
 );
+
+/// An image descriptor, for which a wrong `stype` has a result of its own.
+pub struct ImageDesc(pub ur::ImageDesc);
 
 /// An argument that an entry point has no use for.
 pub struct Ignored;

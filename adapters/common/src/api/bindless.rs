@@ -10,9 +10,8 @@ use ur_api::ur::{self, CommandType, ExpImageCopyInputTypes as Sides, ImageInfo};
 use ur_api::{InfoOut, Result, ensure, error};
 
 use super::enqueue::{EventOut, enqueue};
-use super::image::{self, ImageDesc};
-use super::usm_device_alloc;
-use crate::abi::args::{FromRaw, Optional, Out, extent};
+use super::{image, usm_device_alloc};
+use crate::abi::args::{FromRaw, ImageDesc, Optional, Out, extent};
 use crate::abi::handle::Ref;
 use crate::context::Context;
 use crate::device::Device;

@@ -10,24 +10,15 @@ use ur_api::ur::{self, CommandType};
 use ur_api::{Result, ensure};
 
 use super::checked::{self, line, rect};
-use super::enqueue::{EventOut, check_events};
+use super::enqueue::check_events;
 use super::launch;
-use crate::abi::args::{Out, list, objects, write_optional};
+use crate::abi::args::{Links, list, objects, write_optional};
 use crate::abi::handle::{Object, Ref};
 use crate::command_buffer::{CommandBuffer, LaunchSpec, Node};
-use crate::event::{Event, WaitList};
+use crate::event::Event;
 use crate::mem::Mem;
 use crate::program::Kernel;
 use crate::work::Work;
-
-/// What every append ends with: the command's dependencies, and the names wanted for it.
-pub struct Links {
-    pub sync_points: Vec<u32>,
-    pub after: WaitList,
-    pub sync_point: Option<Out<u32>>,
-    pub event: EventOut,
-    pub name: Option<Out<ur::ExpCommandBufferCommandHandle>>,
-}
 
 fn append(
     buffer: &Arc<CommandBuffer>,

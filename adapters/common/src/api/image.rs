@@ -12,7 +12,7 @@ use ur_api::{InfoOut, Result, ensure};
 
 use super::enqueue::{EventOut, enqueue};
 use super::unanswered;
-use crate::abi::args::Out;
+use crate::abi::args::{ImageDesc, Out};
 use crate::abi::handle::{Object, Ref};
 use crate::context::Context;
 use crate::event::WaitList;
@@ -42,9 +42,6 @@ pub unsafe fn mem_image_create(
     let storage = unsafe { Storage::new(context.share(), layout.bytes(), access, backing) }?;
     out.write(Mem::image(storage, layout, access).into_handle())
 }
-
-/// An image descriptor, for which a wrong `stype` has a result of its own.
-pub struct ImageDesc(pub ur::ImageDesc);
 
 pub(super) fn layout(
     context: &Context,

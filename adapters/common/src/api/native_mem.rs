@@ -9,9 +9,9 @@ use core_mem::image::Layout;
 use ur_api::ur::{self, NativeHandle};
 use ur_api::{Result, ensure};
 
-use super::image::{ImageDesc, layout};
+use super::image::layout;
 use super::native::Known;
-use crate::abi::args::{Optional, Out, Owned};
+use crate::abi::args::{ImageDesc, Optional, Out, Owned};
 use crate::abi::handle::{Object, Ref};
 use crate::context::Context;
 use crate::device::Device;
