@@ -9,7 +9,7 @@ use core_mem::image::Layout;
 use parking_lot::Mutex;
 use ur_api::{Result, ensure};
 
-use crate::abi::args::{Callback, UserData};
+use crate::abi::args::{UserData, UserFunction};
 use crate::abi::handle::{Header, Object, object};
 use crate::adapter::Adapter;
 use crate::device::Device;
@@ -30,7 +30,7 @@ pub struct Context {
     pub launches: Uses,
     /// By address.
     pub bindless_images: Mutex<HashMap<usize, Layout>>,
-    pub deleters: Mutex<Vec<(Callback, UserData)>>,
+    pub deleters: Mutex<Vec<(UserFunction, UserData)>>,
 }
 object!(Context, ContextHandle, b"FRcontxt", INVALID_CONTEXT);
 

@@ -92,7 +92,7 @@ enumerated!(
 );
 
 callbacks! {
-    Callback(*mut c_void);
+    UserFunction(*mut c_void);
     EventCallback(ur::EventHandle, ur::ExecutionInfo, *mut c_void);
     NativeFunction(ur::QueueHandle, *mut c_void);
     LoggerCallback(ur::LoggerLevel, *const c_char, *mut c_void);

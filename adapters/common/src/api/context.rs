@@ -4,7 +4,7 @@ use ur_api::ur::{self, ContextInfo};
 use ur_api::{InfoOut, Result, ensure};
 
 use super::unanswered;
-use crate::abi::args::{Callback, Out, UserData, known, objects};
+use crate::abi::args::{Out, UserData, UserFunction, known, objects};
 use crate::abi::handle::{Object, Ref};
 use crate::context::Context;
 use crate::device::Device;
@@ -62,7 +62,7 @@ pub fn context_get_info(context: Ref<Context>, query: ContextInfo, out: InfoOut)
 
 pub fn context_set_extended_deleter(
     context: Ref<Context>,
-    deleter: Callback,
+    deleter: UserFunction,
     data: UserData,
 ) -> Result<()> {
     context.deleters.lock().push((deleter, data));

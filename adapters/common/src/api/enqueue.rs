@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ur_api::Result;
 use ur_api::ur::{self, CommandType};
 
-use crate::abi::args::{Callback, Out, UserData, known};
+use crate::abi::args::{Out, UserData, UserFunction, known};
 use crate::abi::handle::{Object, Ref};
 use crate::context::Context;
 use crate::event::{Event, WaitList};
@@ -104,7 +104,7 @@ pub fn enqueue_timestamp_recording_exp(
 /// `task` may be called with `data` on another thread.
 pub unsafe fn enqueue_host_task_exp(
     queue: Ref<Queue>,
-    task: Callback,
+    task: UserFunction,
     data: UserData,
     properties: Option<ur::ExpHostTaskProperties>,
     after: WaitList,

@@ -16,10 +16,10 @@ use ur_api::{Result, ensure, ur};
 pub use launch::{Argument, BufferArgument, Launch, NdRange, PARAMETER_SPACE};
 pub use operand::{Located, Operand};
 
-use crate::abi::args::{Callback, UserData};
+use crate::abi::args::{UserData, UserFunction};
 use crate::command_buffer::Replay;
 use crate::mem::{HostAccess, Storage};
-use crate::native::{self, NativeCommand};
+use crate::native::{Callback, NativeCommand};
 use crate::queue::{Step, Turn, Uses};
 use crate::usm::Allocation;
 
@@ -39,7 +39,7 @@ pub enum Work {
     Hint(Operand, Hint),
     /// Makes a span of a buffer the host's, or takes it back.
     HostAccess(Arc<Storage>, Span, HostAccess),
-    HostTask(Callback, UserData),
+    HostTask(UserFunction, UserData),
     Launch(Box<Launch>),
     Native(Box<NativeCommand>),
     Replay(Arc<Replay>),
@@ -175,7 +175,7 @@ impl Work {
             // SAFETY: the same contract.
             Self::Native(command) => unsafe { command.run(turn) },
             Self::HostTask(task, data) => {
-                let callback = native::Callback::HostTask(turn.timeline());
+                let callback = Callback::HostTask(turn.timeline());
                 turn.do_on_host(Activity::HostTask, || {
                     // SAFETY: the program gave this function for this moment.
                     callback.run(|| unsafe { task(data.pointer()) });
