@@ -88,24 +88,15 @@ impl Storage {
         } else {
             1 + context.hardware.len()
         };
-        let storage = Self {
-            size,
-            home: home.map(|host| Home {
-                address: host.addr().get(),
-                writable: if read_only {
-                    OnceLock::new()
-                } else {
-                    true.into()
-                },
-            }),
-            replicas: iter::repeat_with(OnceLock::new).take(count).collect(),
-            residency: (count > 1).then(|| Mutex::new(Residency::new(count))),
-            windows: AtomicUsize::new(0),
-            closed: AtomicBool::new(false),
-            native: native::Native::default(),
-            uses: Uses::default(),
-            context,
-        };
+        let mut storage = Self::empty(context, size, count);
+        storage.home = home.map(|host| Home {
+            address: host.addr().get(),
+            writable: if read_only {
+                OnceLock::new()
+            } else {
+                true.into()
+            },
+        });
         if let Some(replica) = only_replica.or(home.map(Replica::borrowed)) {
             storage.replicas[HOST].get_or_init(|| replica);
         }
@@ -129,6 +120,21 @@ impl Storage {
             Backing::Owned { .. } => {}
         }
         Ok(Arc::new(storage))
+    }
+
+    /// With room for `count` replicas, of which none is made yet.
+    fn empty(context: Arc<Context>, size: usize, count: usize) -> Self {
+        Self {
+            context,
+            size,
+            home: None,
+            replicas: iter::repeat_with(OnceLock::new).take(count).collect(),
+            residency: (count > 1).then(|| Mutex::new(Residency::new(count))),
+            windows: AtomicUsize::new(0),
+            closed: AtomicBool::new(false),
+            native: native::Native::default(),
+            uses: Uses::default(),
+        }
     }
 
     pub fn home_address(&self) -> Option<usize> {

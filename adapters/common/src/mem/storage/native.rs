@@ -1,20 +1,17 @@
 //! Storage that the program can reach behind our back.
 
-use std::iter;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use core_mem::Residency;
 use core_mem::region::Span;
-use parking_lot::Mutex;
 use ur_api::Result;
 
 use super::{HOST, Replica, Storage};
 use crate::context::Context;
 use crate::hardware::Hardware;
 use crate::native::memory::Adopted;
-use crate::queue::{Step, Turn, Uses};
+use crate::queue::{Step, Turn};
 
 #[derive(Default)]
 pub(super) struct Native {
@@ -32,19 +29,10 @@ impl Storage {
             _ if devices.len() == 1 => (HOST, 1),
             _ => (HOST, devices.len() + 1),
         };
-        let storage = Self {
-            size: memory.size,
-            home: None,
-            replicas: iter::repeat_with(OnceLock::new).take(count).collect(),
-            residency: (count > 1).then(|| Mutex::new(Residency::new(count))),
-            windows: AtomicUsize::new(0),
-            closed: AtomicBool::new(false),
-            native: Native {
-                adopted: Some(index),
-                lent: AtomicUsize::new(index),
-            },
-            uses: Uses::default(),
-            context,
+        let mut storage = Self::empty(context, memory.size, count);
+        storage.native = Native {
+            adopted: Some(index),
+            lent: AtomicUsize::new(index),
         };
         storage.replicas[index].get_or_init(|| Replica::Adopted(memory));
         storage.note_written(index, &storage.whole());
