@@ -1,7 +1,6 @@
 //! Translates every SPIR-V module that is embedded in a folder's shared libraries, in each
 //! dialect, and compiles a seeded sample. No GPU is needed. See `docs/compiler.md`.
 
-mod compilers;
 mod extract;
 
 use std::path::PathBuf;
@@ -9,8 +8,9 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use compilers::Compiler;
 use ferrule_compiler::{Module, Program, Target};
+use ferrule_jit::{Cc, HipRtc, Nvrtc};
+use ur_api::backend::Compiler;
 
 #[derive(Parser)]
 struct Options {
@@ -21,15 +21,15 @@ struct Options {
     sample: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// A C compiler.
+    /// Compile the sample with the C compiler.
     #[arg(long)]
-    cc: Option<PathBuf>,
-    /// The path of libnvrtc.so, whose builtins must be on the library path.
+    cc: bool,
+    /// Compile the sample with NVRTC, for sm_90.
     #[arg(long)]
-    nvrtc: Option<PathBuf>,
-    /// The path of libhiprtc.so.
+    nvrtc: bool,
+    /// Compile the sample with hipRTC, for gfx90a.
     #[arg(long)]
-    hiprtc: Option<PathBuf>,
+    hiprtc: bool,
     /// Only modules with a kernel whose name holds this text.
     #[arg(long)]
     only: Option<String>,
@@ -50,23 +50,18 @@ fn main() -> Result<()> {
     ensure!(!programs.is_empty(), "found no module");
     let sample = fastrand::Rng::with_seed(options.seed).choose_multiple(&programs, options.sample);
 
-    let dialects = [
-        (Target::C, options.cc.map(Compiler::C)),
+    let wavefront = 64;
+    let dialects: [(Target, &dyn Compiler, bool); 3] = [
+        (Target::C, &Cc::default(), options.cc),
+        (Target::Cuda, &Nvrtc::new(90, 13), options.nvrtc),
         (
-            Target::Cuda,
-            options.nvrtc.as_deref().map(Compiler::nvrtc).transpose()?,
-        ),
-        (
-            Target::Hip { wavefront: 64 },
-            options
-                .hiprtc
-                .as_deref()
-                .map(Compiler::hiprtc)
-                .transpose()?,
+            Target::Hip { wavefront },
+            &HipRtc::new("gfx90a", wavefront),
+            options.hiprtc,
         ),
     ];
     let mut failures = 0;
-    for (target, compiler) in dialects {
+    for (target, compiler, wanted) in dialects {
         let translate =
             |program: &Program| Ok(program.translate(target, &Default::default())?.source);
         failures += run(
@@ -74,7 +69,14 @@ fn main() -> Result<()> {
             programs.iter(),
             |program| translate(program).map(drop),
         );
-        let Some(compiler) = compiler else { continue };
+        if !wanted {
+            continue;
+        }
+        let mut flags = target.compiler_flags().to_vec();
+        if target == Target::C {
+            // Nothing is loaded here, so the linker must find a missing function.
+            flags.push("-Wl,--no-undefined");
+        }
         failures += run(
             &format!("{target:?}: compiled"),
             sample.iter().copied(),
@@ -83,7 +85,8 @@ fn main() -> Result<()> {
                 if options.print {
                     println!("{source}");
                 }
-                compiler.compile(&source, target.compiler_flags())
+                compiler.compile(&source, &flags)?;
+                Ok(())
             },
         );
     }
