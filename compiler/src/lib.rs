@@ -8,7 +8,7 @@
 //!
 //! # let bytes = [];
 //! let program = Program::link([Module::parse(&bytes)?])?;
-//! let translation = program.translate(Target::Cuda, &Default::default())?;
+//! let translation = program.translate(Target::Cuda)?;
 //! println!("{}", translation.source);
 //! # Ok::<(), ferrule_compiler::Error>(())
 //! ```
@@ -27,7 +27,7 @@ mod translation;
 
 pub use error::{Error, ErrorKind, Result};
 pub use module::Module;
-pub use program::{Program, SpecConstant, SpecValues};
+pub use program::Program;
 pub use target::Target;
 pub use translation::{Global, Kernel, Param, ParamKind, Translation};
 

@@ -1,25 +1,11 @@
 //! Linking. Modules keep their own ids, and an import is a reference into another module.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirv::{Decoration, Op};
 
 use crate::error::{bail, ensure};
 use crate::lower::Import;
 use crate::module::{Id, Index};
 use crate::{Module, Result, Target, Translation};
-
-/// Values for specialisation constants, by id, as little-endian bytes of the constant's size.
-/// Ids that the program lacks are ignored.
-pub type SpecValues = BTreeMap<u32, Vec<u8>>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SpecConstant {
-    pub id: u32,
-    /// In bytes. A boolean has one.
-    pub size: usize,
-}
 
 /// An id, and the module that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,7 +19,6 @@ pub(crate) struct Symbol {
 pub struct Program {
     modules: Vec<Module>,
     exports: FxHashMap<String, Symbol>,
-    spec_constants: Vec<SpecConstant>,
 }
 
 impl Program {
@@ -44,26 +29,12 @@ impl Program {
     pub fn link(modules: impl IntoIterator<Item = Module>) -> Result<Self> {
         let modules: Vec<Module> = modules.into_iter().collect();
         let mut exports = FxHashMap::default();
-        let mut sizes = BTreeMap::new();
         for (module, Module(index)) in modules.iter().enumerate() {
             for (&id, name) in &index.exports {
                 exports.entry(name.clone()).or_insert(Symbol { module, id });
             }
-            for &constant in &index.spec_constants {
-                if let Some(id) = index.decoration_value(constant, Decoration::SpecId)? {
-                    sizes.insert(id, scalar_size(index, constant)?);
-                }
-            }
         }
-        let spec_constants = sizes
-            .into_iter()
-            .map(|(id, size)| SpecConstant { id, size })
-            .collect();
-        let program = Self {
-            modules,
-            exports,
-            spec_constants,
-        };
+        let program = Self { modules, exports };
 
         let (mut names, mut reached) = (FxHashSet::default(), FxHashSet::default());
         for (name, function) in program.kernels() {
@@ -78,14 +49,9 @@ impl Program {
         self.kernels().map(|(name, _)| name)
     }
 
-    /// In order of id.
-    pub fn spec_constants(&self) -> &[SpecConstant] {
-        &self.spec_constants
-    }
-
     /// Translates every kernel. The same input always gives the same text.
-    pub fn translate(&self, target: Target, values: &SpecValues) -> Result<Translation> {
-        crate::emit::translate(self, target, values)
+    pub fn translate(&self, target: Target) -> Result<Translation> {
+        crate::emit::translate(self, target)
     }
 
     pub(crate) fn modules(&self) -> impl Iterator<Item = (usize, &Index)> {
@@ -129,15 +95,5 @@ impl Program {
             }
         }
         Ok(())
-    }
-}
-
-fn scalar_size(index: &Index, constant: Id) -> Result<usize> {
-    let constant = index.definition(constant)?;
-    let ty = index.definition(constant.word(0)?)?;
-    match ty.op() {
-        Some(Op::TypeBool) => Ok(1),
-        Some(Op::TypeInt | Op::TypeFloat) => Ok(ty.word(1)? as usize / 8),
-        _ => bail!(Malformed, "{constant} is not a scalar"),
     }
 }

@@ -52,7 +52,7 @@ pub fn translate(modules: &[&[u8]], dialect: Dialect) -> Result<Translation> {
     let mut translation = parsed
         .collect::<Result<Vec<_>, _>>()
         .and_then(Program::link)
-        .and_then(|program| program.translate(target, &Default::default()))
+        .and_then(|program| program.translate(target))
         .map_err(refusal)?;
     if target == Target::C {
         for kernel in &translation.kernels {

@@ -10,7 +10,7 @@ mod library;
 use crate::error::ensure;
 use crate::limits::Budget;
 use crate::lower::Lowerer;
-use crate::{Program, Result, SpecValues, Target, Translation, passes};
+use crate::{Program, Result, Target, Translation, passes};
 
 /// Appends a formatted line to a `String`.
 macro_rules! put {
@@ -22,7 +22,7 @@ macro_rules! put {
 }
 use put;
 
-pub fn translate(program: &Program, target: Target, values: &SpecValues) -> Result<Translation> {
+pub fn translate(program: &Program, target: Target) -> Result<Translation> {
     let width = target.sub_group_size();
     ensure!(
         matches!(width, 32 | 64),
@@ -30,7 +30,7 @@ pub fn translate(program: &Program, target: Target, values: &SpecValues) -> Resu
         "a wavefront has 32 or 64 lanes, not {width}"
     );
     let budget = Budget::new();
-    let mut lowerer = Lowerer::new(program, target, values, &budget);
+    let mut lowerer = Lowerer::new(program, target, &budget);
     lowerer.host_globals()?;
 
     let (mut code, mut kernels) = (String::new(), Vec::new());

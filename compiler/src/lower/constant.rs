@@ -1,11 +1,11 @@
-//! Constants and specialisation constants.
+//! Constants. A specialisation constant has its default, which the caller may have rewritten.
 
-use spirv::{Decoration, Op};
+use spirv::Op;
 
 use super::types::Type;
 use super::{Lowerer, Operand, Parts, one};
 use crate::Result;
-use crate::error::{bail, ensure};
+use crate::error::bail;
 use crate::module::Inst;
 use crate::program::Symbol;
 
@@ -38,13 +38,11 @@ impl Lowerer<'_> {
         let ty = self.ty(inst.word(0)?)?;
         let parts = match inst.op() {
             Some(Op::ConstantNull | Op::Undef) => self.zero(&ty)?,
-            Some(Op::ConstantTrue | Op::SpecConstantTrue) => self.scalar_constant(&ty, inst, 1)?,
-            Some(Op::ConstantFalse | Op::SpecConstantFalse) => {
-                self.scalar_constant(&ty, inst, 0)?
-            }
+            Some(Op::ConstantTrue | Op::SpecConstantTrue) => self.scalar_constant(&ty, 1)?,
+            Some(Op::ConstantFalse | Op::SpecConstantFalse) => self.scalar_constant(&ty, 0)?,
             Some(Op::Constant | Op::SpecConstant) => {
                 let high = if ty.size == 8 { inst.word(3)? } else { 0 };
-                self.scalar_constant(&ty, inst, u64::from(high) << 32 | u64::from(inst.word(2)?))?
+                self.scalar_constant(&ty, u64::from(high) << 32 | u64::from(inst.word(2)?))?
             }
             Some(Op::ConstantComposite | Op::SpecConstantComposite) => {
                 self.concatenate(inst.rest(2))?
@@ -63,22 +61,8 @@ impl Lowerer<'_> {
         self.typed(ty, parts)
     }
 
-    fn scalar_constant(&mut self, ty: &Type, inst: Inst, mut bits: u64) -> Result<Parts> {
+    fn scalar_constant(&mut self, ty: &Type, bits: u64) -> Result<Parts> {
         let (scalar, _) = ty.components()?;
-        let id = self
-            .module()
-            .decoration_value(inst.word(1)?, Decoration::SpecId)?;
-        if let Some((id, bytes)) = id.and_then(|id| self.spec_values.get_key_value(&id)) {
-            let (given, size) = (bytes.len() as u64, scalar.size());
-            ensure!(
-                given == size,
-                Malformed,
-                "constant {id} has {size} bytes, and was given {given}"
-            );
-            bits = bytes
-                .iter()
-                .rfold(0, |high, &byte| high << 8 | u64::from(byte));
-        }
         let bits = self.b.constant(scalar.as_integer(), bits);
         Ok(one(self.b.decode(bits, scalar)))
     }

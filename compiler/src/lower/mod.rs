@@ -29,7 +29,7 @@ use crate::ir::{self, Builder, Space, Ty, Value};
 use crate::limits::{self, Budget};
 use crate::module::{Id, Index, Inst};
 use crate::program::Symbol;
-use crate::{Program, Result, SpecValues, Target};
+use crate::{Program, Result, Target};
 pub use device_library::Import;
 use flow::Frame;
 use types::{Kind, Type};
@@ -54,7 +54,6 @@ enum Class {
 pub struct Lowerer<'p> {
     program: &'p Program,
     target: Target,
-    spec_values: &'p SpecValues,
     budget: &'p Budget,
     types: FxHashMap<Symbol, Rc<Type>>,
     global_indices: FxHashMap<Symbol, u32>,
@@ -81,16 +80,10 @@ struct KernelState {
 }
 
 impl<'p> Lowerer<'p> {
-    pub fn new(
-        program: &'p Program,
-        target: Target,
-        spec_values: &'p SpecValues,
-        budget: &'p Budget,
-    ) -> Self {
+    pub fn new(program: &'p Program, target: Target, budget: &'p Budget) -> Self {
         Self {
             program,
             target,
-            spec_values,
             budget,
             types: FxHashMap::default(),
             global_indices: FxHashMap::default(),

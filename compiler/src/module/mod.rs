@@ -47,7 +47,6 @@ pub(crate) struct Index {
     pub functions: FxHashMap<Id, Function>,
     pub kernels: Vec<(String, Id)>,
     pub variables: Vec<Id>,
-    pub spec_constants: Vec<Id>,
     pub imports: FxHashMap<Id, String>,
     pub exports: FxHashMap<Id, String>,
 }

@@ -109,10 +109,6 @@ impl Parser {
                 self.index.variables.push(inst.word(1)?);
                 1
             }
-            Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => {
-                self.index.spec_constants.push(inst.word(1)?);
-                1
-            }
             Op::Constant | Op::ConstantComposite | Op::Undef => 1,
             Op::ExtInstImport => 0,
             Op::Name | Op::TypeForwardPointer => return Ok(()),

@@ -123,7 +123,7 @@ fn attempt(originals: &[Vec<Instructions>], seed: u64, compile: bool) -> bool {
         .collect();
     let translation = parsed
         .and_then(Program::link)
-        .and_then(|program| program.translate(target, &Default::default()));
+        .and_then(|program| program.translate(target));
     if let (Ok(translation), Target::C, true) = (&translation, target, compile) {
         build(translation);
     }

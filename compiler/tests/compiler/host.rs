@@ -18,17 +18,15 @@ impl Device for Host {
     }
 
     fn run(&self, launch: &Launch, args: &mut [Arg]) {
-        let program = Program::link(
-            launch
-                .modules
-                .iter()
-                .map(|bytes| Module::parse(bytes).unwrap()),
-        )
-        .unwrap();
-        let values = launch.spec_constants.iter().cloned().collect();
+        let values = launch.spec_constants.iter();
+        let values: Vec<_> = values.map(|(id, bytes)| (*id, &bytes[..])).collect();
+        let mut modules = launch.modules.clone();
+        modules[0] = ferrule_jit::spirv::specialise(&modules[0], &values).unwrap();
+        let modules = modules.iter().map(|bytes| Module::parse(bytes).unwrap());
+        let program = Program::link(modules).unwrap();
         let [c, ..] = TARGETS.map(|target| {
             program
-                .translate(target, &values)
+                .translate(target)
                 .unwrap_or_else(|error| panic!("{error}"))
         });
         assert_eq!(execute(&build(&c), &c.kernels[0], launch.shape, args), 0);

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use ferrule_compiler::ParamKind::{Image, Local, Pointer, Sampler, Value};
-use ferrule_compiler::{Module, Program, SpecConstant, Target};
+use ferrule_compiler::{Module, Program, Target};
 use kernel_cases::{Arg, Shape, assemble};
 
 use crate::host::{TARGETS, build, execute};
@@ -20,17 +20,8 @@ fn describes_a_kernel() {
     );
     let program = Program::link([Module::parse(&module).unwrap()]).unwrap();
     assert!(program.kernel_names().eq(["k"]));
-    assert_eq!(program.spec_constants(), [SpecConstant { id: 9, size: 2 }]);
-    assert!(
-        program
-            .translate(Target::C, &[(9, vec![0; 4])].into())
-            .is_err()
-    );
     for target in TARGETS {
-        let kernel = &program
-            .translate(target, &Default::default())
-            .unwrap()
-            .kernels[0];
+        let kernel = &program.translate(target).unwrap().kernels[0];
         let params: Vec<_> = kernel
             .params
             .iter()

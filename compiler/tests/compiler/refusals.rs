@@ -14,7 +14,7 @@ pub fn kernel(declarations: &str, body: &str) -> Vec<u8> {
 }
 
 pub fn translate(bytes: &[u8], target: Target) -> Result<Translation> {
-    Program::link([Module::parse(bytes)?])?.translate(target, &Default::default())
+    Program::link([Module::parse(bytes)?])?.translate(target)
 }
 
 #[track_caller]

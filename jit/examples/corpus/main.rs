@@ -62,8 +62,7 @@ fn main() -> Result<()> {
     ];
     let mut failures = 0;
     for (target, compiler, wanted) in dialects {
-        let translate =
-            |program: &Program| Ok(program.translate(target, &Default::default())?.source);
+        let translate = |program: &Program| Ok(program.translate(target)?.source);
         failures += run(
             &format!("{target:?}: translated"),
             programs.iter(),

@@ -21,6 +21,7 @@ pub trait Device {
 pub struct Launch {
     /// To be linked, if there are several.
     pub modules: Vec<Vec<u8>>,
+    /// By id, for the first module.
     pub spec_constants: Vec<(u32, Vec<u8>)>,
     pub shape: Shape,
 }
