@@ -17,7 +17,7 @@ pub mod cpu;
 mod emit;
 mod error;
 mod ir;
-pub mod limits;
+mod limits;
 mod lower;
 mod module;
 mod passes;
@@ -26,6 +26,7 @@ mod target;
 mod translation;
 
 pub use error::{Error, ErrorKind, Result};
+pub use limits::MODULE_BYTES;
 pub use module::Module;
 pub use program::Program;
 pub use target::Target;

@@ -1,7 +1,7 @@
 //! Bounds on the input, far above real modules. Past one, the answer is
 //! [`TooLarge`](crate::ErrorKind::TooLarge).
 
-/// The size of one module.
+/// The largest module that is accepted.
 pub const MODULE_BYTES: usize = 256 << 20;
 /// How deep types, constants and calls may nest.
 pub const NESTING: usize = 64;
@@ -19,7 +19,7 @@ pub const ALIGNMENT: u64 = 256;
 pub const STEPS: usize = 1 << 27;
 
 /// What is left of [`STEPS`]. All work that the size of the input does not bound is paid from it.
-pub(crate) struct Budget(std::cell::Cell<usize>);
+pub struct Budget(std::cell::Cell<usize>);
 
 impl Budget {
     pub fn new() -> Self {

@@ -17,7 +17,7 @@ pub enum Target {
 
 impl Target {
     /// The size of a sub-group in kernels that require none.
-    pub const fn sub_group_size(self) -> u32 {
+    pub(crate) const fn sub_group_size(self) -> u32 {
         match self {
             Self::C => crate::cpu::SUB_GROUP_SIZE,
             Self::Cuda => 32,
@@ -27,7 +27,7 @@ impl Target {
 
     /// The most work-items that a group may have. Every kernel is built to launch with that many,
     /// unless it asks for fewer.
-    pub const fn max_group_size(self) -> u32 {
+    pub(crate) const fn max_group_size(self) -> u32 {
         match self {
             Self::C => crate::cpu::MAX_GROUP_SIZE,
             Self::Cuda | Self::Hip { .. } => 1024,

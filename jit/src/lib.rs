@@ -15,5 +15,4 @@ pub use build::{build, check, compile, translate};
 pub use cache::Cache;
 pub use compilers::{Cc, HipRtc, Nvrtc};
 pub use executable::{Executable, Global, Kernel, Parameter, SCRATCH_SUFFIX};
-pub use ferrule_compiler::cpu;
-pub use ferrule_compiler::limits::MODULE_BYTES;
+pub use ferrule_compiler::{MODULE_BYTES, cpu};
