@@ -64,8 +64,8 @@ pub fn parallel_copy(moves: &[(Ty, String, String)]) -> String {
     }
 }
 
-/// An operation that [`floats`](Op::floats). Each kernel defines the names that these use.
-pub fn floating(def: &Def) -> String {
+/// An operation that [is invariant](Op::is_invariant). Each kernel defines the names that these use.
+pub fn invariant(def: &Def) -> String {
     match def.op {
         Op::Const(bits) => constant(def.ty, bits),
         Op::Global(index, offset) => globals::address(index, offset),

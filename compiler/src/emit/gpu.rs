@@ -1,6 +1,6 @@
 //! A kernel for CUDA or HIP, where a work-item is a thread and a sub-group is a warp.
 
-use super::expression::{declarations, floating, operation, parallel_copy};
+use super::expression::{declarations, invariant, operation, parallel_copy};
 use super::put;
 use crate::ir::{BlockId, Collective, Edge, Exit, Function, Op, Ty, Value};
 use crate::limits::{ALIGNMENT, Budget};
@@ -104,8 +104,8 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn name(&self, value: Value) -> String {
         let def = &self.function[value];
-        if def.op.floats() {
-            floating(def)
+        if def.op.is_invariant() {
+            invariant(def)
         } else {
             value.to_string()
         }

@@ -15,7 +15,7 @@ pub struct Builder {
     pub origin: Origin,
     /// Set by an operation whose operands have the wrong types. The function is then worthless.
     pub ill_typed: bool,
-    floating: FxHashMap<(Op, Ty), Value>,
+    invariants: FxHashMap<(Op, Ty), Value>,
 }
 
 impl Builder {
@@ -28,7 +28,7 @@ impl Builder {
             block: 0,
             origin: Origin::default(),
             ill_typed: false,
-            floating: FxHashMap::default(),
+            invariants: FxHashMap::default(),
         }
     }
 
@@ -52,10 +52,10 @@ impl Builder {
     }
 
     pub fn push(&mut self, op: Op, ty: Ty, args: &[Value]) -> Value {
-        if op.floats() {
-            let known = self.floating.get(&(op, ty)).copied();
+        if op.is_invariant() {
+            let known = self.invariants.get(&(op, ty)).copied();
             let value = known.unwrap_or_else(|| self.define(op, ty, args));
-            self.floating.insert((op, ty), value);
+            self.invariants.insert((op, ty), value);
             return value;
         }
         if op.synchronises() {
@@ -287,6 +287,11 @@ impl Builder {
     pub fn call(&mut self, name: &'static str, args: &[Value]) -> Value {
         let ty = self.ty(args[0]);
         self.require(args.iter().all(|&arg| self.ty(arg) == ty));
+        self.call_as(name, ty, args)
+    }
+
+    /// A library function of any types, which are the caller's to check.
+    pub fn call_as(&mut self, name: &'static str, ty: Ty, args: &[Value]) -> Value {
         self.push(Op::Call(name), ty, args)
     }
 }

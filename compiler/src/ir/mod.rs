@@ -155,6 +155,12 @@ impl Function {
         first.filter(|&value| self[value].op.synchronises())
     }
 
+    /// The type that a load or a store moves.
+    pub fn accessed_type(&self, access: &Def) -> Ty {
+        let stored = access.args.get(1);
+        stored.map_or(access.ty, |&stored| self[stored].ty)
+    }
+
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Const(bits) => Some(bits),

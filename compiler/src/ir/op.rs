@@ -226,8 +226,8 @@ pub enum Op {
 }
 
 impl Op {
-    /// Whether it belongs to no block, being the same throughout a work-item's life.
-    pub fn floats(self) -> bool {
+    /// Whether it is the same throughout a work-item's life, and so belongs to no block.
+    pub fn is_invariant(self) -> bool {
         use Op::*;
         matches!(
             self,

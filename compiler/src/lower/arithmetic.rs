@@ -7,7 +7,7 @@ use super::types::Type;
 use super::{Lowerer, Parts, one};
 use crate::Result;
 use crate::error::ensure;
-use crate::ir::{self, Binary, Builder, Compare, Ty, Value};
+use crate::ir::{Binary, Builder, Compare, Ty, Value};
 use crate::module::{Id, Inst};
 
 fn binary(op: Op) -> Option<(Class, Binary)> {
@@ -290,9 +290,4 @@ fn signed_modulo(b: &mut Builder, x: Value, y: Value) -> Value {
         b.binary(Binary::Add, remainder, y),
     );
     b.select(wrong, moved, remainder)
-}
-
-/// A library function whose result has another type than its first argument.
-pub fn call_as(b: &mut Builder, name: &'static str, ty: Ty, args: &[Value]) -> Value {
-    b.push(ir::Op::Call(name), ty, args)
 }

@@ -19,11 +19,11 @@ impl Lowerer<'_> {
         let operand = self.nested(symbol.module, |this| this.read_constant(inst));
         let operand = operand.map_err(|error| error.within(inst))?;
         // What did not fold is computed in the current block, and so afresh at each use.
-        let floats = operand
+        let invariant = operand
             .parts
             .iter()
-            .all(|&part| self.b.function[part].op.floats());
-        if floats && self.builtin_of(symbol)?.is_none() {
+            .all(|&part| self.b.function[part].op.is_invariant());
+        if invariant && self.builtin_of(symbol)?.is_none() {
             self.kernel.constants.insert(symbol, operand.clone());
         }
         Ok(operand)

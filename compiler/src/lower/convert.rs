@@ -3,7 +3,7 @@
 use spirv::{Decoration, FPRoundingMode as Rounding, Op};
 
 use super::Class::{Float, Int};
-use super::arithmetic::{call_as, sign_bit};
+use super::arithmetic::sign_bit;
 use super::types::Type;
 use super::{Lowerer, Parts};
 use crate::Result;
@@ -28,9 +28,7 @@ impl Lowerer<'_> {
             _ => return Ok(None),
         };
         let (module, id) = (self.module(), inst.word(1)?);
-        let saturate = module
-            .decoration(id, Decoration::SaturatedConversion)
-            .is_some();
+        let saturate = module.has_decoration(id, Decoration::SaturatedConversion);
         let rounding = module
             .decoration_value(id, Decoration::FPRoundingMode)?
             .map(rounding)
@@ -121,17 +119,17 @@ pub fn rounding(number: u32) -> Result<Rounding> {
 }
 
 pub fn from_half(b: &mut Builder, bits: Value) -> Value {
-    call_as(b, "from_half", Ty::F32, &[bits])
+    b.call_as("from_half", Ty::F32, &[bits])
 }
 
 pub fn to_half(b: &mut Builder, x: Value) -> Value {
     b.require(b.ty(x).is_float());
-    call_as(b, "to_half", Ty::U16, &[x])
+    b.call_as("to_half", Ty::U16, &[x])
 }
 
 pub fn to_bfloat(b: &mut Builder, x: Value) -> Value {
     b.require(b.ty(x) == Ty::F32);
-    call_as(b, "to_bfloat", Ty::U16, &[x])
+    b.call_as("to_bfloat", Ty::U16, &[x])
 }
 
 pub fn from_bfloat(b: &mut Builder, bits: Value) -> Value {
@@ -152,9 +150,9 @@ fn round_to_integer(b: &mut Builder, x: Value, rounding: Option<Rounding>) -> Va
 /// Out of range the result is unspecified. It wraps where it can, as NumPy's users expect.
 fn truncate_float(b: &mut Builder, x: Value, to: Ty, signed: bool) -> Value {
     let wide = match (to, signed) {
-        (Ty::U64, false) => call_as(b, "to_unsigned_long", Ty::U64, &[x]),
-        (Ty::U64, true) | (Ty::U32, false) => call_as(b, "to_long", Ty::U64, &[x]),
-        _ => call_as(b, "to_int", Ty::U32, &[x]),
+        (Ty::U64, false) => b.call_as("to_unsigned_long", Ty::U64, &[x]),
+        (Ty::U64, true) | (Ty::U32, false) => b.call_as("to_long", Ty::U64, &[x]),
+        _ => b.call_as("to_int", Ty::U32, &[x]),
     };
     b.resize(wide, to)
 }

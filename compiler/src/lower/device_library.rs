@@ -79,7 +79,7 @@ impl Lowerer<'_> {
         Ok(match (import, &types[..]) {
             (Import::RoundToInteger(name), _) => self.map(ty, ids, Class::Float, |b, [x]| {
                 let whole = b.call(name, &[x]);
-                b.push(Op::Call("to_long"), Ty::U64, &[whole])
+                b.call_as("to_long", Ty::U64, &[whole])
             })?,
             // The struct is returned through a first argument.
             (Import::Divide, &[Ty::Ptr, integer, _]) => {

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use spirv::{Decoration, Op};
+use spirv::Op;
 
 use super::types::Type;
 use super::{Lowerer, Operand, Parts, one};
@@ -119,11 +119,7 @@ impl<'p> Lowerer<'p> {
         let [ty, id] = parameter.words()?;
         let ty = self.ty(ty)?;
         let mut arg = self.typed(ty, arg.parts)?;
-        if self
-            .module()
-            .decoration(id, Decoration::FuncParamAttr)
-            .is_some()
-        {
+        if self.module().is_by_value(id) {
             let value = self.pointee(&arg.ty)?;
             let align = self.alignment(id, &value)?;
             let copy = self.private(value.size, align)?;

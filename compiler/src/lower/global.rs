@@ -135,8 +135,7 @@ impl Lowerer<'_> {
         let read_only = inst.word(2)? == StorageClass::UniformConstant as u32
             || self
                 .module()
-                .decoration(symbol.id, Decoration::Constant)
-                .is_some();
+                .has_decoration(symbol.id, Decoration::Constant);
         let host_name = self.host_name(symbol)?.filter(|_| !read_only);
         let mut global = ir::Global {
             host_name,

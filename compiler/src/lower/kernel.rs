@@ -1,6 +1,6 @@
 //! A kernel's signature and execution modes.
 
-use spirv::{Decoration, ExecutionMode, Op};
+use spirv::{ExecutionMode, Op};
 
 use super::types::Kind;
 use super::{KernelState, Lowerer, Operand, one};
@@ -109,11 +109,7 @@ impl Lowerer<'_> {
         let [ty, id] = inst.words()?;
         let ty = self.ty(ty)?;
         let bytes = self.b.push(ir::Op::Argument(index), Ty::Ptr, &[]);
-        if self
-            .module()
-            .decoration(id, Decoration::FuncParamAttr)
-            .is_some()
-        {
+        if self.module().is_by_value(id) {
             let value = self.pointee(&ty)?;
             // A type's size is a multiple of its alignment in every dialect.
             let align = 1 << (self.alignment(id, &value)? | value.size).trailing_zeros();

@@ -280,6 +280,10 @@ impl<'p> Lowerer<'p> {
             Err(error) => return Err(error),
         };
         inst.word(1)?;
+        if op == Op::FunctionCall {
+            let parts = self.call(&ty, inst)?;
+            return self.typed(ty, parts);
+        }
         let families = [
             Self::memory,
             Self::arithmetic,

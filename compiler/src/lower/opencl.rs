@@ -1,9 +1,8 @@
-//! Calls, and the OpenCL.std instructions that work component by component.
+//! Extended instructions, and those of OpenCL.std that work component by component.
 
 use spirv::{Op, OpenclStd100Op as Std};
 
 use super::Class::{self, Float, Int};
-use super::arithmetic::call_as;
 use super::types::Type;
 use super::{Lowerer, Operand, Parts, unsupported};
 use crate::Result;
@@ -52,10 +51,8 @@ library! {
 
 impl Lowerer<'_> {
     pub(super) fn extended(&mut self, op: Op, ty: &Type, inst: Inst) -> Result<Option<Parts>> {
-        match op {
-            Op::FunctionCall => return self.call(ty, inst).map(Some),
-            Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {}
-            _ => return Ok(None),
+        if !matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
+            return Ok(None);
         }
         let [_, _, set, number] = inst.words()?;
         let set = self.module().definition(set)?;
@@ -103,7 +100,7 @@ impl Lowerer<'_> {
             Std::ldexp => self.with_integer(ty, ids, "ldexp"),
             Std::pown => self.with_integer(ty, ids, "pown"),
             Std::rootn => self.with_integer(ty, ids, "rootn"),
-            Std::ilogb => self.map(ty, ids, Float, |b, [x]| call_as(b, "ilogb", Ty::U32, &[x])),
+            Std::ilogb => self.map(ty, ids, Float, |b, [x]| b.call_as("ilogb", Ty::U32, &[x])),
             Std::nan => {
                 let float = if ty.is_half() {
                     Ty::F32
@@ -142,7 +139,7 @@ impl Lowerer<'_> {
     fn with_integer(&mut self, ty: &Type, ids: &[Id], name: &'static str) -> Result<Parts> {
         self.map(ty, ids, Float, |b, [x, n]| {
             b.require(b.ty(n) == Ty::U32);
-            call_as(b, name, b.ty(x), &[x, n])
+            b.call_as(name, b.ty(x), &[x, n])
         })
     }
 
@@ -163,12 +160,7 @@ impl Lowerer<'_> {
         let output = self.pointee(&pointer)?;
         let integer = matches!(second, "exponent" | "gamma_sign" | "quotient");
         let parts = self.map(&output, ids, Float, |b, args: [Value; N]| {
-            call_as(
-                b,
-                second,
-                if integer { Ty::U32 } else { b.ty(args[0]) },
-                &args,
-            )
+            b.call_as(second, if integer { Ty::U32 } else { b.ty(args[0]) }, &args)
         })?;
         let access = Access::aligned(output.align);
         let output = self.typed(output, parts)?;

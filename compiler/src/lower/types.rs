@@ -285,8 +285,7 @@ impl Lowerer<'_> {
             Some(Op::TypeStruct) => {
                 let packed = self
                     .module()
-                    .decoration(inst.word(0)?, Decoration::CPacked)
-                    .is_some();
+                    .has_decoration(inst.word(0)?, Decoration::CPacked);
                 let members = inst.rest(1).iter().map(|&id| self.ty(id));
                 return Ok(Type::structure(members.collect::<Result<_>>()?, packed));
             }

@@ -70,7 +70,7 @@ impl Index {
     }
 
     /// The `OpDecorate` that gives `id` a decoration. Its own operands begin at index 2.
-    pub fn decoration(&self, id: Id, decoration: Decoration) -> Option<Inst<'_>> {
+    fn decoration(&self, id: Id, decoration: Decoration) -> Option<Inst<'_>> {
         self.decoration_numbered(id, decoration as u32)
     }
 
@@ -78,6 +78,16 @@ impl Index {
         self.decorations
             .get(&(id, decoration))
             .map(|&at| self.at(at))
+    }
+
+    pub fn has_decoration(&self, id: Id, decoration: Decoration) -> bool {
+        self.decoration(id, decoration).is_some()
+    }
+
+    /// Whether a pointer parameter stands for a copy of its pointee.
+    pub fn is_by_value(&self, parameter: Id) -> bool {
+        // The parser keeps no attribute but `ByVal`.
+        self.has_decoration(parameter, Decoration::FuncParamAttr)
     }
 
     /// The first operand of a decoration.

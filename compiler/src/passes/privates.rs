@@ -57,10 +57,7 @@ impl Survey {
                 match (def.op, position) {
                     (Op::Offset, _) => this.roots[value.index()] = Some(variable),
                     (Op::Load(access) | Op::Store(access), 0) if !access.volatile => {
-                        let ty = def
-                            .args
-                            .get(1)
-                            .map_or(def.ty, |&stored| function[stored].ty);
+                        let ty = function.accessed_type(def);
                         usage.grain = usage.grain.min(ty.size()).min(access.align.into());
                     }
                     (Op::Copy(_) | Op::Fill(_), _) => {
@@ -209,8 +206,7 @@ fn split_access(b: &mut Builder, survey: &Survey, def: &Def) -> Option<Rewritten
         return None;
     };
     let (variable, grain) = survey.divisible(def.args[0])?;
-    let stored = def.args.get(1).copied();
-    let whole = stored.map_or(def.ty, |value| b.ty(value));
+    let whole = b.function.accessed_type(def);
     let piece = if whole.size() == grain {
         whole
     } else {
@@ -220,7 +216,7 @@ fn split_access(b: &mut Builder, survey: &Survey, def: &Def) -> Option<Rewritten
     let offsets: Vec<_> = offsets
         .map(|offset| b.binary_with(Binary::Add, def.args[0], offset))
         .collect();
-    if let Some(value) = stored {
+    if let Some(&value) = def.args.get(1) {
         for (offset, value) in offsets.into_iter().zip(b.split(value, piece)) {
             b.push(Op::StoreInterleaved(variable), Ty::Void, &[offset, value]);
         }

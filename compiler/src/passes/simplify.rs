@@ -50,7 +50,7 @@ fn check_dominance(function: &Function, budget: &Budget) -> Result<()> {
     for block in 0..function.blocks.len() {
         for value in function.uses(block) {
             let def = &function[value];
-            let reaches = def.op.floats()
+            let reaches = def.op.is_invariant()
                 || home[value.index()].is_some_and(|home| dominators.dominates(home, block));
             ensure!(
                 reaches,

@@ -6,7 +6,7 @@
 use super::frame::Frame;
 use super::lane_loop::LaneLoop;
 use super::plan::Plan;
-use crate::emit::expression::{floating, operation, parallel_copy};
+use crate::emit::expression::{invariant, operation, parallel_copy};
 use crate::emit::{library, put};
 use crate::ir::{BlockId, Collective, Edge, Exit, Function, Op, Ty, Value};
 use crate::limits::Budget;
@@ -91,8 +91,8 @@ impl<'a> Gang<'a> {
             self.frame
                 .variable(index, self.function.variables[index as usize]);
         }
-        if def.op.floats() {
-            floating(def)
+        if def.op.is_invariant() {
+            invariant(def)
         } else if self.plan.widens_index(self.function, value) {
             self.widened_index(value)
         } else if self.plan.is_cheap(value) {
@@ -146,10 +146,7 @@ impl<'a> Gang<'a> {
         let variable = self
             .frame
             .variable(index, self.function.variables[index as usize]);
-        let ty = def
-            .args
-            .get(1)
-            .map_or(def.ty, |&stored| self.function[stored].ty);
+        let ty = self.function.accessed_type(def);
         let element = format!(
             "(({ty} *)((ptr){variable} + {} * {}ull))[lane]",
             args[0], self.gang_size

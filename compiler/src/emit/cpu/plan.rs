@@ -65,11 +65,7 @@ impl Plan {
 
     /// Whether an operation touches memory at addresses that are not adjacent from lane to lane.
     pub fn scatters(&self, function: &Function, def: &Def) -> bool {
-        let size = def
-            .args
-            .get(1)
-            .map_or(def.ty, |&stored| function[stored].ty)
-            .size();
+        let size = function.accessed_type(def).size();
         match def.op {
             Op::Load(_) | Op::Store(_) => self
                 .step(def.args[0])
@@ -99,7 +95,9 @@ impl Plan {
                     | Op::Compare(_)
             );
             let cost = |&arg: &Value| match self.cost[arg.index()] {
-                0 if self.divergence.varies(arg) && !function[arg].op.floats() => CHEAP_OPERATIONS,
+                0 if self.divergence.varies(arg) && !function[arg].op.is_invariant() => {
+                    CHEAP_OPERATIONS
+                }
                 cost => cost,
             };
             let total = 1 + def.args.iter().map(cost).sum::<u32>();
