@@ -16,7 +16,7 @@ use super::put;
 use crate::cpu::{MAX_GROUP_SIZE, SCRATCH_ALIGN, Scratch};
 use crate::ir::{Builtin, Function, Op};
 use crate::limits::Budget;
-use crate::{Kernel, Result, passes};
+use crate::{Kernel, Param, Result, passes};
 use gang::Gang;
 use plan::Plan;
 
@@ -57,57 +57,66 @@ pub fn kernel(kernel: &mut Kernel, function: Function, budget: &Budget) -> Resul
     };
 
     let symbol = &kernel.symbol;
-    let mut text = frame.definition(symbol);
-    put!(
-        text,
-        "u32 {symbol}(void *const *args, const struct launch *launch, u64 first, u64 end, ptr static_local) {{"
-    );
-    put!(text, "  if (first >= end) return 0;");
+    let frame_type = frame.definition(symbol);
+    let (sizes, arguments) = (launch_sizes(), arguments(&kernel.params));
+    let local_ids = local_ids(by_rows, |d| {
+        used.contains(&Op::Builtin(Builtin::LocalId(d)))
+    });
+    let gang_loop = gang_loop(by_rows, gang_size, has_barriers);
+    let values = function.blocks.iter().flat_map(|block| block.values());
+    let values = declarations(&function, values.filter(|&value| !plan.is_cheap(value)));
+    // For each group, the gangs take turns until none is waiting at a barrier.
+    Ok(format!(
+        "{frame_type}\
+u32 {symbol}(void *const *args, const struct launch *launch, u64 first, u64 end, ptr static_local) {{
+  if (first >= end) return 0;
+{sizes}  const u32 dimensions = launch->dimensions, items = size0 * size1 * size2;
+  const u32 sub_groups = (items + {gang_size} - 1) / {gang_size};
+  const ptr dynamic_local = static_local + {static_local};
+  struct {symbol} *const frames = (void *)(dynamic_local + (launch->local_bytes + {SCRATCH_ALIGN} - 1 & -{SCRATCH_ALIGN}));
+{arguments}{local_ids}  u64 group0 = first % groups0, group1 = first / groups0 % groups1, group2 = first / groups0 / groups1;
+  for (; first < end; first++) {{
+  for (bool fresh = 1, waiting = 1; waiting; fresh = 0) {{
+  struct {symbol} *frame = frames;
+  waiting = 0;
+{gang_loop}{values}{body}  }}
+  }}
+  if (++group0 == groups0 && (group0 = 0, ++group1 == groups1)) group1 = 0, group2++;
+  }}
+  return 0;
+}}
+"
+    ))
+}
+
+fn launch_sizes() -> String {
+    let mut text = String::new();
     for d in 0..3 {
         put!(
             text,
             "  const u64 groups{d} = launch->groups[{d}], size{d} = launch->size[{d}], offset{d} = launch->offset[{d}];"
         );
     }
-    put!(
-        text,
-        "  const u32 dimensions = launch->dimensions, items = size0 * size1 * size2;"
-    );
-    put!(
-        text,
-        "  const u32 sub_groups = (items + {gang_size} - 1) / {gang_size};"
-    );
-    put!(
-        text,
-        "  const ptr dynamic_local = static_local + {static_local};"
-    );
-    put!(
-        text,
-        "  struct {symbol} *const frames = (void *)(dynamic_local + (launch->local_bytes + {SCRATCH_ALIGN} - 1 & -{SCRATCH_ALIGN}));"
-    );
-    for (index, param) in kernel.params.iter().enumerate() {
+    text
+}
+
+/// Copies each argument to where it is aligned.
+fn arguments(params: &[Param]) -> String {
+    let mut text = String::new();
+    for (index, &Param { size, align, .. }) in params.iter().enumerate() {
         put!(
             text,
-            "  _Alignas({}) char arg{index}[{}];",
-            param.align,
-            param.size.max(1)
+            "  _Alignas({align}) char arg{index}[{}];",
+            size.max(1)
         );
-        put!(text, "  COPY(arg{index}, args[{index}], {});", param.size);
+        put!(text, "  COPY(arg{index}, args[{index}], {size});");
     }
-    text += &local_ids(by_rows, |d| {
-        used.contains(&Op::Builtin(Builtin::LocalId(d)))
-    });
-    put!(
-        text,
-        "  u64 group0 = first % groups0, group1 = first / groups0 % groups1, group2 = first / groups0 / groups1;"
-    );
-    put!(text, "  for (; first < end; first++) {{");
-    put!(
-        text,
-        "  for (bool fresh = 1, waiting = 1; waiting; fresh = 0) {{"
-    );
-    put!(text, "  struct {symbol} *frame = frames;");
-    put!(text, "  waiting = 0;");
+    text
+}
+
+/// Opens the loop over a group's gangs.
+fn gang_loop(by_rows: bool, gang_size: u32, has_barriers: bool) -> String {
+    let mut text = String::new();
     let row = if by_rows { "size0" } else { "items" };
     if by_rows {
         put!(
@@ -130,22 +139,7 @@ pub fn kernel(kernel: &mut Kernel, function: Function, budget: &Budget) -> Resul
             "  const u32 sub_group = start / {gang_size}, all_lanes = ~0u >> (32 - lanes);"
         );
     }
-    text += &declarations(
-        &function,
-        function
-            .blocks
-            .iter()
-            .flat_map(|block| block.values())
-            .filter(|&value| !plan.is_cheap(value)),
-    );
-    text += &body;
-    put!(text, "  }}\n  }}");
-    put!(
-        text,
-        "  if (++group0 == groups0 && (group0 = 0, ++group1 == groups1)) group1 = 0, group2++;"
-    );
-    put!(text, "  }}\n  return 0;\n}}");
-    Ok(text)
+    text
 }
 
 fn sees_sub_groups(op: Op) -> bool {
