@@ -1,4 +1,4 @@
-//! What the kernel says of this machine.
+//! What Linux says of this machine.
 
 use std::{env, fs, io, mem, process};
 

@@ -1,5 +1,7 @@
 //! The host's own cores as a device. Every kind of memory is ordinary memory, and a command has
 //! ended when it is submitted.
+//!
+//! It knows nothing of handles or queues, and sees SPIR-V only as the shared object made from it.
 
 mod describe;
 mod launch;
@@ -7,13 +9,17 @@ mod program;
 mod stream;
 mod virtual_memory;
 
+use std::ffi::CStr;
+use std::fs::File;
+use std::io;
 use std::ops::Range;
+use std::os::fd::FromRawFd;
 use std::sync::Arc;
 
 use core_mem::host::{Pages, Team};
-use ur_api::backend::VirtualMemory;
 use ur_api::backend::{
     Backend, Block, Compiler, Description, Device, MemoryKind, Place, Program, Stream, StreamRole,
+    VirtualMemory,
 };
 use ur_api::{Result, bail};
 
@@ -66,13 +72,10 @@ impl Device for Cpu {
     }
 
     unsafe fn free(&self, block: Block) -> Result<()> {
-        // SAFETY: `allocate` made the block from these pages.
-        drop(
-            block
-                .start
-                .host
-                .map(|start| unsafe { Pages::from_raw(start, block.size) }),
-        );
+        if let Some(start) = block.start.host {
+            // SAFETY: `allocate` made the block from these pages.
+            drop(unsafe { Pages::from_raw(start, block.size) });
+        }
         Ok(())
     }
 
@@ -104,5 +107,15 @@ impl Device for Cpu {
     fn partition(&self, units: Range<u32>) -> Result<Arc<dyn Device>> {
         let cores = &self.cores[units.start as usize..units.end as usize];
         Ok(Self::on(cores.to_vec(), self.description.clone()))
+    }
+}
+
+/// An empty file that lives in memory. The name is only for `/proc` to show.
+fn memory_file(name: &CStr) -> io::Result<File> {
+    // SAFETY: the name ends in a nul.
+    match unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: it is open, and nobody else's.
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
     }
 }

@@ -2,9 +2,9 @@
 
 use std::error::Error;
 use std::ffi::CStr;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::fs;
+use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -15,6 +15,8 @@ use ferrule_jit::cpu::{Entry, MAX_GROUP_SIZE, Scratch};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use ur_api::backend::{Block, Kernel, KernelDescription, MemoryKind, Place, Program};
 use ur_api::{Result, bail, error};
+
+use crate::memory_file;
 
 pub struct CpuProgram(Arc<Library>);
 
@@ -53,7 +55,7 @@ impl Program for CpuProgram {
 
     fn kernel(&self, name: &CStr) -> Result<Arc<dyn Kernel>> {
         let table = [name.to_bytes(), SCRATCH_SUFFIX.as_bytes()].concat();
-        // SAFETY: the translator gives each kernel these two.
+        // SAFETY: in what `ferrule-jit` builds, a kernel's symbols have these types.
         let found = unsafe {
             let table = self.symbol::<&[u64; 4]>(&table).copied();
             self.symbol::<Entry>(name.to_bytes()).zip(table)
@@ -79,7 +81,7 @@ impl Program for CpuProgram {
     }
 
     fn global(&self, name: &CStr) -> Result<Block> {
-        // SAFETY: every variable has a first byte.
+        // SAFETY: any symbol's address is a valid raw pointer.
         let Some(start) = (unsafe { self.symbol::<*mut u8>(name.to_bytes()) }) else {
             bail!(INVALID_VALUE, "the program has no variable {name:?}")
         };
@@ -99,13 +101,7 @@ impl Kernel for CpuKernel {
 
 /// From memory, so that each program has variables of its own and no folder need allow execution.
 fn open(object: &[u8]) -> Result<Library, Box<dyn Error>> {
-    // SAFETY: the name ends in a nul, and a descriptor that the call returns is nobody else's.
-    let mut file = unsafe {
-        match libc::memfd_create(c"ferrule-kernels".as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => return Err(io::Error::last_os_error().into()),
-            descriptor => File::from_raw_fd(descriptor),
-        }
-    };
+    let mut file = memory_file(c"ferrule-kernels")?;
     file.write_all(object)?;
     // The dynamic linker answers a path that it has seen with the library that it had, and the
     // descriptor's number will be used again. So the path spells the inode, in steps that go nowhere.

@@ -1,3 +1,5 @@
+//! A stream that runs each command on the spot.
+
 use std::sync::Arc;
 
 use core_mem::host::{self, Team};

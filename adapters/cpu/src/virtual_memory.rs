@@ -4,13 +4,15 @@ use std::ffi::c_int;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use core_mem::host::PAGE;
 use ur_api::backend::{Granularity, Physical, Protection, VirtualMemory};
 use ur_api::{Result, ensure, error};
+
+use crate::memory_file;
 
 const UNBACKED: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 
@@ -21,9 +23,6 @@ static END: AtomicU64 = AtomicU64::new(0);
 
 pub struct HostMappings;
 
-// SAFETY, for every block below: the trait's contract makes each range and each stretch ours,
-// and without `MAP_FIXED` the kernel picks free addresses.
-#[allow(clippy::undocumented_unsafe_blocks)]
 impl VirtualMemory for HostMappings {
     fn granularity(&self) -> Result<Granularity> {
         Ok(Granularity {
@@ -33,10 +32,12 @@ impl VirtualMemory for HostMappings {
     }
 
     fn reserve(&self, hint: usize, size: usize) -> Result<usize> {
+        // SAFETY: without `MAP_FIXED` the kernel picks free addresses.
         unsafe { map(hint, size, UNBACKED, -1, 0) }
     }
 
     unsafe fn unreserve(&self, range: Range<usize>) -> Result<()> {
+        // SAFETY: the caller gives the whole reservation back.
         check("munmap", unsafe {
             libc::munmap(range.start as _, range.len())
         })
@@ -46,12 +47,14 @@ impl VirtualMemory for HostMappings {
         let handle = END.fetch_add(size as u64, Relaxed);
         // Unlike truncating, claiming the last byte cannot undo another thread's growth.
         let last = (handle + size as u64 - 1) as i64;
+        // SAFETY: the call touches no memory, and only grows the file.
         check("fallocate", unsafe { libc::fallocate(file()?, 0, last, 1) })?;
         Ok(Physical { handle, size })
     }
 
     unsafe fn destroy(&self, Physical { handle, size }: Physical) -> Result<()> {
         let punch = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: the stretch is this memory's alone, and is mapped nowhere.
         check("fallocate", unsafe {
             libc::fallocate(file()?, punch, handle as i64, size as i64)
         })
@@ -62,10 +65,12 @@ impl VirtualMemory for HostMappings {
             libc::MAP_SHARED | libc::MAP_FIXED,
             memory.handle + offset as u64,
         );
+        // SAFETY: the range is reserved, and nothing is mapped in it.
         unsafe { map(range.start, range.len(), flags, file()?, offset) }.map(drop)
     }
 
     unsafe fn unmap(&self, range: Range<usize>) -> Result<()> {
+        // SAFETY: the range is one mapping, which the caller is done with.
         unsafe { map(range.start, range.len(), UNBACKED | libc::MAP_FIXED, -1, 0) }.map(drop)
     }
 
@@ -75,6 +80,7 @@ impl VirtualMemory for HostMappings {
             Protection::ReadOnly => libc::PROT_READ,
             Protection::ReadWrite => libc::PROT_READ | libc::PROT_WRITE,
         };
+        // SAFETY: the range is one mapping, whose access is the caller's to set.
         check("mprotect", unsafe {
             libc::mprotect(range.start as _, range.len(), protection)
         })
@@ -85,11 +91,8 @@ fn file() -> Result<c_int> {
     if let Some(file) = FILE.get() {
         return Ok(file.as_raw_fd());
     }
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"ferrule-physical".as_ptr(), libc::MFD_CLOEXEC) };
-    check("memfd_create", descriptor)?;
-    // SAFETY: it is open, and nobody else's.
-    let file = unsafe { File::from_raw_fd(descriptor) };
+    let file = memory_file(c"ferrule-physical")
+        .map_err(|cause| error!(OUT_OF_RESOURCES, "memfd_create: {cause}"))?;
     Ok(FILE.get_or_init(|| file).as_raw_fd())
 }
 
