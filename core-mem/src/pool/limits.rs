@@ -44,7 +44,7 @@ impl Gauge {
         self.highest = self.highest.max(self.now);
     }
 
-    pub fn forget_highest(&mut self) {
+    pub(super) fn forget_highest(&mut self) {
         self.highest = self.now;
     }
 }

@@ -17,7 +17,7 @@ pub struct Chunk {
     origin: [usize; 3],
     pub extent: Extent,
     /// How many bytes of the whole come before it.
-    pub first_byte: usize,
+    pub(crate) first_byte: usize,
 }
 
 impl Chunks {
@@ -35,7 +35,7 @@ impl Chunks {
         }
     }
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.counts().iter().product()
     }
 
@@ -53,7 +53,7 @@ impl Chunks {
     }
 
     /// `index` is less than the count.
-    pub fn get(&self, index: usize) -> Chunk {
+    pub(crate) fn get(&self, index: usize) -> Chunk {
         let Self { whole, step, .. } = self;
         let [across, down, _] = self.counts();
         let x = index % across * step.width;
@@ -72,7 +72,7 @@ impl Chunks {
 }
 
 impl Chunk {
-    pub fn whole(extent: Extent) -> Self {
+    pub(crate) fn whole(extent: Extent) -> Self {
         Self {
             origin: [0; 3],
             extent,
@@ -81,7 +81,7 @@ impl Chunk {
     }
 
     /// This chunk of `outer`, as a chunk of what `outer` was cut from.
-    pub fn within(&self, outer: &Self) -> Self {
+    pub(crate) fn within(&self, outer: &Self) -> Self {
         Self {
             origin: [0, 1, 2].map(|axis| outer.origin[axis] + self.origin[axis]),
             extent: self.extent,
