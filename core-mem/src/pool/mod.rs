@@ -111,28 +111,24 @@ impl Pool {
             state.usage.used.raise(size);
             return Ok(piece);
         }
-        loop {
-            if let Some(start) = state.slabs(kind).carve(size, alignment) {
-                state.usage.used.raise(size);
-                return Ok(Piece {
-                    start,
-                    size,
-                    block: None,
-                });
+        let start = match state.slabs(kind).carve(size, alignment) {
+            Some(start) => start,
+            None => {
+                // Slabs double, so that their number grows slowly and a small user holds little.
+                let wanted = state.slabs(kind).bytes().clamp(room, LARGEST_SLAB);
+                let wanted = wanted.max(self.limits.smallest_block.min(self.largest_block()));
+                let most = self.block_size(wanted).max(LARGEST_SLAB);
+                let obtain = || self.obtain(kind, room, wanted, most);
+                let block = MutexGuard::unlocked(&mut state, obtain)?;
+                state.slabs(kind).carve_new(block, size, alignment)
             }
-            // Slabs double, so that their number grows slowly and a small user holds little.
-            let wanted = state.slabs(kind).bytes().clamp(room, LARGEST_SLAB);
-            let wanted = wanted.max(self.limits.smallest_block.min(self.largest_block()));
-            drop(state);
-            let block = self.obtain(
-                kind,
-                room,
-                wanted,
-                self.block_size(wanted).max(LARGEST_SLAB),
-            )?;
-            state = self.state.lock();
-            state.slabs(kind).add(block);
-        }
+        };
+        state.usage.used.raise(size);
+        Ok(Piece {
+            start,
+            size,
+            block: None,
+        })
     }
 
     /// # Safety
@@ -378,6 +374,24 @@ mod tests {
             let Usage { blocks, reserved, used } = pool.usage();
             prop_assert_eq!([used.now, reserved.now, blocks, device.bytes_held()], [0; 4]);
         }
+    }
+
+    #[test]
+    fn under_any_schedule_every_slab_goes_back_to_the_driver() {
+        parking_lot::explore(|| {
+            let device = FakeDevice::with_memory(usize::MAX);
+            let pool = Pool::new(device.clone(), Limits::caching(0), Arc::default());
+            let allocate = || pool.allocate(MemoryKind::Device, 100, 0).unwrap();
+            let pieces = parking_lot::thread::scope(|scope| {
+                let rival = scope.spawn(allocate);
+                [allocate(), rival.join().unwrap()]
+            });
+            for piece in pieces {
+                // SAFETY: no command uses it.
+                unsafe { pool.free(piece) }.unwrap();
+            }
+            assert_eq!([pool.usage().blocks, device.bytes_held()], [0, 0]);
+        });
     }
 
     #[test]

@@ -21,24 +21,21 @@ impl Slabs {
         self.blocks.values().map(|block| block.size).sum()
     }
 
-    pub fn add(&mut self, block: Block) {
-        self.open_gap(block.start.address, block.size);
-        self.blocks.insert(block.start.address, block);
-    }
-
     /// `size` and `alignment` are multiples of [`ALIGNMENT`].
     pub fn carve(&mut self, size: usize, alignment: usize) -> Option<Place> {
         let room = size + (alignment - ALIGNMENT);
         let &(gap_size, gap) = self.gaps_by_size.range((room, 0)..).next()?;
         let block = self.block_of(gap)?.start;
-        let start = aligned(block.advance(gap - block.address), alignment);
         self.close_gap(gap, gap_size);
-        self.open_gap(gap, start.address - gap);
-        self.open_gap(
-            start.address + size,
-            gap + gap_size - (start.address + size),
-        );
-        Some(start)
+        let gap = block.advance(gap - block.address);
+        Some(self.split(gap, gap_size, size, alignment))
+    }
+
+    /// Adds a block with its first piece. One that had none would never be given back.
+    pub fn carve_new(&mut self, block: Block, size: usize, alignment: usize) -> Place {
+        let piece = self.split(block.start, block.size, size, alignment);
+        self.blocks.insert(block.start.address, block);
+        piece
     }
 
     /// Returns the piece's block if that leaves it unused.
@@ -66,6 +63,15 @@ impl Slabs {
     pub fn has_gap_at(&self, address: usize) -> bool {
         let gap = self.gaps.range(..=address).next_back();
         gap.is_some_and(|(start, size)| address - start < *size)
+    }
+
+    /// Takes a piece from `room` bytes at `start`, and leaves the rest as gaps.
+    fn split(&mut self, start: Place, room: usize, size: usize, alignment: usize) -> Place {
+        let piece = aligned(start, alignment);
+        let end = piece.address + size;
+        self.open_gap(start.address, piece.address - start.address);
+        self.open_gap(end, start.address + room - end);
+        piece
     }
 
     fn block_of(&self, address: usize) -> Option<&Block> {
