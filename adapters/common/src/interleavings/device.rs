@@ -12,6 +12,8 @@ use ur_api::{Result, bail, ensure};
 
 /// The number of a fill that the device refuses.
 pub const REFUSED: u8 = 0xFF;
+/// That of a fill that it starts, and then fails.
+pub const BOTCHED: u8 = 0xFD;
 
 thread_local! {
     /// The numbers of the commands that have run. All the threads of a schedule see the same.
@@ -94,6 +96,7 @@ impl Stream for LazyStream {
         };
         ensure!(pattern[0] != REFUSED, OUT_OF_RESOURCES, "on demand");
         self.push(Item::Fill(pattern[0]));
+        ensure!(pattern[0] != BOTCHED, OUT_OF_RESOURCES, "on demand");
         Ok(())
     }
 

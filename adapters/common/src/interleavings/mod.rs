@@ -18,7 +18,7 @@ use crate::context::Context;
 use crate::event::{Event, Listener, Progress};
 use crate::queue::{Job, Queue, Uses};
 use crate::work::{Located, Operand, Work};
-use device::{Lazy, RAN, REFUSED};
+use device::{BOTCHED, Lazy, RAN, REFUSED};
 
 /// Queues of a new adapter, since nothing of one schedule may be used in the next.
 fn queues<const N: usize>() -> [Arc<Queue>; N] {
@@ -186,6 +186,19 @@ fn a_failure_is_reported_once_and_stops_what_depends_on_it() {
         assert!(submit(&queue, job(&queue, 5, &[&event])).is_err());
         enqueue(&queue, 7, &[]).wait().unwrap();
         assert_eq!(ran(), [2, 7]);
+    });
+}
+
+#[test]
+fn a_blocking_call_that_fails_leaves_nothing_of_its_command_running() {
+    explore(|| {
+        let [queue] = queues();
+        enqueue(&queue, 2, &[]);
+        let mut doomed = job(&queue, BOTCHED, &[]);
+        doomed.blocking = true;
+        let failure = submit(&queue, doomed).unwrap_err();
+        assert_eq!(failure.status(), Status::OUT_OF_RESOURCES);
+        assert_eq!(ran(), [2, BOTCHED]);
     });
 }
 

@@ -232,7 +232,7 @@ impl Queue {
 
     /// Ends a job for a caller who is still here to learn the outcome.
     fn answer(&self, job: Job, outcome: Result<Ending>) -> Result<()> {
-        // A part of a failed command may have started, and a blocking caller is about to reuse its memory.
+        // As in `run`, for a hasty turn.
         let ending = outcome.inspect_err(|_| {
             if job.blocking {
                 warn_on_failure(self.timeline.drain());
@@ -312,8 +312,10 @@ impl Queue {
     fn run(&self, job: &Job) -> Result<Ending> {
         job.event.iter().for_each(|event| event.start());
         let admission = self.lane.lock().failures.admit(self.timeline.issued() + 1);
-        job.attempt(Turn::patient(&self.timeline, job.is_timed()), admission)
-            .map_err(Stop::into_error)
+        let turn = Turn::patient(&self.timeline, job.is_timed());
+        let outcome = job.attempt(turn, admission).map_err(Stop::into_error);
+        // A part of it may have started, and whoever hears of the failure may reuse its memory.
+        outcome.inspect_err(|_| warn_on_failure(self.timeline.drain()))
     }
 }
 
