@@ -194,6 +194,9 @@ impl Event {
 
     /// Refuses a wait by the very task that holds the command up.
     pub fn check_can_end(&self) -> Result<()> {
+        if let Some(replayed) = self.replayed() {
+            return replayed.check_can_end();
+        }
         let refusal = self.queue.check_can_move();
         refusal.or_else(|error| match self.known_progress().is_in_lane() {
             true => Err(error),

@@ -10,6 +10,7 @@ tests![
     a_callback_may_release_everything,
     a_host_task_may_use_other_queues_and_release_its_own,
     a_host_task_that_would_wait_for_itself_is_refused,
+    a_host_task_never_waits_for_a_command_buffer_behind_it,
 ];
 
 /// A host task that may own what it uses.
@@ -87,4 +88,18 @@ fn a_host_task_that_would_wait_for_itself_is_refused(f: &Fixture) {
     });
     own.get_or_init(|| f.queue.submit(task, &[])).wait();
     assert_bytes(&f.queue.read(&buffer), &bytes);
+}
+
+fn a_host_task_never_waits_for_a_command_buffer_behind_it(f: &Fixture) {
+    let (buffer, queue) = (f.buffer(&noise(PAGE)), f.queue.clone());
+    let commands = f.command_buffer(Order::Linear);
+    let signal = commands.append_between(fill_buffer(*buffer, 0, &[1], PAGE), &[]);
+    commands.finalize();
+    let task = once(move || {
+        queue.push(commands.replay());
+        gives!(INVALID_OPERATION, urEventWait(1, &signal.0));
+        drop(commands);
+    });
+    f.queue.submit(task, &[]).wait();
+    assert_repeats(&f.queue.read(&buffer), &[1]);
 }

@@ -177,9 +177,10 @@ impl CommandBuffer {
         }
     }
 
-    /// Waits for its submissions, which run one after another.
+    /// Waits for its submissions, which run one after another, unless they wait for the caller.
     pub fn wait(&self) -> Result<()> {
         let latest = self.state.lock().latest.clone();
+        let latest = latest.filter(|event| event.check_can_end().is_ok());
         latest.map_or(Ok(()), |event| event.wait())
     }
 
