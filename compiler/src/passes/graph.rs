@@ -76,6 +76,10 @@ pub struct Dominators {
 }
 
 impl Dominators {
+    pub fn from_entry(function: &Function, budget: &Budget) -> Result<Self> {
+        Self::new(0, &successors(function), &predecessors(function), budget)
+    }
+
     /// By Cooper, Harvey and Kennedy's iteration.
     pub fn new(root: BlockId, forward: &Edges, backward: &Edges, budget: &Budget) -> Result<Self> {
         let (order, count) = (reverse_postorder(root, forward), forward.len());

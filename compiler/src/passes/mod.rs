@@ -6,6 +6,6 @@ mod privates;
 mod simplify;
 
 pub use divergence::Divergence;
-pub use graph::{predecessors, reachable};
+pub use graph::{Dominators, predecessors, reachable};
 pub use privates::{forward_arguments, interleave};
 pub use simplify::{remove_dead_values, simplify};

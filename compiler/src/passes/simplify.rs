@@ -40,7 +40,7 @@ fn reorder(function: &mut Function) {
 
 /// A use that its definition does not dominate would read an unset variable in the source.
 fn check_dominance(function: &Function, budget: &Budget) -> Result<()> {
-    let dominators = Dominators::new(0, &successors(function), &predecessors(function), budget)?;
+    let dominators = Dominators::from_entry(function, budget)?;
     let mut home = vec![None; function.defs.len()];
     for (id, block) in function.blocks.iter().enumerate() {
         block

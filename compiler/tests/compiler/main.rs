@@ -16,5 +16,5 @@ macro_rules! on_the_host {
 
 mod instructions {
     kernel_cases::each_case!(on_the_host);
-    on_the_host![stores_before_lanes_meet];
+    on_the_host![stores_before_lanes_meet, reentered_loop];
 }

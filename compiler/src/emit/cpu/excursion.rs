@@ -20,6 +20,8 @@ const ARRIVED: u32 = u32::MAX;
 struct Excursion {
     /// Makes its labels unique: a block may be part of several.
     number: usize,
+    /// The block that the lanes leave together.
+    from: BlockId,
     blocks: Vec<BlockId>,
     /// `None` if every lane traps or runs for ever.
     meeting: Option<BlockId>,
@@ -28,10 +30,12 @@ struct Excursion {
 }
 
 impl Gang<'_> {
-    /// Writes all that follows `exit` until the lanes meet. If `exit` is the whole of the block
-    /// `from`'s, the meeting block may carry on in the open loop, and is then given.
-    pub fn excursion(&mut self, exit: &Exit, from: Option<BlockId>) -> Result<Option<BlockId>> {
+    /// Writes all that follows the block `from`, or only its edge `along`, until the lanes meet.
+    /// In the first case the meeting block may carry on in the open loop, and is then given.
+    pub fn excursion(&mut self, from: BlockId, along: Option<&Edge>) -> Result<Option<BlockId>> {
         let (function, plan) = (self.function, self.plan);
+        let jump = along.cloned().map(Exit::Jump);
+        let exit = jump.as_ref().unwrap_or(&function.blocks[from].exit);
         let starts = || exit.edges().iter().map(|edge| edge.to);
         let blocks = reachable(
             function,
@@ -48,6 +52,7 @@ impl Gang<'_> {
         self.excursions += 1;
         let excursion = Excursion {
             number: self.excursions,
+            from,
             stops: self.order_stops(&blocks),
             blocks,
             meeting,
@@ -55,9 +60,8 @@ impl Gang<'_> {
 
         if excursion.stops.is_empty() {
             self.lanes(&excursion, exit)?;
-            let inside = |block: &BlockId| {
-                Some(*block) == from || excursion.blocks.binary_search(block).is_ok()
-            };
+            let inside =
+                |block: &BlockId| *block == from || excursion.blocks.binary_search(block).is_ok();
             let mut entered = excursion
                 .blocks
                 .iter()
@@ -66,7 +70,7 @@ impl Gang<'_> {
             self.budget.spend(entered.clone().count())?;
             // Lanes that meet must see each other's stores, as on hardware that runs them in step.
             // SPIR-V asks for a barrier there, but dpnp's `histogramdd` has none.
-            let may_carry_on = from.is_some() && !self.open.writes() && entered.all(inside);
+            let may_carry_on = along.is_none() && !self.open.writes() && entered.all(inside);
             if let Some(meeting) = meeting.filter(|_| may_carry_on) {
                 for param in &function.blocks[meeting].params {
                     self.home[param.index()] = self.open.number;
@@ -185,8 +189,10 @@ impl Gang<'_> {
         self.lane_exit(number, exit)?;
         for &id in &excursion.blocks {
             let block = &function.blocks[id];
+            // Nor from before the lanes last met, and they need not pass this block again.
+            let was_passed = self.plan.dominators.dominates(id, excursion.from);
             for value in block.values() {
-                self.home[value.index()] = if held.contains(&value) {
+                self.home[value.index()] = if was_passed || held.contains(&value) {
                     0
                 } else {
                     self.open.number

@@ -300,22 +300,22 @@ impl<'a> Gang<'a> {
     fn leave(&mut self, block: BlockId) -> Result<Option<BlockId>> {
         let exit = &self.function.blocks[block].exit;
         match exit {
-            _ if self.plan.divergence.splits(exit) => return self.excursion(exit, Some(block)),
+            _ if self.plan.divergence.splits(exit) => return self.excursion(block, None),
             Exit::Jump(edge) if self.plan.divergence.is_divergent(edge.to) => {
-                return self.excursion(exit, Some(block));
+                return self.excursion(block, None);
             }
             Exit::Jump(edge)
                 if edge.args.is_empty() && self.plan.predecessors[edge.to].len() == 1 =>
             {
                 return Ok(Some(edge.to));
             }
-            Exit::Jump(edge) => self.jump(edge)?,
+            Exit::Jump(edge) => self.jump(block, edge)?,
             Exit::Branch(condition, [then, otherwise]) => {
                 self.close_loop();
                 put!(self.text, "  if ({}) {{", self.name(*condition));
-                self.jump(then)?;
+                self.jump(block, then)?;
                 put!(self.text, "  }}");
-                self.jump(otherwise)?;
+                self.jump(block, otherwise)?;
             }
             Exit::Return => {
                 self.close_loop();
@@ -330,9 +330,9 @@ impl<'a> Gang<'a> {
     }
 
     /// All lanes take an edge.
-    fn jump(&mut self, edge: &Edge) -> Result<()> {
+    fn jump(&mut self, from: BlockId, edge: &Edge) -> Result<()> {
         if self.plan.divergence.is_divergent(edge.to) {
-            return self.excursion(&Exit::Jump(edge.clone()), None).map(drop);
+            return self.excursion(from, Some(edge)).map(drop);
         }
         let varying = self.pass_arguments(edge, true);
         self.budget.spend(varying.len())?;

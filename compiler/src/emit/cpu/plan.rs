@@ -5,13 +5,14 @@ use rustc_hash::FxHashMap;
 use crate::Result;
 use crate::ir::{Binary, BlockId, Builtin, Def, Function, Op, Value};
 use crate::limits::Budget;
-use crate::passes::{Divergence, predecessors};
+use crate::passes::{Divergence, Dominators, predecessors};
 
 /// The most operations in a value that is written out afresh at each use.
 const CHEAP_OPERATIONS: u32 = 12;
 
 pub struct Plan {
     pub divergence: Divergence,
+    pub dominators: Dominators,
     pub predecessors: Vec<Vec<BlockId>>,
     /// The operations in each value that is cheap, and 0 for the rest.
     cost: Vec<u32>,
@@ -31,6 +32,7 @@ impl Plan {
         };
         let mut plan = Self {
             divergence: Divergence::new(function, by_rows, budget)?,
+            dominators: Dominators::from_entry(function, budget)?,
             predecessors: predecessors(function),
             cost: vec![0; function.defs.len()],
             steps: function

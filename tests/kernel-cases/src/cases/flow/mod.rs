@@ -45,6 +45,28 @@ pub fn stores_before_lanes_meet(device: &dyn Device) {
     s.check(device);
 }
 
+/// Work-items leave a loop one by one, meet, and part again on their way back into it. `%use` then
+/// reads what each computed before they met. It is here for how the CPU runs a group.
+pub fn reentered_loop(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape::line(2, 40));
+    s.code(
+        "Branch %top; %top: Branch %loop
+        %loop: %round = Phi u32 0:u32 %top %next %loop %next %part %next %use
+        %sum = Phi u32 0:u32 %top %sum %loop %sum %part %more %use
+        %next = IAdd u32 %round 1:u32; %mine = IMul u32 %b %next
+        BranchConditional (ULessThan bool %next (BitwiseAnd u32 %a 3:u32)) %loop %met
+        %met: BranchConditional (GroupAny bool 2:u32 (ULessThan bool %next 4:u32)) %part %end
+        %part: BranchConditional (ULessThan bool %a %c) %use %loop
+        %use: %more = IAdd u32 %sum %mine; Branch %loop
+        %end:",
+    );
+    s.bits("CopyObject u32 %sum", |[a, b, c]| {
+        let first = (a & 3).max(1);
+        if a < c { b * (3 * first + 3) } else { 0 }
+    });
+    s.check(device);
+}
+
 /// Any block may go to any other, so most of these graphs are irreducible. `x` and `y` differ
 /// between work-items and trade places; `u` does not, until they part ways.
 pub fn unstructured_flow(device: &dyn Device) {
