@@ -82,7 +82,7 @@ impl Program {
     }
 
     fn check_calls(&self, kernel: Symbol, reached: &mut FxHashSet<Symbol>) -> Result<()> {
-        let mut pending = vec![kernel];
+        let mut pending = Vec::from_iter(reached.insert(kernel).then_some(kernel));
         while let Some(Symbol { module, id }) = pending.pop() {
             let index = self.module(module);
             for &(id, at) in &index.function(id)?.calls {

@@ -1,5 +1,6 @@
 //! What a translation says of its kernels and globals, and what it does with a module's text.
 
+use std::io::Write;
 use std::process::Command;
 
 use ferrule_compiler::ParamKind::{Image, Local, Pointer, Sampler, Value};
@@ -43,6 +44,17 @@ fn describes_a_kernel() {
             (40, Some([8, 4, 2]))
         );
     }
+}
+
+/// To look through the function once for each of its names would take minutes.
+#[test]
+fn links_many_names_for_one_long_function() {
+    const COUNT: usize = 100_000;
+    let names = (0..COUNT).map(|n| format!("EntryPoint 6 %main \"k{n}\"\n"));
+    let declarations = names.collect::<String>() + "Define %f void; %l: Return; FunctionEnd";
+    let module = kernel(&declarations, &"%x = FunctionCall void %f;".repeat(COUNT));
+    let program = Program::link([Module::parse(&module).unwrap()]).unwrap();
+    assert_eq!(program.kernel_names().count(), COUNT + 1);
 }
 
 #[test]
@@ -132,7 +144,7 @@ fn prints_and_asserts_with_text_that_stays_text() {
             .unwrap();
         let printed = String::from_utf8(output.stdout).unwrap();
         let expected = format!(
-            "{AWKWARD} -1 00ff 1.50,1.50 <file> x 100%\nfile:7: file: global id: [1,2,3], local id: [4,5,6] Assertion `file` failed."
+            "{AWKWARD} -1 00ff 1.50,1.50 <file> x 100%\nfile:7: file: global id: [1,2,3], local id: [4,5,6] Assertion `file` failed.\nended"
         );
         assert!(
             output.status.success() && printed.contains(&expected),
@@ -154,4 +166,6 @@ fn prints_and_asserts_with_text_that_stays_text() {
         &mut [Arg::Buffer(&mut [0])],
     );
     assert_eq!(status, 1);
+    // Past C's buffer, so this comes first unless the kernel's text has been flushed.
+    writeln!(std::io::stdout(), "ended").unwrap();
 }

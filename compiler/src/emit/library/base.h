@@ -19,7 +19,10 @@ struct launch { u64 groups[3], size[3], offset[3], local_bytes; u32 dimensions; 
 #define FN static inline
 #define COPY __builtin_memcpy
 #define FILL __builtin_memset
-#define PRINT __builtin_printf
+// A failed assertion aborts the process, which would lose what C has buffered.
+extern void *stdout;
+int fflush(void *);
+#define PRINT(...) ({ int printed = __builtin_printf(__VA_ARGS__); fflush(stdout); printed; })
 #define PRIVATE(variable) frame->variable[lane]
 #define IS_LOCAL(p) ((u64)(p) - (u64)static_local < (u64)frames - (u64)static_local)
 #define IS_PRIVATE(p) ((u64)(p) - (u64)frame < sizeof *frame)
