@@ -19,6 +19,8 @@ pub(crate) struct Symbol {
 pub struct Program {
     modules: Vec<Module>,
     exports: FxHashMap<String, Symbol>,
+    /// The definition of each import that has one.
+    links: FxHashMap<Symbol, Symbol>,
 }
 
 impl Program {
@@ -34,7 +36,16 @@ impl Program {
                 exports.entry(name.clone()).or_insert(Symbol { module, id });
             }
         }
-        let program = Self { modules, exports };
+        let mut links = FxHashMap::default();
+        for (module, Module(index)) in modules.iter().enumerate() {
+            let link = |(&id, name)| Some((Symbol { module, id }, *exports.get(name)?));
+            links.extend(index.imports.iter().filter_map(link));
+        }
+        let program = Self {
+            modules,
+            exports,
+            links,
+        };
 
         let (mut names, mut reached) = (FxHashSet::default(), FxHashSet::default());
         for (name, function) in program.kernels() {
@@ -72,7 +83,7 @@ impl Program {
     /// Follows an import to its definition, or gives the name that nothing defines.
     pub(crate) fn resolve(&self, symbol: Symbol) -> Result<Symbol, &str> {
         match self.module(symbol.module).imports.get(&symbol.id) {
-            Some(name) => self.exported(name).ok_or(name),
+            Some(name) => self.links.get(&symbol).copied().ok_or(name),
             None => Ok(symbol),
         }
     }

@@ -4,10 +4,10 @@ use spirv::Op;
 
 use super::types::Type;
 use super::{Lowerer, Operand, Parts, one};
-use crate::Result;
 use crate::error::bail;
 use crate::module::Inst;
 use crate::program::Symbol;
+use crate::{Result, ir};
 
 impl Lowerer<'_> {
     /// The value of something that is defined outside functions.
@@ -18,12 +18,11 @@ impl Lowerer<'_> {
         let inst = self.program.module(symbol.module).definition(symbol.id)?;
         let operand = self.nested(symbol.module, |this| this.read_constant(inst));
         let operand = operand.map_err(|error| error.within(inst))?;
-        // What did not fold is computed in the current block, and so afresh at each use.
-        let invariant = operand
-            .parts
-            .iter()
-            .all(|&part| self.b.function[part].op.is_invariant());
-        if invariant && self.builtin_of(symbol)?.is_none() {
+        // What did not fold is computed in the current block, and so afresh at each use. So is a
+        // built-in's private copy.
+        let lasts = |op: ir::Op| op.is_invariant() && !matches!(op, ir::Op::Variable(_));
+        let mut ops = operand.parts.iter().map(|&part| self.b.function[part].op);
+        if ops.all(lasts) {
             self.kernel.constants.insert(symbol, operand.clone());
         }
         Ok(operand)

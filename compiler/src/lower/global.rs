@@ -41,13 +41,14 @@ impl Lowerer<'_> {
 
     fn host_name(&self, Symbol { module, id }: Symbol) -> Result<Option<String>> {
         let index = self.program.module(module);
-        match HOST_ACCESS
-            .iter()
-            .find_map(|&kind| index.decoration_numbered(id, kind))
-        {
-            Some(inst) => Ok(Some(inst.string(3)?.0)),
-            None => Ok(index.exports.get(&id).cloned()),
-        }
+        let mut kinds = HOST_ACCESS.iter();
+        let name = match kinds.find_map(|&kind| index.decoration_numbered(id, kind)) {
+            Some(inst) => Some(inst.string(3)?.0),
+            None => index.exports.get(&id).cloned(),
+        };
+        // A decoration group can give one long name to every variable.
+        self.budget.spend(name.as_ref().map_or(0, String::len))?;
+        Ok(name)
     }
 
     pub(super) fn declaration(&mut self, inst: Inst) -> Result<Declaration> {

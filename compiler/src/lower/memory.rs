@@ -47,13 +47,19 @@ impl Lowerer<'_> {
             Op::PtrCastToGeneric => {
                 let Operand { ty, parts } = self.operand(inst.word(2)?)?;
                 if let Kind::Pointer(Some(space), _) = ty.kind {
-                    self.kernel.spaces.insert(parts[0], space);
+                    self.kernel.spaces.entry(parts[0]).or_insert(Some(space));
                 }
                 parts
             }
-            Op::GenericCastToPtr
-            | Op::PtrCastToCrossWorkgroupALTERA
-            | Op::CrossWorkgroupCastToPtrALTERA => self.operand(inst.word(2)?)?.parts,
+            Op::GenericCastToPtr => {
+                // The cast holds only in this branch, but its result is the very same value.
+                let pointer = self.scalar(inst.word(2)?)?;
+                self.kernel.spaces.entry(pointer).or_insert(None);
+                one(pointer)
+            }
+            Op::PtrCastToCrossWorkgroupALTERA | Op::CrossWorkgroupCastToPtrALTERA => {
+                self.operand(inst.word(2)?)?.parts
+            }
             Op::GenericCastToPtrExplicit => {
                 let (pointer, wanted) = (self.scalar(inst.word(2)?)?, space(inst.word(3)?)?);
                 let inside = self.points_into(pointer, wanted.unwrap_or(Space::Global));
@@ -114,7 +120,7 @@ impl Lowerer<'_> {
             (def.op == ir::Op::Offset).then(|| def.args[0])
         };
         let mut origins = std::iter::successors(Some(pointer), base).take(ORIGIN_STEPS);
-        let known = origins.find_map(|origin| self.kernel.spaces.get(&origin).copied());
+        let known = origins.find_map(|origin| *self.kernel.spaces.get(&origin)?);
         self.b.require(self.b.ty(pointer) == Ty::Ptr);
         match known {
             Some(known) => self.b.constant(Ty::Bool, (known == space).into()),

@@ -69,7 +69,7 @@ pub struct Lowerer<'p> {
 struct KernelState {
     constants: FxHashMap<Symbol, Operand>,
     /// Where generic pointers are known to point.
-    spaces: FxHashMap<Value, Space>,
+    spaces: FxHashMap<Value, Option<Space>>,
     /// The functions that are being inlined, outermost first.
     callers: Vec<Symbol>,
     local_bytes: u64,

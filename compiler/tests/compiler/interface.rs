@@ -169,3 +169,20 @@ fn prints_and_asserts_with_text_that_stays_text() {
     // Past C's buffer, so this comes first unless the kernel's text has been flushed.
     writeln!(std::io::stdout(), "ended").unwrap();
 }
+
+#[test]
+fn nothing_runs_ahead_of_the_trap_that_guards_it() {
+    let body =
+        "BranchConditional (ULessThan bool @LocalInvocationId.0 (ConvertPtrToU u64 %out)) %bad %ok
+        %bad: Unreachable
+        %ok: Store %out 1:u32";
+    let (translation, mut out) = (translate(&kernel("", body), Target::C).unwrap(), [0; 4]);
+    let (code, kernel) = (build(&translation), &translation.kernels[0]);
+    let status = execute(
+        &code,
+        kernel,
+        Shape::line(1, 8),
+        &mut [Arg::Buffer(&mut out)],
+    );
+    assert_eq!((status, out), (1, [0; 4]));
+}

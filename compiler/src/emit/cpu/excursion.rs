@@ -189,6 +189,7 @@ impl Gang<'_> {
         self.lane_exit(number, exit)?;
         for &id in &excursion.blocks {
             let block = &function.blocks[id];
+            self.budget.spend(block.params.len() + block.body.len())?;
             // Nor from before the lanes last met, and they need not pass this block again.
             let was_passed = self.plan.dominators.dominates(id, excursion.from);
             for value in block.values() {
@@ -241,7 +242,10 @@ impl Gang<'_> {
                 )
             }
             // The block that returns joins every branch, so it is never divergent.
-            Exit::Trap | Exit::Return => "return 1;".into(),
+            Exit::Trap | Exit::Return => {
+                self.open.note_trap();
+                "return 1;".into()
+            }
         };
         put!(self.open.text, "    {text}");
         self.budget.spend(text.len())

@@ -40,6 +40,11 @@ impl LaneLoop {
         self.writes |= op.has_effect() && !matches!(op, Op::StoreInterleaved(_));
     }
 
+    /// Nothing that follows a trap may come before it.
+    pub fn note_trap(&mut self) {
+        self.writes = true;
+    }
+
     pub fn is_full(&self) -> bool {
         self.operations >= FULL
     }

@@ -136,7 +136,10 @@ pub fn generic_pointers(device: &dyn Device) {
         %in_global = PtrCastToGeneric generic*u32 (Bitcast global*u32 (PtrAccessChain global*u64 %rows (IMul u64 %i 3:u64)))
         %in_private = PtrCastToGeneric generic*u32 %mine
         Store %in_local %b; Store %in_private %c; %which = UMod u32 %a 3:u32
-        %p = Select generic*u32 (IEqual bool %which 0:u32) %in_global (Select generic*u32 (IEqual bool %which 1:u32) %in_local %in_private)",
+        %p = Select generic*u32 (IEqual bool %which 0:u32) %in_global (Select generic*u32 (IEqual bool %which 1:u32) %in_local %in_private)
+        BranchConditional (INotEqual bool %which 1:u32) %met %is_local
+        %is_local: Store (PtrCastToGeneric generic*u32 (GenericCastToPtr local*u32 %p)) %b; Branch %met
+        %met:",
     );
     s.bits("Load u32 %p", |row| row[row[0] as usize % 3]);
     for (which, (space, class)) in [
