@@ -1,6 +1,7 @@
 //! `ferrule compile`.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 
 use serde_json::json;
 
@@ -44,6 +45,21 @@ fn compile_writes_a_binary_but_never_over_its_input() {
     command.command.args([&path, &path]);
     assert!(command.text(1)[1].contains("would be lost"));
     assert_eq!(fs::read(&path).unwrap(), module);
+}
+
+#[test]
+fn the_c_compiler_runs_for_a_daemon() {
+    let output = tempfile::NamedTempFile::new().unwrap();
+    let mut daemon = compile("count.spv --target c -o").with("PATH", "/absent");
+    // SAFETY: the child only sets a signal's action, which is safe after a fork.
+    unsafe {
+        daemon.command.arg(output.path()).pre_exec(|| {
+            libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+            Ok(())
+        });
+    }
+    daemon.text(0);
+    assert!(fs::read(output).unwrap().starts_with(b"\x7fELF"));
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! The system's C compiler, which makes a shared object for the processor that it runs on.
 
+use std::env;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use ur_api::backend::{Compiler, CompilerIdentity, Dialect};
@@ -54,9 +55,12 @@ impl Compiler for Cc {
     }
 }
 
+fn program_folders() -> Vec<PathBuf> {
+    [locate::listed_in("PATH"), vec!["/usr/bin".into()]].concat()
+}
+
 fn search() -> Result<PathBuf> {
-    let folders = [locate::listed_in("PATH"), vec!["/usr/bin".into()]].concat();
-    locate::first_of(&["cc", "gcc", "clang"], &folders).ok_or_else(|| {
+    locate::first_of(&["cc", "gcc", "clang"], &program_folders()).ok_or_else(|| {
         error!(
             PROGRAM_BUILD_FAILURE,
             "kernels need a C compiler: install gcc or clang, or set FERRULE_CC to the path of one"
@@ -78,16 +82,28 @@ fn run(program: &Path, source: &str, flags: &[&str]) -> io::Result<Vec<u8>> {
     let mut builder = tempfile::Builder::new();
     let folder = builder.prefix("ferrule-").permissions(private).tempdir()?;
     fs::write(folder.path().join("kernels.c"), source)?;
-    let output = Command::new(program)
+    // The compiler looks there for its assembler and its linker.
+    let path = env::join_paths(program_folders()).map_err(io::Error::other)?;
+    let log = folder.path().join("log");
+    let mut compiler = Command::new(program)
         .args(flags)
         .args(FLAGS)
         .args(["kernels.c", "-o", "kernels.so", "-lm"])
         .current_dir(&folder)
         .env("TMPDIR", folder.path())
-        .output()?;
-    if !output.status.success() {
-        let log = String::from_utf8_lossy(&output.stderr);
-        return Err(io::Error::other(format!("{}\n{log}", output.status)));
+        .env("PATH", path)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(File::create(&log)?)
+        .spawn()?;
+    // A process that ignores SIGCHLD waits for the end too, but is never told the status.
+    let failure = compiler.wait().ok().filter(|status| !status.success());
+    match (failure, fs::read(folder.path().join("kernels.so"))) {
+        (None, Ok(code)) => Ok(code),
+        _ => {
+            let how = failure.map_or("it wrote nothing".into(), |it| it.to_string());
+            let log = String::from_utf8_lossy(&fs::read(log)?).into_owned();
+            Err(io::Error::other(format!("{how}\n{log}")))
+        }
     }
-    fs::read(folder.path().join("kernels.so"))
 }

@@ -64,7 +64,8 @@ fn search() -> Result<PathBuf> {
     };
     let loaded = locate::mapped_files().into_iter();
     let beside: Vec<_> = loaded.filter_map(folder_of_runtime).collect();
-    let elsewhere = [
+    let folders = [
+        beside,
         under(
             &["ROCM_PATH", "CONDA_PREFIX"].map(listed_in).concat(),
             "lib",
@@ -72,9 +73,7 @@ fn search() -> Result<PathBuf> {
         locate::library_path(),
         vec!["/opt/rocm/lib".into()],
     ];
-    let found = locate::first_of(&NAMES, &beside);
-    let found = found.or_else(|| locate::first_of(&NAMES, &elsewhere.concat()));
-    found.ok_or_else(|| {
+    locate::first_of(&NAMES, &folders.concat()).ok_or_else(|| {
         error!(
             PROGRAM_BUILD_FAILURE,
             "SPIR-V kernels need hipRTC: install ROCm's hip-runtime-amd, \

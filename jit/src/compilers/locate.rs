@@ -79,10 +79,9 @@ pub fn python_packages() -> Vec<PathBuf> {
     [Vec::from_iter(running), listed_in("PYTHONPATH"), installed].concat()
 }
 
-/// The first of `names` that any of `folders` has.
+/// In the first of `folders` that has any of `names`, the first of those.
 pub fn first_of(names: &[&str], folders: &[PathBuf]) -> Option<PathBuf> {
-    let in_folders = |name| folders.iter().map(move |folder| folder.join(name));
-    let mut paths = names.iter().flat_map(in_folders);
+    let mut paths = (folders.iter()).flat_map(|folder| names.iter().map(|name| folder.join(name)));
     paths.find(|path| path.is_file())
 }
 
