@@ -6,7 +6,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::dist::{self, install, output};
+use crate::command::output;
+use crate::dist::{self, install};
 
 /// The specification's header, which is Intel's and so is not in this repository.
 const HEADER: &str = "unified-runtime/ur_api.h";

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
 
-use crate::dist::{self, cargo, install, output};
+use crate::command::{build, output};
+use crate::dist::{self, install};
 
 /// The libraries that the matrix loads from its own folder.
 const COMPANIONS: [&str; 2] = ["libhip_stand_in.so", "libur_adapter_example.so"];
@@ -21,14 +21,11 @@ pub struct Options {
     out: Option<PathBuf>,
 }
 
-/// One line of what cargo says as it builds.
-#[derive(Deserialize)]
-struct Message {
-    executable: Option<PathBuf>,
-}
-
 pub fn run(Options { profile, out }: Options) -> Result<PathBuf> {
-    let matrix = build_matrix(&profile)?;
+    let matrix = build(
+        &profile,
+        &["--package", "ferrule-tests", "--test", "matrix"],
+    )?;
     // It lies in `target/PROFILE/deps`.
     let target = matrix
         .ancestors()
@@ -46,21 +43,4 @@ pub fn run(Options { profile, out }: Options) -> Result<PathBuf> {
         profile,
         out: Some(out),
     })
-}
-
-fn build_matrix(profile: &str) -> Result<PathBuf> {
-    let messages = output(
-        cargo()
-            .args(["build", "--package", "ferrule-tests", "--test", "matrix"])
-            .args([
-                "--message-format=json-render-diagnostics",
-                "--profile",
-                profile,
-            ]),
-    )?;
-    let mut matrix = None;
-    for message in serde_json::Deserializer::from_slice(&messages).into_iter::<Message>() {
-        matrix = message?.executable.or(matrix);
-    }
-    matrix.context("cargo built no matrix")
 }

@@ -3,11 +3,13 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{self, Command, Stdio};
+use std::process::{self, Command};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use regex_lite::Regex;
 use serde::Deserialize;
+
+use crate::command::{build, cargo, output};
 
 /// Programs linked against Intel's loader ask for this version of each symbol.
 const VERSION_SCRIPT: &str = "LIBUR_LOADER_0.12 { global: ur*; local: *; };\n";
@@ -74,38 +76,28 @@ pub fn run(Options { profile, out }: Options) -> Result<PathBuf> {
     let listing = output(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
     let metadata: Metadata = serde_json::from_slice(&listing)?;
     let out = out.unwrap_or_else(|| metadata.target_directory.join("dist"));
-    let built = metadata
-        .target_directory
-        .join(if profile == "dev" { "debug" } else { &profile });
 
-    let mut build = cargo();
-    build.args(["build", "--profile", &profile]);
+    let mut packages = Vec::new();
     let mut binaries = Vec::new();
     for package in &metadata.packages {
         if let Some(binary) = package.shipped_binary(&root) {
-            build.args(["--package", &package.name]);
+            packages.extend(["--package", &package.name]);
             binaries.push(binary);
         }
     }
-    output(&mut build)?;
+    let command = build(&profile, &packages)?;
     for (file, place) in &binaries {
         let mut strip = Command::new("strip");
-        strip.arg(built.join(file));
+        strip.arg(command.with_file_name(file));
         install(&out.join(place), |to| output(strip.arg("-o").arg(to)))?;
     }
 
     // On its own, or the command's built-in adapters would be linked into the library too.
-    output(cargo().args([
-        "build",
-        "--profile",
-        &profile,
-        "--package",
-        "ferrule-loader-c",
-    ]))?;
-    let script = built.join("libur_loader.map");
+    let archive = build(&profile, &["--package", "ferrule-loader-c"])?;
+    let script = archive.with_file_name("libur_loader.map");
     install(&script, |to| Ok(fs::write(to, VERSION_SCRIPT)?))?;
     let loader = out.join("lib").join(LOADER);
-    install(&loader, |to| link_loader(&built, &script, to))?;
+    install(&loader, |to| link_loader(&archive, &script, to))?;
     install(&out.join("lib/libur_loader.so"), |to| {
         Ok(symlink(LOADER, to)?)
     })?;
@@ -160,7 +152,7 @@ impl Package {
 }
 
 /// rustc gives a cdylib a version script of its own, which would override ours.
-fn link_loader(built: &Path, script: &Path, to: &Path) -> Result<Vec<u8>> {
+fn link_loader(archive: &Path, script: &Path, to: &Path) -> Result<Vec<u8>> {
     output(
         Command::new("cc")
             .args([
@@ -172,7 +164,7 @@ fn link_loader(built: &Path, script: &Path, to: &Path) -> Result<Vec<u8>> {
             .args(["-Xlinker", "--version-script", "-Xlinker"])
             .arg(script)
             .arg("-Wl,--whole-archive")
-            .arg(built.join("libur_loader.a"))
+            .arg(archive)
             .args(["-Wl,--no-whole-archive", "-lpthread", "-ldl", "-lm", "-o"])
             .arg(to),
     )
@@ -187,17 +179,4 @@ pub fn install<T>(path: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result
         Ok(fs::rename(&partial, path)?)
     };
     replace().with_context(|| format!("writing {}", path.display()))
-}
-
-pub fn cargo() -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(crate::workspace_root());
-    cargo
-}
-
-pub fn output(command: &mut Command) -> Result<Vec<u8>> {
-    let output = command.stderr(Stdio::inherit()).output();
-    let output = output.with_context(|| format!("starting {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed");
-    Ok(output.stdout)
 }

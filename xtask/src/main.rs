@@ -3,6 +3,7 @@
 mod archive;
 mod bundle;
 mod codegen;
+mod command;
 mod dist;
 
 use std::path::{Path, PathBuf};
