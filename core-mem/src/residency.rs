@@ -36,8 +36,8 @@ impl Residency {
             missing.extend(self.fresh[replica].gaps(&range));
         }
         let mut stale = Vec::new();
-        for (source, fresh) in self.fresh.iter().enumerate() {
-            let found: Vec<_> = missing.intersection(fresh).collect();
+        for source in 0..self.fresh.len() {
+            let found = self.fresh_within(source, missing.iter().cloned());
             found.iter().for_each(|range| missing.remove(range.clone()));
             let spans = region::gather(found).into_iter();
             stale.extend(spans.map(|span| Stale { source, span }));
@@ -63,6 +63,26 @@ impl Residency {
         }
     }
 
+    /// Notes that `replica` may have changed whatever part of `span` it has.
+    pub fn may_have_written(&mut self, replica: usize, span: &Span) {
+        for span in region::gather(self.fresh_within(replica, region::ranges(span))) {
+            self.written(replica, &span);
+        }
+    }
+
+    /// `RangeSet::intersection` would walk the whole set, however little is asked about.
+    fn fresh_within(
+        &self,
+        replica: usize,
+        ranges: impl Iterator<Item = Range<usize>>,
+    ) -> Vec<Range<usize>> {
+        let within = |Range { start, end }| {
+            let runs = self.fresh[replica].overlapping(start..end);
+            runs.map(move |run| run.start.max(start)..run.end.min(end))
+        };
+        ranges.flat_map(within).collect()
+    }
+
     fn covers(&self, replica: usize, range: &Range<usize>) -> bool {
         let run = self.fresh[replica].get(&range.start);
         range.is_empty() || run.is_some_and(|run| run.end >= range.end)
@@ -76,6 +96,17 @@ mod tests {
 
     use super::*;
     use crate::testing::{LARGEST_END, seeded, span};
+
+    /// To walk the earlier runs for each would take minutes.
+    #[test]
+    fn finds_each_of_many_runs() {
+        let byte = |run: usize| Span::line(2 * run, 1);
+        let mut residency = Residency::new(2);
+        (0..300_000).for_each(|run| residency.written(1, &byte(run)));
+        for span in (0..300_000).rev().map(byte) {
+            assert_eq!(residency.stale(0, &span), [Stale { source: 1, span }]);
+        }
+    }
 
     proptest! {
         #![proptest_config(seeded())]

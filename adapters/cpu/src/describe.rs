@@ -1,31 +1,12 @@
 //! What Linux says of this machine.
 
-use std::{env, fs, io, mem, process};
+use std::{env, fs};
 
 use ferrule_jit::cpu::{MAX_GROUP_SIZE, SUB_GROUP_SIZE};
 use ur_api::backend::{ComputeLimits, Description, MemoryLimits, TransferTraits};
-use ur_api::{HostPtrPolicy, Owner, Result, ensure, ur};
+use ur_api::{HostPtrPolicy, Owner, ur};
 
 const CACHE_LINE: usize = 64;
-
-/// The cores that the process may run on, whatever the calling thread is pinned to.
-pub fn usable_cores() -> Result<Vec<usize>> {
-    // SAFETY: a zeroed set is valid, the kernel writes only within it, and no index is past it.
-    unsafe {
-        let mut set: libc::cpu_set_t = mem::zeroed();
-        let status =
-            libc::sched_getaffinity(process::id() as libc::pid_t, size_of_val(&set), &mut set);
-        ensure!(
-            status == 0,
-            DEVICE_NOT_FOUND,
-            "reading the CPU affinity: {}",
-            io::Error::last_os_error()
-        );
-        Ok((0..libc::CPU_SETSIZE as usize)
-            .filter(|core| libc::CPU_ISSET(*core, &set))
-            .collect())
-    }
-}
 
 /// Everything but the number of compute units.
 pub fn host() -> Description {

@@ -16,12 +16,12 @@ use std::ops::Range;
 use std::os::fd::FromRawFd;
 use std::sync::Arc;
 
-use core_mem::host::{Pages, Team};
+use core_mem::host::{self, Pages, Team};
 use ur_api::backend::{
     Backend, Block, Compiler, Description, Device, MemoryKind, Place, Program, Stream, StreamRole,
     VirtualMemory,
 };
-use ur_api::{Result, bail};
+use ur_api::{Result, bail, error};
 
 use program::CpuProgram;
 use stream::CpuStream;
@@ -39,7 +39,9 @@ impl Backend for Cpu {
     const NAME: &str = "cpu";
 
     fn open() -> Vec<Result<Arc<dyn Device>>> {
-        vec![describe::usable_cores().map(|cores| Self::on(cores, describe::host()))]
+        let cores = host::process_cores()
+            .map_err(|cause| error!(DEVICE_NOT_FOUND, "reading the CPU affinity: {cause}"));
+        vec![cores.map(|cores| Self::on(cores, describe::host()))]
     }
 }
 

@@ -1,5 +1,6 @@
 //! Memory work that the host's own cores do.
 
+mod cores;
 mod pages;
 mod pattern;
 mod stores;
@@ -7,6 +8,7 @@ mod team;
 
 use ur_api::backend::Region;
 
+pub use cores::process_cores;
 pub use pages::{PAGE, Pages, is_mapped, is_writable};
 pub use pattern::{Tile, shortest_period};
 pub use stores::{Stores, copy_region};

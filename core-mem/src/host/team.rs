@@ -11,6 +11,8 @@ use std::{hint, mem};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::cores::{keep_to, thread_cores};
+
 type Work<'a> = &'a (dyn Fn(bool) + Sync);
 
 /// Threads that start on first use, spin briefly between jobs, and then sleep.
@@ -21,7 +23,7 @@ pub struct Team {
 struct Shared {
     size: usize,
     spin: Duration,
-    /// The cores that helpers keep to; empty for those of the thread that starts them.
+    /// Helpers keep to these, since the thread that starts them may be pinned to one.
     cores: Vec<usize>,
     /// Whether `State::seats` has any, for spinning on without the lock.
     has_seats: AtomicBool,
@@ -45,8 +47,12 @@ struct Job {
 }
 
 impl Team {
-    /// A team of `size` threads, counting whichever one calls [`Self::run`].
-    pub fn new(size: usize, spin: Duration, cores: Vec<usize>) -> Self {
+    /// A team of `size` threads, counting whichever one calls [`Self::run`]. With no `cores`, it
+    /// has those of this thread.
+    pub fn new(size: usize, spin: Duration, mut cores: Vec<usize>) -> Self {
+        if cores.is_empty() {
+            cores = thread_cores().unwrap_or_default();
+        }
         let shared = Shared {
             size,
             spin,
@@ -182,24 +188,28 @@ impl Shared {
     }
 }
 
-fn keep_to(cores: &[usize]) {
-    if cores.is_empty() {
-        return;
-    }
-    // SAFETY: a zeroed set is empty, and the call reads only the set. If the kernel refuses, the
-    // thread keeps the affinity that it has.
-    unsafe {
-        let mut set: libc::cpu_set_t = mem::zeroed();
-        cores.iter().for_each(|core| libc::CPU_SET(*core, &mut set));
-        libc::sched_setaffinity(0, size_of_val(&set), &set);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::Barrier;
 
     use super::*;
+
+    #[test]
+    fn helpers_are_not_pinned_with_the_thread_that_first_needs_them() {
+        let (team, all) = (
+            Team::new(2, Duration::ZERO, Vec::new()),
+            thread_cores().unwrap(),
+        );
+        let both = Barrier::new(2);
+        let pinned = || {
+            keep_to(&all[..1]);
+            team.run(2, &|leads| {
+                both.wait();
+                assert!(leads || thread_cores().unwrap() == all);
+            });
+        };
+        thread::scope(|scope| drop(scope.spawn(pinned)));
+    }
 
     #[test]
     fn every_thread_takes_part_again_after_sleeping_and_after_a_panic() {

@@ -84,14 +84,18 @@ impl Layout {
         Ok(layout)
     }
 
-    /// From the first pixel to the last.
-    pub fn bytes(&self) -> usize {
+    /// Every pixel, and none of the padding.
+    pub fn whole(&self) -> Span {
         Span {
             start: 0,
             extent: self.extent(self.size),
             pitch: self.pitch,
         }
-        .span()
+    }
+
+    /// From the first pixel to the last.
+    pub fn bytes(&self) -> usize {
+        self.whole().span()
     }
 
     pub fn has_slices(&self) -> bool {

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-const PAGE: usize = 4096;
+use crate::host::PAGE;
+
 /// A leaf has a bit for each page of 64 GiB.
 const LEAF_PAGES: usize = 1 << 24;
 /// Enough for 48 bits. No ordinary host pointer lies beyond.

@@ -92,14 +92,7 @@ impl Pool {
         let size = size.next_multiple_of(ALIGNMENT);
         let room = size + (alignment - ALIGNMENT);
         if room > LARGEST_CARVED || size > self.limits.largest_pooled {
-            let block = self.obtain(kind, room, room, room + room / 4)?;
-            let start = aligned(block.start, alignment);
-            self.state.lock().usage.used.raise(size);
-            return Ok(Piece {
-                start,
-                size,
-                block: Some(block),
-            });
+            return self.allocate_large(kind, size, alignment);
         }
 
         let mut state = self.state.lock();
@@ -214,6 +207,22 @@ impl Pool {
             || [&state.device, &state.host, &state.shared]
                 .iter()
                 .any(|it| it.has_gap_at(address))
+    }
+
+    /// In a block of its own or, if memory has run out, in a slab's gap.
+    fn allocate_large(&self, kind: MemoryKind, size: usize, alignment: usize) -> Result<Piece> {
+        let room = size + (alignment - ALIGNMENT);
+        let obtained = self.obtain(kind, room, room, room + room / 4);
+        let mut state = self.state.lock();
+        let (start, block) = match obtained {
+            Ok(block) => (aligned(block.start, alignment), Some(block)),
+            Err(error) if error.is_out_of_memory() && size <= self.limits.largest_pooled => {
+                (state.slabs(kind).carve(size, alignment).ok_or(error)?, None)
+            }
+            Err(error) => return Err(error),
+        };
+        state.usage.used.raise(size);
+        Ok(Piece { start, size, block })
     }
 
     /// A cached block of `least..=most` bytes, or else a new one: of `wanted` bytes if possible.
@@ -392,6 +401,20 @@ mod tests {
             }
             assert_eq!([pool.usage().blocks, device.bytes_held()], [0, 0]);
         });
+    }
+
+    #[test]
+    fn a_large_piece_takes_a_gap_when_memory_runs_out() {
+        let device = FakeDevice::with_memory(256 * MIB);
+        let pool = Pool::new(device.clone(), Limits::caching(0), Arc::default());
+        let allocate = |size| pool.allocate(MemoryKind::Device, size * MIB, 0).unwrap();
+        let small = [32; 5].map(allocate);
+        assert_eq!(device.bytes_held(), 256 * MIB);
+        for piece in small.into_iter().chain([allocate(96)]) {
+            // SAFETY: no command uses it.
+            unsafe { pool.free(piece) }.unwrap();
+        }
+        assert_eq!(device.bytes_held(), 0);
     }
 
     #[test]
