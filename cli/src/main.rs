@@ -30,7 +30,8 @@ trait Report: Display + Serialize {
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let mut arguments = Arguments::parse();
+    arguments.adapters.retain(|name| !name.is_empty());
     dispatch(&arguments).unwrap_or_else(|error| {
         tell(format_args!("{error:#}"));
         if arguments.json {
@@ -47,7 +48,7 @@ fn dispatch(arguments: &Arguments) -> Result<ExitCode> {
         Command::Info => print(&info::run(&loader()?), arguments.json),
         Command::Check => print(&check::run(&loader()?)?, arguments.json),
         Command::Bench(options) => match bench::redraw(options) {
-            Some(drawn) => drawn.map(|()| ExitCode::SUCCESS),
+            Some(drawn) => print(&drawn?, arguments.json),
             None => print(&bench::run(&loader()?, options)?, arguments.json),
         },
         Command::Compile(options) => print(&compile::run(options)?, arguments.json),

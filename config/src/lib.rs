@@ -7,16 +7,16 @@ mod adapter;
 mod error;
 mod file;
 mod locate;
-mod once;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 pub use adapter::{AdapterConfig, PolicyOverride, Tuning};
 pub use error::ConfigError;
 pub use locate::own_folder;
-pub use once::is_news;
 
 const BUILT_IN: &str = include_str!("../../adapters.toml");
 
@@ -70,6 +70,19 @@ impl Config {
     /// Every adapter that has a section, by name.
     pub fn adapters(&self) -> impl Iterator<Item = (&str, &AdapterConfig)> {
         self.adapters.iter().map(|(name, it)| (name.as_str(), it))
+    }
+
+    /// The same names, from the highest priority down.
+    pub fn by_priority(&self) -> Vec<&str> {
+        let mut sections: Vec<_> = self.adapters().collect();
+        sections.sort_by_key(|(_, section)| Reverse(section.priority));
+        sections.into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// Whether the user has named a library for the adapter, other than the built-in copy does.
+    pub fn has_other_library(&self, name: &str) -> bool {
+        static USUAL: LazyLock<Config> = LazyLock::new(Config::default);
+        self.adapter(name).library != USUAL.adapter(name).library
     }
 
     /// The names in `FERRULE_ADAPTERS`, in its order. None means every adapter.

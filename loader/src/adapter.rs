@@ -2,11 +2,11 @@
 
 use std::ptr::null_mut;
 
-use ur_api::ext;
 use ur_api::ur::{AdapterHandle, AdapterInfo, Status, Tables};
+use ur_api::{Error, ext, query};
 
+use crate::Outcome;
 use crate::forward::{self, tables_of};
-use crate::{Outcome, query};
 
 /// The loader's own reference to an adapter.
 pub struct Adapter {
@@ -45,11 +45,12 @@ impl Adapter {
             .map_err(|_| Outcome::Failed("its handles do not point at its tables".into()))?;
         // SAFETY: as above.
         let own_name = query::text(|room, value, size| unsafe {
-            forward::urAdapterGetInfo(handle, ext::ADAPTER_INFO_NAME, room, value, size)
+            let name = ext::ADAPTER_INFO_NAME;
+            answered(forward::urAdapterGetInfo(handle, name, room, value, size))
         });
         Ok(Self {
-            is_foreign: own_name.is_none(),
-            name: own_name.unwrap_or_else(|| name.to_owned()),
+            is_foreign: own_name.is_err(),
+            name: own_name.unwrap_or_else(|_| name.to_owned()),
             handle,
             tables,
         })
@@ -84,5 +85,16 @@ impl Drop for Adapter {
         self.tell(ext::ADAPTER_INFO_LIST_LEAKS);
         // SAFETY: this is the reference that `start` took.
         unsafe { forward::urAdapterRelease(self.handle) };
+    }
+}
+
+/// The outcome of a call that the loader makes on its own account.
+pub fn answered(status: Status) -> ur_api::Result<()> {
+    match status {
+        Status::SUCCESS => Ok(()),
+        _ => Err(Error::new(
+            status,
+            format!("the adapter answered {status:?}"),
+        )),
     }
 }

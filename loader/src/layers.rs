@@ -16,7 +16,7 @@ pub const AVAILABLE: [&str; 3] = [
 
 /// Whether `UR_ENABLE_LAYERS` asks for validation. The layers that we lack are reported.
 pub fn validation_in_environment() -> bool {
-    let (present, absent): (Vec<_>, Vec<_>) = variable::list("UR_ENABLE_LAYERS")
+    let (present, absent): (Vec<_>, Vec<_>) = variable::split("UR_ENABLE_LAYERS", b",;")
         .into_iter()
         .partition(|name| AVAILABLE.iter().any(|layer| name == layer));
     for name in absent {

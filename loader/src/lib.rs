@@ -15,7 +15,6 @@ mod extension;
 mod forward;
 mod layers;
 mod loader_config;
-mod query;
 mod report;
 mod selector;
 mod session;

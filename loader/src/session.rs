@@ -31,11 +31,7 @@ impl Session {
     }
 
     fn start(options: Options) -> Self {
-        let loaded = Config::load().inspect_err(|error| {
-            if ferrule_config::is_news(&error.to_string()) {
-                log::error!("{error}");
-            }
-        });
+        let loaded = Config::load().inspect_err(|error| log::error_once(error));
         let config = loaded
             .clone()
             .unwrap_or_else(|_| Config::default().with_selection());

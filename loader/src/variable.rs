@@ -6,8 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 
 /// The items of a comma-separated list, each of which may be in quotes.
 pub fn list(name: &str) -> Vec<OsString> {
+    split(name, b",")
+}
+
+/// The same, with any of `separators`.
+pub fn split(name: &str, separators: &[u8]) -> Vec<OsString> {
     let value = env::var_os(name).unwrap_or_default();
-    let items = value.as_bytes().split(|&byte| byte == b',');
+    let items = value.as_bytes().split(|byte| separators.contains(byte));
     items
         .map(|item| match item.trim_ascii() {
             [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] => inner,

@@ -99,7 +99,7 @@ impl<'a> CommandBuffer<'a> {
             let current = recording.take().filter(|it| it.epochs == bound.epochs());
             let current = current.map_or_else(|| record(queue, commands, bound), Ok)?;
             // SAFETY: it was recorded over the very memory that is bound now.
-            unsafe { encoder.replay(queue.handle(), recording.insert(current).handle.0) }
+            unsafe { encoder.replay(queue.handle(), recording.insert(current).handle.get()) }
         })
     }
 
@@ -128,12 +128,12 @@ fn record(queue: &Queue, commands: &[Command], bound: &Bound<'_>) -> Result<Reco
             urCommandBufferCreateExp(context.handle(), device, &desc)
         )
     }?;
-    let mut encoder = Encoder::new(context, Sink::Recording(handle.0), Vec::new());
+    let mut encoder = Encoder::new(context, Sink::Recording(handle.get()), Vec::new());
     commands
         .iter()
         .try_for_each(|command| command.encode(&mut encoder, bound))?;
     // SAFETY: the handle is live.
-    unsafe { call!(context.adapter(), urCommandBufferFinalizeExp(handle.0)) }?;
+    unsafe { call!(context.adapter(), urCommandBufferFinalizeExp(handle.get())) }?;
     Ok(Recording {
         handle,
         epochs: bound.epochs(),

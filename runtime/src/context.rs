@@ -5,7 +5,7 @@ use ferrule_client::{Owned, call, create};
 use ur_api::{Owner, ur};
 
 use crate::error::bytes_in;
-use crate::memory::{Hold, Memory, Resident, UsmBlock};
+use crate::memory::{Hold, Memory, Resident, UsmBlock, with_room};
 use crate::{Buffer, Device, Error, Pod, Result};
 
 /// Devices of one adapter that share programs and USM. Clones are the same context.
@@ -51,7 +51,8 @@ impl Context {
             )
         }?;
         // SAFETY: the device is the context's.
-        let errand = |&device| unsafe { create!(adapter, urQueueCreate(handle.0, device, null())) };
+        let errand =
+            |&device| unsafe { create!(adapter, urQueueCreate(handle.get(), device, null())) };
         Ok(Self(Arc::new(Inner {
             devices: devices.to_vec(),
             errands: handles.iter().map(errand).collect::<Result<_, _>>()?,
@@ -102,7 +103,7 @@ impl Context {
             null_mut(),
         );
         // SAFETY: the handles are live, and the device is the context's.
-        unsafe {
+        with_room(|| unsafe {
             match usm {
                 Usm::Host => call!(
                     adapter,
@@ -117,7 +118,7 @@ impl Context {
                     urUSMSharedAlloc(context, on.handle(), &desc, pool, size, &mut start)
                 ),
             }
-        }?;
+        })?;
         let hold = Hold::Usm(UsmBlock {
             context: self.clone(),
             address: start as usize,
@@ -129,7 +130,7 @@ impl Context {
     }
 
     pub(crate) fn handle(&self) -> ur::ContextHandle {
-        self.0.handle.0
+        self.0.handle.get()
     }
 
     pub(crate) fn adapter(&self) -> ur::AdapterHandle {
@@ -137,13 +138,13 @@ impl Context {
     }
 
     pub(crate) fn errands(&self) -> ur::QueueHandle {
-        self.0.errands[0].0
+        self.0.errands[0].get()
     }
 
     pub(crate) fn errands_on(&self, device: Device) -> Result<ur::QueueHandle> {
         let index = self.devices().iter().position(|it| *it == device);
         let index = index.ok_or(Error::ForeignContext { what: "device" })?;
-        Ok(self.0.errands[index].0)
+        Ok(self.0.errands[index].get())
     }
 
     pub(crate) fn check_is(&self, other: &Self, what: &'static str) -> Result<()> {

@@ -1,7 +1,7 @@
 use std::sync::LazyLock;
 use std::{fmt, ptr};
 
-use ferrule_client::{discover, query};
+use ferrule_client::discover;
 use ur_api::ur::{self, DeviceInfo};
 use ur_api::{HostPtrPolicy, ext};
 
@@ -53,7 +53,7 @@ impl Device {
 
     /// The adapter's work for this device so far. Only Ferrule's adapters count it.
     pub fn counters(self) -> Result<Counters> {
-        let count = |name| query::value(self.0.device.info(name));
+        let count = |name| self.0.device.value(name);
         Ok(Counters {
             shadows_made: count(ext::DEVICE_INFO_SHADOWS_MADE)?,
             write_backs: count(ext::DEVICE_INFO_WRITE_BACKS)?,
@@ -86,13 +86,13 @@ fn discover() -> Result<Vec<Description>> {
     let mut devices = Vec::new();
     for adapter in &*discover::adapters()?.leak() {
         for device in adapter.devices()? {
-            let alignment_bits: u32 = query::value(device.info(DeviceInfo::MEM_BASE_ADDR_ALIGN))?;
+            let alignment_bits: u32 = device.value(DeviceInfo::MEM_BASE_ADDR_ALIGN)?;
             devices.push(Description {
                 adapter: adapter.handle(),
                 policy: device.policy()?,
                 sub_buffer_alignment: (alignment_bits as usize / 8).max(1),
-                adapter_name: query::text(adapter.info(ext::ADAPTER_INFO_NAME))?,
-                name: query::text(device.info(DeviceInfo::NAME))?,
+                adapter_name: adapter.text(ext::ADAPTER_INFO_NAME)?,
+                name: device.text(DeviceInfo::NAME)?,
                 device,
             });
         }

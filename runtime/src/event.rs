@@ -3,8 +3,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll, Waker};
 
-use ferrule_client::{Owned, call, query};
+use ferrule_client::{Owned, call};
 use parking_lot::Mutex;
+use ur_api::query;
 use ur_api::ur;
 
 use crate::{Context, Result};
@@ -43,7 +44,7 @@ impl Event {
     }
 
     pub(crate) fn handle(&self) -> ur::EventHandle {
-        self.0.0.0
+        self.0.0.get()
     }
 
     pub(crate) fn context(&self) -> &Context {

@@ -171,7 +171,7 @@ impl Launch {
                         };
                         let part = sub_buffer(encoder.context, object, operand, flags)?;
                         value.mem_obj_tuple = ur::ExpKernelArgMemObjTuple {
-                            h_mem: part.0,
+                            h_mem: part.get(),
                             flags,
                         };
                         sub_buffers.push(part);

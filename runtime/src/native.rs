@@ -1,5 +1,6 @@
 use core_mem::region::Span;
-use ferrule_client::{call, create, query};
+use ferrule_client::{call, create};
+use ur_api::query;
 use ur_api::ur;
 
 use crate::encoder::Place;
@@ -53,13 +54,14 @@ impl<T: Pod> Buffer<'static, T> {
         let capacity = query::value(|room, value, size| unsafe {
             call!(
                 adapter,
-                urMemGetInfo(object.0, ur::MemInfo::SIZE, room, value, size)
+                urMemGetInfo(object.get(), ur::MemInfo::SIZE, room, value, size)
             )
         })?;
         check_within(0..size, capacity)?;
         let borrowed = ownership == Ownership::Borrowed;
         if !borrowed {
-            object.release(adapter)?;
+            // SAFETY: the context keeps its adapter.
+            unsafe { object.release(adapter) }?;
             object = wrap(true)?;
         }
         let resident = Resident::new(

@@ -1,10 +1,11 @@
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use ferrule_client::{Failure, Owned, call, create, query};
+use ferrule_client::{Failure, Owned, call, create};
 use parking_lot::Mutex;
+use ur_api::query;
 use ur_api::ur;
 
 use crate::memory::{Hold, Memory, Resident};
@@ -16,10 +17,10 @@ pub struct Program(Arc<Inner>);
 
 #[derive(Debug)]
 struct Inner {
-    handle: Owned<ur::ProgramHandle>,
+    /// By device and address, so that all views of a global, at any time, are ordered.
+    globals: Mutex<HashMap<(ur::DeviceHandle, usize), Arc<Memory>>>,
+    handle: Arc<Owned<ur::ProgramHandle>>,
     context: Context,
-    /// By device and address, so that all views of a global are ordered against each other.
-    globals: Mutex<HashMap<(ur::DeviceHandle, usize), Weak<Memory>>>,
 }
 
 /// An entry point of a [`Program`].
@@ -75,7 +76,7 @@ impl Program {
         let handle = unsafe {
             create!(
                 self.0.context.adapter(),
-                urKernelCreate(self.0.handle.0, name.as_ptr())
+                urKernelCreate(self.0.handle.get(), name.as_ptr())
             )
         }?;
         Ok(Kernel(Arc::new((handle, self.clone()))))
@@ -100,7 +101,7 @@ impl Program {
                 context.adapter(),
                 urProgramGetGlobalVariablePointer(
                     device.handle(),
-                    handle.0,
+                    handle.get(),
                     name.as_ptr(),
                     &mut size,
                     &mut start
@@ -108,33 +109,37 @@ impl Program {
             )
         }?;
         let (address, mut globals) = (start as usize, globals.lock());
-        let known = globals.entry((device.handle(), address)).or_default();
-        let open = known
-            .upgrade()
-            .filter(|memory| memory.lock().check_open().is_ok());
-        let memory = open.unwrap_or_else(|| {
+        let key = (device.handle(), address);
+        let open = globals
+            .get(&key)
+            .filter(|it| it.lock().check_open().is_ok());
+        let memory = open.cloned().unwrap_or_else(|| {
             let hold = Hold::Global {
                 address,
-                _program: self.clone(),
+                _program: handle.clone(),
             };
             Memory::fixed(size, Resident::new(context, errands, hold), None)
         });
-        *known = Arc::downgrade(&memory);
+        globals.insert(key, memory.clone());
         Buffer::<u8>::whole(memory).cast()
     }
 
     fn build(context: &Context, handle: Owned<ur::ProgramHandle>) -> Result<Self> {
         let (adapter, device) = (context.adapter(), context.devices()[0].handle());
         // SAFETY: the handles are live.
-        let mut built =
-            unsafe { call!(adapter, urProgramBuild(context.handle(), handle.0, null())) };
+        let mut built = unsafe {
+            call!(
+                adapter,
+                urProgramBuild(context.handle(), handle.get(), null())
+            )
+        };
         if let Err(Failure { message, .. }) = &mut built {
             // SAFETY: as above, and a query passes as much room as it says.
             let log = query::text(|room, value, size| unsafe {
                 call!(
                     adapter,
                     urProgramGetBuildInfo(
-                        handle.0,
+                        handle.get(),
                         device,
                         ur::ProgramBuildInfo::LOG,
                         room,
@@ -149,7 +154,7 @@ impl Program {
         }
         built?;
         Ok(Self(Arc::new(Inner {
-            handle,
+            handle: Arc::new(handle),
             context: context.clone(),
             globals: Mutex::default(),
         })))
@@ -158,7 +163,7 @@ impl Program {
 
 impl Kernel {
     pub(crate) fn handle(&self) -> ur::KernelHandle {
-        self.0.0.0
+        self.0.0.get()
     }
 
     pub(crate) fn context(&self) -> &Context {

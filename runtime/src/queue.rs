@@ -127,7 +127,7 @@ impl Queue {
     }
 
     pub(crate) fn handle(&self) -> ur::QueueHandle {
-        self.handle.0
+        self.handle.get()
     }
 
     /// This queue, unless the memory cannot come to it.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ferrule_system_tests::{isolated, run, venv};
+use ferrule_system_tests::{dist, isolated, run, venv};
 
 use crate::machine::{Machine, adapters, rows};
 
@@ -94,6 +94,12 @@ fn the_search_path_comes_before_the_systems() {
     );
     let folders = format!("/nonexistent,{}", named.parent().unwrap().display());
     let output = run(probe.env("UR_ADAPTERS_SEARCH_PATH", folders));
+    assert_eq!(output.stderr.lines().count(), 1);
+    assert!(
+        output
+            .stderr
+            .contains("\"/nonexistent\", which is no folder")
+    );
     assert_eq!(rows(&output, "origin of opencl"), [named.to_str().unwrap()]);
 }
 
@@ -161,8 +167,23 @@ fn the_loader_answers_for_a_foreign_adapter() {
 }
 
 #[test]
+fn the_command_sees_every_platform_of_one_backend() {
+    let (machine, platforms) = (
+        Machine::default(),
+        "{CUDA,GPU,2},{OPENCL,GPU,2},{CUDA,GPU,3}",
+    );
+    let flags = [&format!("-DPLATFORMS={platforms}"), "-DANSWERS_ALL"];
+    let mut info = isolated(dist("bin/ferrule"));
+    info.args(["info", "--json"])
+        .env("UR_ADAPTERS_FORCE_LOAD", machine.mock("many.so", &flags));
+    assert_eq!(run(&mut info).stdout.matches("host_pointers").count(), 5);
+    let hidden = run(info.env("ONEAPI_DEVICE_SELECTOR", "cuda:3")).stdout;
+    assert!(hidden.contains("hides 4 of its devices"), "{hidden}");
+}
+
+#[test]
 fn a_layer_that_we_lack_is_reported() {
-    let layers = "UR_LAYER_FULL_VALIDATION,UR_LAYER_TRACING";
+    let layers = "UR_LAYER_BOUNDS_CHECKING;UR_LAYER_FULL_VALIDATION,UR_LAYER_TRACING";
     let output = run(Machine::default().probe("").env("UR_ENABLE_LAYERS", layers));
     assert_eq!(output.stderr.lines().count(), 1);
     assert!(output.stderr.contains(r#"names "UR_LAYER_TRACING""#));

@@ -106,6 +106,10 @@ int urDeviceRelease(object *device) { return references -= !!strchr(device->name
 int urDeviceGetInfo(object *device, uint32_t query, size_t room, void *value, size_t *size) {
   if (query == DEVICE_NAME)
     return answer(device->name, strlen(device->name) + 1, room, value, size);
+#ifdef ANSWERS_ALL
+  if (query != DEVICE_TYPE)
+    return answer(&(uint64_t){0}, room && room < 8 ? room : 8, room, value, size);
+#endif
   return query == DEVICE_TYPE ? answer(&device->kind, 4, room, value, size) : INVALID_ENUMERATION;
 }
 

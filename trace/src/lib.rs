@@ -6,6 +6,7 @@
 
 mod activity;
 pub mod log;
+mod once;
 mod output;
 mod recorder;
 mod timeline;

@@ -4,7 +4,7 @@
 //! `FERRULE_LOG` selects go to standard error, a line each. No subscriber is installed for that:
 //! it would displace the program's own, and would be gone when exit handlers log.
 
-use std::fmt::Arguments;
+use std::fmt::{Arguments, Display};
 use std::io::{self, Write};
 use std::sync::LazyLock;
 
@@ -12,6 +12,7 @@ use tracing::Level;
 use tracing::subscriber::NoSubscriber;
 use tracing_subscriber::filter::Targets;
 
+use crate::once::is_news;
 pub use crate::{log_debug as debug, log_error as error, log_info as info, log_warn as warn};
 #[doc(hidden)]
 pub use tracing;
@@ -19,11 +20,13 @@ pub use tracing;
 static FILTER: LazyLock<Targets> = LazyLock::new(|| {
     let asked = std::env::var_os("FERRULE_LOG").unwrap_or_default();
     filter(&asked.to_string_lossy()).unwrap_or_else(|| {
-        let cause = format_args!(
+        let cause = format!(
             "FERRULE_LOG is {asked:?}, not off, error, warn, info, debug, \
              or a list such as warn,ferrule_jit=debug"
         );
-        write_line(Level::ERROR, cause);
+        if is_news(&cause) {
+            write_line(Level::ERROR, format_args!("{cause}"));
+        }
         Targets::new().with_default(Level::ERROR)
     })
 });
@@ -31,11 +34,20 @@ static FILTER: LazyLock<Targets> = LazyLock::new(|| {
 /// `Targets` would take a misspelt level for a crate's name, and then hide even errors.
 fn filter(text: &str) -> Option<Targets> {
     let text = text.to_lowercase().replace(char::is_whitespace, "");
+    let text = text.replace('-', "_");
     let directives = text.split(',').filter(|directive| !directive.is_empty());
     let directives: Vec<_> = ["error"].into_iter().chain(directives).collect();
     let targets: Targets = directives.join(",").parse().ok()?;
     let is_ours = targets.iter().all(|(name, _)| name.starts_with("ferrule"));
     is_ours.then_some(targets)
+}
+
+/// For a mistake in the user's settings, which each of our libraries in the process would find.
+pub fn error_once(mistake: impl Display) {
+    let mistake = mistake.to_string();
+    if is_news(&mistake) {
+        error!("{mistake}");
+    }
 }
 
 #[doc(hidden)]
@@ -118,7 +130,7 @@ mod tests {
 
     #[test]
     fn naming_one_crate_keeps_the_errors_of_the_others() {
-        let text = "ferrule_jit = debug,";
+        let text = "ferrule-jit = debug,";
         assert_eq!(most_verbose(text, "ferrule_jit::cache"), Some(Level::DEBUG));
         assert_eq!(most_verbose(text, "ferrule_loader"), Some(Level::ERROR));
     }

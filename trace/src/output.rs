@@ -20,7 +20,8 @@ impl Output {
             return Err(io::Error::other("it is not a plain file"));
         }
         let mut options = File::options();
-        options.create(true).append(true).mode(0o644);
+        // NFS gives a shared lock only to a reader.
+        options.create(true).read(true).append(true).mode(0o644);
         Ok(Self {
             file: options.open(path)?,
             largest: LARGEST.min(process_limit()),

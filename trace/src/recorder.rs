@@ -138,5 +138,6 @@ impl<T: Default> Destination<T> {
 }
 
 fn give_up(path: &Path, cause: &io::Error) {
-    log::error!("cannot write the trace {}: {cause}", path.display());
+    let path = path.display();
+    log::error_once(format_args!("cannot write the trace {path}: {cause}"));
 }

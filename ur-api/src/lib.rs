@@ -11,6 +11,7 @@ mod generated;
 mod info;
 mod macros;
 mod policy;
+pub mod query;
 
 pub use error::{Error, Result};
 pub use info::{InfoOut, ListOut};

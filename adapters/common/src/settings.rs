@@ -20,25 +20,21 @@ static CONFIG: LazyLock<Result<Config, String>> =
 
 /// An adapter's settings, or why it must offer no device.
 pub fn of(adapter: &str) -> Result<AdapterConfig, String> {
-    let config = CONFIG.as_ref().inspect_err(|cause| complain(cause))?;
+    let config = CONFIG
+        .as_ref()
+        .inspect_err(|cause| log::error_once(cause))?;
     if !config.is_selected(adapter) {
         let known: Vec<_> = config.adapters().map(|(name, _)| name).collect();
         let is_unknown = |name: &&String| *name != adapter && !known.contains(&name.as_str());
         for name in config.selection().iter().filter(is_unknown) {
             let known = known.join(", ");
-            complain(&format!(
+            log::error_once(format_args!(
                 "FERRULE_ADAPTERS names `{name}`, but adapters.toml has {known}"
             ));
         }
         return Err("it is disabled in adapters.toml, or left out by FERRULE_ADAPTERS".into());
     }
     Ok(config.adapter(adapter))
-}
-
-fn complain(mistake: &str) {
-    if ferrule_config::is_news(mistake) {
-        log::error!("{mistake}");
-    }
 }
 
 /// Intel's loader reads the variable too, but passes nothing on.

@@ -14,6 +14,7 @@ use std::cell::LazyCell;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::value_parser;
 use glob::Pattern;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -42,7 +43,7 @@ pub struct Options {
     repeats: u16,
 
     /// Also measure bandwidth against size, and draw it here
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = PathBufValueParser::new().try_map(plot::svg_path))]
     plot: Option<PathBuf>,
 
     /// Measure nothing, and draw what an earlier `--json --plot` printed
@@ -51,7 +52,7 @@ pub struct Options {
 }
 
 /// Draws a saved run, if that is what the options ask for.
-pub fn redraw(options: &Options) -> Option<Result<()>> {
+pub fn redraw(options: &Options) -> Option<Result<plot::Drawn>> {
     Some(plot::redraw(options.from.as_ref()?, options.plot.as_ref()?))
 }
 

@@ -1,13 +1,14 @@
 //! Draws sweeps as an SVG picture: a row for each device, with its upload and its download.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use plotters::coord::Shift;
 use plotters::prelude::*;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::sweep::{Point, Sweep};
 use crate::data::{KIB, MIB};
@@ -32,8 +33,25 @@ pub fn ensure_writable(path: &Path) -> Result<()> {
     Ok(())
 }
 
+#[derive(Serialize)]
+pub struct Drawn {
+    plot: String,
+}
+
+impl fmt::Display for Drawn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "drew {}", self.plot)
+    }
+}
+
+impl crate::Report for Drawn {
+    fn is_success(&self) -> bool {
+        true
+    }
+}
+
 /// Draws the output of an earlier `bench --json --plot`.
-pub fn redraw(json: &Path, path: &Path) -> Result<()> {
+pub fn redraw(json: &Path, path: &Path) -> Result<Drawn> {
     #[derive(Deserialize)]
     struct Saved {
         sweeps: Vec<Sweep>,
@@ -44,7 +62,18 @@ pub fn redraw(json: &Path, path: &Path) -> Result<()> {
         path.canonicalize().ok() != Some(json.canonicalize()?),
         "{json:?} would be lost: draw to another file"
     );
-    write(&sweeps, path)
+    write(&sweeps, path)?;
+    Ok(Drawn {
+        plot: path.display().to_string(),
+    })
+}
+
+pub fn svg_path(path: PathBuf) -> Result<PathBuf> {
+    let is_svg = path
+        .extension()
+        .is_none_or(|it| it.eq_ignore_ascii_case("svg"));
+    ensure!(is_svg, "the plot is SVG, so end its name with .svg");
+    Ok(path)
 }
 
 pub fn write(sweeps: &[Sweep], path: &Path) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Which shared libraries the chosen adapters are. None of them is loaded.
 
-use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -14,19 +13,16 @@ const UNASKED: [&str; 3] = ["cpu", "cuda", "hip"];
 
 /// The libraries of `named`, or else of the adapters that the configuration chooses, in order.
 pub fn of(named: &[String]) -> Result<Vec<PathBuf>> {
-    let (config, usual) = (Config::load()?, Config::default());
-    let is_usual = |name: &str| config.adapter(name).library == usual.adapter(name).library;
+    let config = Config::load()?;
     let mut names = match named {
         [] => config.selection().to_vec(),
         named => named.to_vec(),
     };
     if names.is_empty() {
-        names = config
-            .adapters()
-            .filter(|(name, it)| it.enabled && (UNASKED.contains(name) || !is_usual(name)))
-            .map(|(name, _)| name.to_owned())
-            .collect();
-        names.sort_by_key(|name| Reverse(config.adapter(name).priority));
+        let is_unasked = |name: &&str| UNASKED.contains(name) || config.has_other_library(name);
+        let unasked = config.by_priority().into_iter().filter(is_unasked);
+        let enabled = unasked.filter(|name| config.adapter(name).enabled);
+        names = enabled.map(str::to_owned).collect();
     }
     ensure!(!names.is_empty(), "adapters.toml disables every adapter");
 
@@ -48,7 +44,7 @@ pub fn of(named: &[String]) -> Result<Vec<PathBuf>> {
         // A bare name would be looked for in the working directory.
         if !(path.is_absolute() && path.exists()) {
             ensure!(
-                OUR_OWN.contains(&name.as_str()) && is_usual(name),
+                OUR_OWN.contains(&name.as_str()) && !config.has_other_library(name),
                 "the library of {name}, {library:?}, was not found; give its path in adapters.toml"
             );
             path = source::build(name)?;

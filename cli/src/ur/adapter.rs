@@ -1,8 +1,6 @@
-use std::ptr::null_mut;
-
-use anyhow::{Context, Result};
-use ferrule_client::{call, discover, query};
-use ur_api::{ext, ur};
+use anyhow::Result;
+use ferrule_client::discover;
+use ur_api::ext;
 
 use super::Device;
 
@@ -14,7 +12,7 @@ pub struct Adapter {
 impl Adapter {
     /// Why the adapter has no device or left one out, if it says.
     pub fn diagnosis(&self) -> Option<String> {
-        let text = query::text(self.loaded.info(ext::ADAPTER_INFO_DIAGNOSIS));
+        let text = self.loaded.text(ext::ADAPTER_INFO_DIAGNOSIS);
         text.ok().filter(|text| !text.is_empty())
     }
 
@@ -26,28 +24,6 @@ impl Adapter {
 
     /// How many devices there would be without a selector.
     pub fn device_count(&self) -> Result<usize> {
-        let (adapter, all, mut count) = (self.loaded.handle(), ur::DeviceType::ALL, 0);
-        if let Some(&platform) = self.loaded.platforms()?.first() {
-            // SAFETY: the platform is live, and only the count is asked for.
-            unsafe {
-                call!(
-                    adapter,
-                    urDeviceGet(platform, all, 0, null_mut(), &mut count)
-                )
-            }?;
-        }
-        Ok(count as usize)
-    }
-
-    /// The backend of its native platform.
-    pub(super) fn backend(&self) -> Result<ur::Backend> {
-        let (adapter, name) = (self.loaded.handle(), ur::PlatformInfo::BACKEND);
-        let platforms = self.loaded.platforms()?;
-        let &native = platforms.first().context("the adapter has no platform")?;
-        // SAFETY: the platform is live, and a query passes as much room as it says.
-        let backend = query::value(|room, value, size| unsafe {
-            call!(adapter, urPlatformGetInfo(native, name, room, value, size))
-        })?;
-        Ok(ur::Backend(backend))
+        Ok(self.loaded.device_count()?)
     }
 }

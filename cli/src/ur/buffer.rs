@@ -28,7 +28,7 @@ impl<'a> Buffer<'a> {
         let handle = unsafe {
             create!(
                 queue.adapter,
-                urMemBufferCreate(queue.context.0, flags, host.len(), &properties)
+                urMemBufferCreate(queue.context.get(), flags, host.len(), &properties)
             )
         }?;
         Ok(Self {
@@ -39,14 +39,14 @@ impl<'a> Buffer<'a> {
     }
 
     pub fn read(&self, to: &mut [u8]) -> Result<()> {
-        let (queue, handle) = (self.queue, self.handle.0);
+        let (queue, handle) = (self.queue, self.handle.get());
         let (size, to) = (to.len(), to.as_mut_ptr().cast());
         // SAFETY: the destination is a slice, and the call blocks.
         unsafe {
             call!(
                 queue.adapter,
                 urEnqueueMemBufferRead(
-                    queue.handle.0,
+                    queue.handle.get(),
                     handle,
                     true,
                     0,
@@ -62,14 +62,14 @@ impl<'a> Buffer<'a> {
     }
 
     pub fn fill(&mut self, range: Range<usize>, pattern: &[u8]) -> Result<()> {
-        let (queue, handle) = (self.queue, self.handle.0);
+        let (queue, handle) = (self.queue, self.handle.get());
         let (length, pattern) = (pattern.len(), pattern.as_ptr().cast());
         // SAFETY: the pattern is a slice, and the adapter checks the range.
         unsafe {
             call!(
                 queue.adapter,
                 urEnqueueMemBufferFill(
-                    queue.handle.0,
+                    queue.handle.get(),
                     handle,
                     pattern,
                     length,
@@ -90,14 +90,14 @@ impl<'a> Buffer<'a> {
         range: Range<usize>,
         work: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<()> {
-        let (queue, handle) = (self.queue, self.handle.0);
+        let (queue, handle) = (self.queue, self.handle.get());
         let (flags, mut start) = (ur::MapFlags::READ | ur::MapFlags::WRITE, null_mut());
         // SAFETY: the map blocks, and its bytes are ours alone until the unmap.
         unsafe {
             call!(
                 queue.adapter,
                 urEnqueueMemBufferMap(
-                    queue.handle.0,
+                    queue.handle.get(),
                     handle,
                     true,
                     flags,
@@ -112,7 +112,7 @@ impl<'a> Buffer<'a> {
             let worked = work(slice::from_raw_parts_mut(start.cast(), range.len()));
             call!(
                 queue.adapter,
-                urEnqueueMemUnmap(queue.handle.0, handle, start, 0, null(), null_mut())
+                urEnqueueMemUnmap(queue.handle.get(), handle, start, 0, null(), null_mut())
             )?;
             worked.and(queue.finish())
         }
@@ -120,6 +120,7 @@ impl<'a> Buffer<'a> {
 
     /// Unlike dropping it, this reports a write-back that failed.
     pub fn release(self) -> Result<()> {
-        Ok(self.handle.release(self.queue.adapter)?)
+        // SAFETY: the queue borrows its adapter.
+        Ok(unsafe { self.handle.release(self.queue.adapter) }?)
     }
 }

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use bytemuck::Pod;
-use ferrule_client::{discover, query};
+use ferrule_client::discover;
 use ur_api::HostPtrPolicy;
 use ur_api::ur::{self, DeviceInfo};
 
@@ -18,27 +18,27 @@ pub struct Device<'a> {
 
 impl<'a> Device<'a> {
     pub(super) fn new(adapter: &'a Adapter, found: discover::Device<'a>) -> Result<Self> {
-        let name = query::text(found.info(DeviceInfo::NAME))?;
-        let kind = query::value(found.info(DeviceInfo::TYPE))?;
+        let name = found.text(DeviceInfo::NAME)?;
+        let kind = found.value(DeviceInfo::TYPE)?;
         Ok(Self {
             found,
             adapter,
-            backend: adapter.backend()?,
+            backend: adapter.loaded.native_backend()?.unwrap_or_default(),
             name,
             kind: ur::DeviceType(kind),
         })
     }
 
     pub fn bytes(&self, name: DeviceInfo) -> Result<Vec<u8>> {
-        Ok(query::bytes(self.found.info(name))?)
+        Ok(self.found.bytes(name)?)
     }
 
     pub fn text(&self, name: DeviceInfo) -> Result<String> {
-        Ok(query::text(self.found.info(name))?)
+        Ok(self.found.text(name)?)
     }
 
-    pub fn value<T: Pod>(&self, name: DeviceInfo) -> Result<T> {
-        Ok(query::value(self.found.info(name))?)
+    pub fn value<T: Pod + Default>(&self, name: DeviceInfo) -> Result<T> {
+        Ok(self.found.value(name)?)
     }
 
     pub fn policy(&self) -> Result<HostPtrPolicy> {

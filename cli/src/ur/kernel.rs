@@ -22,7 +22,7 @@ pub struct CommandBuffer<'a> {
 
 impl<'a> Kernel<'a> {
     pub fn new(queue: &'a Queue<'a>, binary: &CStr, name: &CStr) -> Result<Self> {
-        let (adapter, context) = (queue.adapter, queue.context.0);
+        let (adapter, context) = (queue.adapter, queue.context.get());
         let mut device = queue.device.found.handle();
         let (mut size, mut binary) = (binary.count_bytes(), binary.as_ptr().cast());
         // SAFETY: the handles are live, and a kernel keeps its program.
@@ -31,8 +31,8 @@ impl<'a> Kernel<'a> {
                 adapter,
                 urProgramCreateWithBinary(context, 1, &mut device, &mut size, &mut binary, null())
             )?;
-            call!(adapter, urProgramBuild(context, program.0, null()))?;
-            create!(adapter, urKernelCreate(program.0, name.as_ptr()))?
+            call!(adapter, urProgramBuild(context, program.get(), null()))?;
+            create!(adapter, urKernelCreate(program.get(), name.as_ptr()))?
         };
         Ok(Self { queue, handle })
     }
@@ -45,8 +45,8 @@ impl Launcher for Kernel<'_> {
             call!(
                 self.queue.adapter,
                 urEnqueueKernelLaunchWithArgsExp(
-                    self.queue.handle.0,
-                    self.handle.0,
+                    self.queue.handle.get(),
+                    self.handle.get(),
                     1,
                     null(),
                     &1,
@@ -71,7 +71,7 @@ impl<'a> CommandBuffer<'a> {
             is_in_order: 1,
             ..Default::default()
         };
-        let (context, device) = (queue.context.0, queue.device.found.handle());
+        let (context, device) = (queue.context.get(), queue.device.found.handle());
         // SAFETY: the handles are live.
         let handle = unsafe {
             create!(
@@ -82,7 +82,12 @@ impl<'a> CommandBuffer<'a> {
         let buffer = Self { queue, handle };
         append(&buffer)?;
         // SAFETY: as above.
-        unsafe { call!(queue.adapter, urCommandBufferFinalizeExp(buffer.handle.0)) }?;
+        unsafe {
+            call!(
+                queue.adapter,
+                urCommandBufferFinalizeExp(buffer.handle.get())
+            )
+        }?;
         Ok(buffer)
     }
 
@@ -95,7 +100,7 @@ impl<'a> CommandBuffer<'a> {
             call!(
                 self.queue.adapter,
                 urCommandBufferAppendUSMFillExp(
-                    self.handle.0,
+                    self.handle.get(),
                     to.cast(),
                     pattern,
                     1,
@@ -121,8 +126,8 @@ impl<'a> CommandBuffer<'a> {
             call!(
                 self.queue.adapter,
                 urCommandBufferAppendKernelLaunchWithArgsExp(
-                    self.handle.0,
-                    kernel.handle.0,
+                    self.handle.get(),
+                    kernel.handle.get(),
                     1,
                     null(),
                     &1,
@@ -150,8 +155,8 @@ impl<'a> CommandBuffer<'a> {
             call!(
                 self.queue.adapter,
                 urEnqueueCommandBufferExp(
-                    self.queue.handle.0,
-                    self.handle.0,
+                    self.queue.handle.get(),
+                    self.handle.get(),
                     0,
                     null(),
                     null_mut()

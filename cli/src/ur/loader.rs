@@ -1,5 +1,6 @@
 use anyhow::{Context, Result, bail};
 use ferrule_client::discover;
+use ferrule_config::Config;
 use ferrule_loader::{Outcome, Report};
 
 use super::{Adapter, Device};
@@ -13,6 +14,7 @@ pub struct Loader {
 impl Loader {
     /// Keeps the adapters with these names, or all when no name is given.
     pub fn open(names: &[String]) -> Result<Self> {
+        select(names);
         let loaded = discover::adapters()?;
         let report = ferrule_loader::report().context("the loader has no report")?;
         // The report begins with the loaded adapters, in the same order.
@@ -62,6 +64,16 @@ impl Loader {
             bail!("there is no device: {why}");
         }
         Ok((devices, faults))
+    }
+}
+
+/// Has the loader start no other adapter. A name that it lacks is left for `keep` to explain.
+fn select(names: &[String]) {
+    let config = Config::load().unwrap_or_default();
+    let is_known = |name: &String| config.adapters().any(|(known, _)| known == name);
+    if !names.is_empty() && names.iter().all(is_known) {
+        // SAFETY: the command has no other thread before its loader is open.
+        unsafe { std::env::set_var("FERRULE_ADAPTERS", names.join(",")) };
     }
 }
 

@@ -22,7 +22,7 @@ impl<'a> Queue<'a> {
         // SAFETY: the device is live, and properties are optional.
         let context = unsafe { create!(adapter, urContextCreate(1, &on, null())) }?;
         // SAFETY: as above, and it is the context's.
-        let handle = unsafe { create!(adapter, urQueueCreate(context.0, on, null())) }?;
+        let handle = unsafe { create!(adapter, urQueueCreate(context.get(), on, null())) }?;
         Ok(Self {
             handle,
             context,
@@ -39,9 +39,9 @@ impl<'a> Queue<'a> {
         unsafe {
             let event = create!(
                 self.adapter,
-                urEnqueueUSMMemcpy(self.handle.0, false, to, from, size, 0, null())
+                urEnqueueUSMMemcpy(self.handle.get(), false, to, from, size, 0, null())
             )?;
-            call!(self.adapter, urEventWait(1, &event.0))?;
+            call!(self.adapter, urEventWait(1, &event.get()))?;
             Ok(event.release(self.adapter)?)
         }
     }
@@ -49,7 +49,8 @@ impl<'a> Queue<'a> {
 
 impl Route for Queue<'_> {
     fn allocate(&self, kind: Kind, size: usize) -> Result<*mut u8> {
-        let (adapter, context, device) = (self.adapter, self.context.0, self.device.found.handle());
+        let (adapter, context, device) =
+            (self.adapter, self.context.get(), self.device.found.handle());
         let (pool, mut start) = (ur::UsmPoolHandle::NULL, null_mut());
         // SAFETY: the handles are live, and the descriptor and the pool are optional.
         unsafe {
@@ -69,7 +70,7 @@ impl Route for Queue<'_> {
 
     unsafe fn free(&self, _: Kind, start: *mut u8) -> Result<()> {
         // SAFETY: the caller's promise.
-        Ok(unsafe { call!(self.adapter, urUSMFree(self.context.0, start.cast())) }?)
+        Ok(unsafe { call!(self.adapter, urUSMFree(self.context.get(), start.cast())) }?)
     }
 
     unsafe fn copy(&self, _: Direction, to: *mut u8, from: *const u8, size: usize) -> Result<()> {
@@ -78,7 +79,16 @@ impl Route for Queue<'_> {
         unsafe {
             call!(
                 self.adapter,
-                urEnqueueUSMMemcpy(self.handle.0, true, to, from, size, 0, null(), null_mut())
+                urEnqueueUSMMemcpy(
+                    self.handle.get(),
+                    true,
+                    to,
+                    from,
+                    size,
+                    0,
+                    null(),
+                    null_mut()
+                )
             )
         }?;
         Ok(())
@@ -96,7 +106,7 @@ impl Route for Queue<'_> {
             call!(
                 self.adapter,
                 urEnqueueUSMMemcpy2D(
-                    self.handle.0,
+                    self.handle.get(),
                     true,
                     to.cast(),
                     rows.to_pitch,
@@ -120,7 +130,7 @@ impl Route for Queue<'_> {
             call!(
                 self.adapter,
                 urEnqueueUSMFill(
-                    self.handle.0,
+                    self.handle.get(),
                     to,
                     length,
                     pattern,
@@ -140,6 +150,6 @@ impl Route for Queue<'_> {
 
     fn finish(&self) -> Result<()> {
         // SAFETY: the handle is live.
-        Ok(unsafe { call!(self.adapter, urQueueFinish(self.handle.0)) }?)
+        Ok(unsafe { call!(self.adapter, urQueueFinish(self.handle.get())) }?)
     }
 }

@@ -95,8 +95,12 @@ fn a_plot_is_drawn_from_a_run_or_from_its_json() {
         redraw
     };
     report["sweeps"][0]["device"] = "</text> & co".into();
-    redraw(&report, &again).text(0);
-    assert!(redraw(&report, &saved).refusal(1).contains("would be lost"));
+    assert_eq!(redraw(&report, &again).json(0), json!({ "plot": again }));
+    let [_, refusal] = redraw(&report, &again.with_extension("png")).text(2);
+    assert!(refusal.contains("the plot is SVG"), "{refusal}");
+    let alias = saved.with_file_name("alias.svg");
+    std::os::unix::fs::symlink(&saved, &alias).unwrap();
+    assert!(redraw(&report, &alias).refusal(1).contains("would be lost"));
     report["sweeps"][0]["curves"] = json!([]);
     assert!(redraw(&report, &again).refusal(1).contains("no curve"));
     assert!(

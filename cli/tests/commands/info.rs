@@ -51,6 +51,14 @@ fn info_says_why_an_adapter_has_no_device() {
 }
 
 #[test]
+fn the_option_chooses_over_the_variable() {
+    let report = ferrule("info -a cpu,")
+        .with("FERRULE_ADAPTERS", "cuda")
+        .json(0);
+    assert_eq!(each(&report["adapters"], "state"), json!(["loaded"]));
+}
+
+#[test]
 fn without_a_compiler_memory_works_and_info_says_why() {
     assert!(ferrule("info").text(0)[0].contains("compiler       /"));
     let without = |arguments| ferrule(arguments).with("FERRULE_CC", "/absent/cc");

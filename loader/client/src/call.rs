@@ -25,7 +25,7 @@ macro_rules! call {
 macro_rules! create {
     ($adapter:expr, $function:ident($($argument:expr),* $(,)?)) => {{
         let mut handle = Default::default();
-        $crate::call!($adapter, $function($($argument,)* &mut handle)).map(|()| $crate::Owned(handle))
+        $crate::call!($adapter, $function($($argument,)* &mut handle)).map(|()| $crate::Owned::new(handle))
     }};
 }
 

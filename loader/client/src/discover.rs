@@ -1,19 +1,27 @@
 //! Adapters, their devices, and what those say of themselves.
 
-use ur_api::{HostPtrPolicy, Owner, ext, ur};
+use std::ffi::c_void;
+use std::ptr::null_mut;
 
-use crate::query::{self, Query};
+use bytemuck::Pod;
+use ur_api::{HostPtrPolicy, Owner, ext, query, ur};
+
 use crate::{Failure, Owned, call};
 
 /// Initialises the loader, and gives the adapters that it loaded.
 pub fn adapters() -> Result<Vec<Adapter>, Failure> {
     let none = ur::AdapterHandle::NULL;
-    // SAFETY: the configuration is optional, and `list` passes as much room as it says.
-    let handles = unsafe {
+    // SAFETY: the configuration is optional, `list` passes as much room as it says, and each
+    // adapter comes with a reference.
+    unsafe {
         call!(none, urLoaderInit(Default::default(), Default::default()))?;
-        query::list(|room, list, count| call!(none, urAdapterGet(room, list, count)))?
-    };
-    Ok(handles.into_iter().map(Owned).map(Adapter).collect())
+        let handles =
+            query::list(|room, list, count| call!(none, urAdapterGet(room, list, count)))?;
+        Ok(handles
+            .into_iter()
+            .map(|it| Adapter(Owned::new(it)))
+            .collect())
+    }
 }
 
 pub struct Adapter(Owned<ur::AdapterHandle>);
@@ -25,30 +33,30 @@ pub struct Device<'a> {
 
 impl Adapter {
     pub fn handle(&self) -> ur::AdapterHandle {
-        self.0.0
+        self.0.get()
     }
 
-    pub fn info(&self, name: ur::AdapterInfo) -> impl Query {
-        // SAFETY: the adapter is borrowed, and a query passes as much room as it says.
-        move |room, value, size| unsafe {
-            let adapter = self.handle();
-            call!(adapter, urAdapterGetInfo(adapter, name, room, value, size))
-        }
-    }
-
-    /// The first is the adapter's native one.
-    pub fn platforms(&self) -> Result<Vec<ur::PlatformHandle>, Failure> {
+    pub fn text(&self, name: ur::AdapterInfo) -> Result<String, Failure> {
         let adapter = self.handle();
-        // SAFETY: the adapter is live, and `list` passes as much room as it says.
-        query::list(|room, list, count| unsafe {
-            call!(adapter, urPlatformGet(adapter, room, list, count))
+        // SAFETY: the adapter is live, and a query passes as much room as it says.
+        query::text(|room, value, size| unsafe {
+            call!(adapter, urAdapterGetInfo(adapter, name, room, value, size))
         })
     }
 
-    /// The devices that the selector leaves. An adapter's platforms share their hardware, so only
-    /// the first that has any is asked.
+    /// That of its first platform.
+    pub fn native_backend(&self) -> Result<Option<ur::Backend>, Failure> {
+        Ok(self.platforms()?.first().map(|&(_, backend)| backend))
+    }
+
+    /// The devices that the selector leaves. Platforms of another backend show the same hardware
+    /// again, so only the first backend that has any counts.
     pub fn devices(&self) -> Result<Vec<Device<'_>>, Failure> {
-        for platform in self.platforms()? {
+        let (mut devices, mut chosen) = (Vec::new(), None);
+        for (platform, backend) in self.platforms()? {
+            if chosen.is_some_and(|chosen| chosen != backend) {
+                continue;
+            }
             // SAFETY: the platform is live, and `list` passes as much room as it says.
             let handles = query::list(|room, list, count| unsafe {
                 call!(
@@ -56,36 +64,75 @@ impl Adapter {
                     urDeviceGetSelected(platform, ur::DeviceType::ALL, room, list, count)
                 )
             })?;
-            if !handles.is_empty() {
-                let device = |handle| Device {
+            for handle in handles {
+                chosen = Some(backend);
+                devices.push(Device {
                     adapter: self,
-                    handle: Owned(handle),
-                };
-                return Ok(handles.into_iter().map(device).collect());
+                    // SAFETY: each device comes with a reference.
+                    handle: unsafe { Owned::new(handle) },
+                });
             }
         }
-        Ok(Vec::new())
+        Ok(devices)
+    }
+
+    /// How many devices there would be without a selector.
+    pub fn device_count(&self) -> Result<usize, Failure> {
+        let (platforms, all, mut total) = (self.platforms()?, ur::DeviceType::ALL, 0);
+        for &(platform, _) in platforms.iter().filter(|it| it.1 == platforms[0].1) {
+            let mut count = 0;
+            // SAFETY: the platform is live, and only the count is asked for.
+            unsafe {
+                call!(
+                    self.handle(),
+                    urDeviceGet(platform, all, 0, null_mut(), &mut count)
+                )
+            }?;
+            total += count as usize;
+        }
+        Ok(total)
+    }
+
+    fn platforms(&self) -> Result<Vec<(ur::PlatformHandle, ur::Backend)>, Failure> {
+        let (adapter, name) = (self.handle(), ur::PlatformInfo::BACKEND);
+        // SAFETY: the adapter is live, and `list` passes as much room as it says.
+        let platforms = query::list(|room, list, count| unsafe {
+            call!(adapter, urPlatformGet(adapter, room, list, count))
+        })?;
+        let with_backend = |platform| {
+            // SAFETY: the platform is live, and a query passes as much room as it says.
+            let backend = query::value(|room, value, size| unsafe {
+                call!(
+                    adapter,
+                    urPlatformGetInfo(platform, name, room, value, size)
+                )
+            })?;
+            Ok((platform, backend))
+        };
+        platforms.into_iter().map(with_backend).collect()
     }
 }
 
 impl Device<'_> {
     pub fn handle(&self) -> ur::DeviceHandle {
-        self.handle.0
+        self.handle.get()
     }
 
-    pub fn info(&self, name: ur::DeviceInfo) -> impl Query {
-        // SAFETY: the device is borrowed, and a query passes as much room as it says.
-        move |room, value, size| unsafe {
-            call!(
-                self.adapter.handle(),
-                urDeviceGetInfo(self.handle(), name, room, value, size)
-            )
-        }
+    pub fn value<T: Pod + Default>(&self, name: ur::DeviceInfo) -> Result<T, Failure> {
+        query::value(self.ask(name))
+    }
+
+    pub fn bytes(&self, name: ur::DeviceInfo) -> Result<Vec<u8>, Failure> {
+        query::bytes(self.ask(name))
+    }
+
+    pub fn text(&self, name: ur::DeviceInfo) -> Result<String, Failure> {
+        query::text(self.ask(name))
     }
 
     pub fn policy(&self) -> Result<HostPtrPolicy, Failure> {
         let owner = |name| {
-            query::value::<u32>(self.info(name)).map(|owner| {
+            self.value::<u32>(name).map(|owner| {
                 if owner == Owner::Adapter as u32 {
                     Owner::Adapter
                 } else {
@@ -94,9 +141,22 @@ impl Device<'_> {
             })
         };
         Ok(HostPtrPolicy {
-            alignment: query::value(self.info(ext::DEVICE_INFO_HOST_PTR_ALIGNMENT))?,
+            alignment: self.value(ext::DEVICE_INFO_HOST_PTR_ALIGNMENT)?,
             staging: owner(ext::DEVICE_INFO_HOST_PTR_STAGING)?,
             write_back: owner(ext::DEVICE_INFO_HOST_PTR_WRITE_BACK)?,
         })
+    }
+
+    fn ask(
+        &self,
+        name: ur::DeviceInfo,
+    ) -> impl Fn(usize, *mut c_void, *mut usize) -> Result<(), Failure> {
+        // SAFETY: the device is borrowed, and only `query` calls this, with as much room as it says.
+        move |room, value, size| unsafe {
+            call!(
+                self.adapter.handle(),
+                urDeviceGetInfo(self.handle(), name, room, value, size)
+            )
+        }
     }
 }

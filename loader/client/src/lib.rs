@@ -1,12 +1,11 @@
 //! What a Rust caller of the loader needs: result codes as errors, handles as owners, and the
-//! answers to queries. The `ferrule` crate and the `ferrule` command are built on it.
+//! devices. The `ferrule` crate and the `ferrule` command are built on it.
 //!
-//! It uses only the loader's C functions, and makes none of them safe.
+//! It uses only the loader's C functions.
 
 mod call;
 pub mod discover;
 mod owned;
-pub mod query;
 
 pub use call::{Failure, check};
 #[doc(hidden)]

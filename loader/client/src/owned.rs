@@ -30,12 +30,25 @@ handles! {
 
 /// One reference to a live object.
 #[derive(Debug)]
-pub struct Owned<H: Handle>(pub H);
+pub struct Owned<H: Handle>(H);
 
 impl<H: Handle> Owned<H> {
+    /// # Safety
+    /// The object is live, and the caller gives up one reference to it.
+    pub unsafe fn new(handle: H) -> Self {
+        Self(handle)
+    }
+
+    pub fn get(&self) -> H {
+        self.0
+    }
+
     /// Unlike dropping it, this reports a failure, in the words of the object's adapter.
-    pub fn release(self, adapter: ur::AdapterHandle) -> Result<(), Failure> {
-        // SAFETY: the reference is ours and is not used again, and an adapter outlives its objects.
+    ///
+    /// # Safety
+    /// The adapter is live.
+    pub unsafe fn release(self, adapter: ur::AdapterHandle) -> Result<(), Failure> {
+        // SAFETY: the reference is ours and is not used again, and the caller vouches for the adapter.
         unsafe { check(adapter, "a release", H::RELEASE(ManuallyDrop::new(self).0)) }
     }
 }

@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::path::{self, Path, PathBuf};
 
+use ferrule_trace::log;
 use libloading::os::unix::Library;
 use ur_api::ur::{ApiVersion, Status, Tables};
 
@@ -24,11 +25,20 @@ pub fn locate(library: &Path) -> PathBuf {
     let installed = own.as_ref().map(|folder| folder.with_file_name("lib"));
     named
         .filter_map(|folder| path::absolute(folder).ok())
+        .inspect(report_if_absent)
         .chain(own)
         .chain(installed)
         .map(|folder| folder.join(library))
         .find(|path| path.exists())
         .unwrap_or_else(|| library.to_owned())
+}
+
+fn report_if_absent(folder: &PathBuf) {
+    if !folder.is_dir() {
+        log::error_once(format_args!(
+            "UR_ADAPTERS_SEARCH_PATH names {folder:?}, which is no folder; commas separate its items"
+        ));
+    }
 }
 
 /// The library's tables, or `None` if there is no such file. It stays loaded for good, as threads

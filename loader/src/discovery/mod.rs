@@ -3,7 +3,6 @@
 mod built_in;
 mod library;
 
-use std::cmp::Reverse;
 use std::path::{self, Path, PathBuf};
 
 use ferrule_config::Config;
@@ -69,15 +68,12 @@ pub fn discover(config: &Config, mocking: bool) -> (Vec<Adapter>, Vec<Candidate>
 
 /// The adapters of `adapters.toml`, from the highest priority down.
 fn configured(config: &Config) -> Vec<Plan> {
-    let usual = Config::default();
-    let mut sections: Vec<_> = config.adapters().collect();
-    sections.sort_by_key(|(_, section)| Reverse(section.priority));
-    let plan = |(name, section): (&str, &ferrule_config::AdapterConfig)| {
-        let is_usual = section.library == usual.adapter(name).library;
+    let plan = |name: &str| {
+        let is_usual = !config.has_other_library(name);
         let origin = if is_usual && built_in::has(name) {
             Origin::BuiltIn
         } else {
-            Origin::Library(locate(section.library.as_ref()?))
+            Origin::Library(locate(&config.adapter(name).library?))
         };
         Some(Plan {
             name: name.to_owned(),
@@ -85,7 +81,7 @@ fn configured(config: &Config) -> Vec<Plan> {
             required: !is_usual || !config.selection().is_empty(),
         })
     };
-    sections.into_iter().filter_map(plan).collect()
+    config.by_priority().into_iter().filter_map(plan).collect()
 }
 
 fn admit(config: &Config, name: &str) -> Result<(), Outcome> {

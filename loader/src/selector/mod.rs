@@ -7,12 +7,13 @@ mod sub_devices;
 use std::env;
 
 use ferrule_trace::log;
+use ur_api::query;
 use ur_api::ur::{self, Backend, DeviceHandle, DeviceType, Enumerated, PlatformHandle, Status};
 use ur_api::{Error, ListOut, Result, ensure, error};
 
-use crate::adapter::Adapter;
+use crate::adapter::{Adapter, answered};
 use crate::session::Session;
-use crate::{forward, guard, query};
+use crate::{forward, guard};
 use matching::{BACKENDS, Device, Platform};
 pub use sub_devices::SubDevices;
 
@@ -81,7 +82,12 @@ fn filters(session: &Session) -> Result<Vec<grammar::Filter>> {
 fn describe(adapter: &Adapter, wanted: PlatformHandle) -> Result<Platform<'_>> {
     // SAFETY: the adapter is live, and `list` passes room for what it asks.
     let platforms = query::list(|room, platforms, total| unsafe {
-        forward::urPlatformGet(adapter.handle, room, platforms, total)
+        answered(forward::urPlatformGet(
+            adapter.handle,
+            room,
+            platforms,
+            total,
+        ))
     })?;
     let place = platforms
         .iter()
@@ -109,7 +115,13 @@ fn describe(adapter: &Adapter, wanted: PlatformHandle) -> Result<Platform<'_>> {
 unsafe fn backend(platform: PlatformHandle) -> Result<Backend> {
     // SAFETY: the caller's promise.
     query::value(|room, value, size| unsafe {
-        forward::urPlatformGetInfo(platform, ur::PlatformInfo::BACKEND, room, value, size)
+        answered(forward::urPlatformGetInfo(
+            platform,
+            ur::PlatformInfo::BACKEND,
+            room,
+            value,
+            size,
+        ))
     })
 }
 
@@ -120,12 +132,24 @@ unsafe fn backend(platform: PlatformHandle) -> Result<Backend> {
 unsafe fn root_devices(platform: PlatformHandle, first_number: usize) -> Result<Vec<Device>> {
     // SAFETY: the caller's promise.
     let handles = query::list(|room, devices, total| unsafe {
-        forward::urDeviceGet(platform, DeviceType::ALL, room, devices, total)
+        answered(forward::urDeviceGet(
+            platform,
+            DeviceType::ALL,
+            room,
+            devices,
+            total,
+        ))
     })?;
     let describe = |(handle, number)| {
         // SAFETY: the device lives as long as its platform.
         let kind = query::value(|room, value, size| unsafe {
-            forward::urDeviceGetInfo(handle, ur::DeviceInfo::TYPE, room, value, size)
+            answered(forward::urDeviceGetInfo(
+                handle,
+                ur::DeviceInfo::TYPE,
+                room,
+                value,
+                size,
+            ))
         })?;
         Ok(Device {
             handle,

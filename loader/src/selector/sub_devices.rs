@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
+use ur_api::query;
 use ur_api::ur::{self, DeviceHandle};
 
-use crate::{forward, query};
+use crate::adapter::answered;
+use crate::forward;
 
 /// Each device is partitioned once, as `urDeviceGetSelected` must return the same handles each time.
 #[derive(Default)]
@@ -30,7 +32,13 @@ impl SubDevices {
         };
         // SAFETY: the caller's promise, and `list` passes room for what it asks.
         let partition = |room, parts, total| unsafe {
-            forward::urDevicePartition(device, &properties, room, parts, total)
+            answered(forward::urDevicePartition(
+                device,
+                &properties,
+                room,
+                parts,
+                total,
+            ))
         };
         let mut known = self.0.lock();
         let parts = known

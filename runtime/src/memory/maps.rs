@@ -57,9 +57,7 @@ impl State {
     pub fn map(&mut self, range: Range<usize>, writes: bool, alignment: usize) -> Result<usize> {
         self.check_open()?;
         self.maps.check_free(&range, writes)?;
-        self.uses
-            .before(&range, writes)
-            .try_for_each(|event| event.wait())?;
+        self.uses.wait_before(&range, writes)?;
         self.settle(alignment, writes)?;
         let (address, via) = match &self.resident {
             Some(resident) => map(resident, &range, writes, alignment)?,
@@ -87,7 +85,11 @@ impl State {
             .iter()
             .position(|it| (&it.range, it.address) == (range, address));
         let mapped = index.map(|index| self.maps.0.swap_remove(index));
-        mapped.map_or(Ok(()), |mapped| self.end(&mapped))
+        match mapped {
+            Some(mapped) if mapped.writes => self.note_loss(self.end(&mapped)),
+            Some(mapped) => self.end(&mapped),
+            None => Ok(()),
+        }
     }
 
     /// Ends the maps whose guards were forgotten.

@@ -10,12 +10,14 @@ mod reaper;
 mod resident;
 mod uses;
 
+use std::fmt;
 use std::sync::Arc;
 
 use core_mem::region::Span;
 use parking_lot::{Mutex, MutexGuard};
 
 pub use home::{Home, Route, User};
+pub use reaper::with_room;
 pub use resident::{Hold, Resident, UsmBlock};
 
 use self::maps::Maps;
@@ -39,6 +41,8 @@ pub struct State {
     pub callbacks: Vec<Callback>,
     /// Counts the residents, so that a recording knows when it is out of date.
     pub epoch: u64,
+    /// Why some bytes never reached the side that is now taken to have them.
+    loss: Option<Error>,
     closed: bool,
 }
 
@@ -73,6 +77,12 @@ impl Memory {
     }
 }
 
+impl fmt::Debug for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes", self.size)
+    }
+}
+
 impl Drop for Memory {
     fn drop(&mut self) {
         let mut state = std::mem::take(self.state.get_mut());
@@ -98,8 +108,13 @@ impl State {
         if self.closed {
             Err(Error::Closed)
         } else {
-            Ok(())
+            self.loss.clone().map_or(Ok(()), Err)
         }
+    }
+
+    /// For a step that cannot be tried again.
+    fn note_loss(&mut self, outcome: Result<()>) -> Result<()> {
+        outcome.inspect_err(|error| self.loss = Some(error.clone()))
     }
 
     /// The resident, if it cannot leave its context.
@@ -164,7 +179,8 @@ impl State {
         self.uses.wait_for_all()?;
         resident.fetch(self.home.materialise()?)?;
         self.uses = Uses::default();
-        self.resident.take().map_or(Ok(()), |it| it.release())
+        let released = self.resident.take().map_or(Ok(()), |it| it.release());
+        self.note_loss(released)
     }
 
     /// Ends every use and map, writes back, and lets go of all memory, whatever fails on the way.
@@ -173,7 +189,8 @@ impl State {
         if std::mem::replace(&mut self.closed, true) {
             return Ok(());
         }
-        let mut outcome = std::mem::take(&mut self.uses).wait_for_all();
+        let mut outcome = self.loss.take().map_or(Ok(()), Err);
+        outcome = outcome.and(std::mem::take(&mut self.uses).wait_for_all());
         outcome = outcome.and(self.unmap_all());
         if let Some(resident) = self.resident.take() {
             if let Some(address) = self.home.address().filter(|_| self.home.is_awaited()) {

@@ -1,4 +1,4 @@
-//! One thread that releases dropped memory once its commands have ended.
+//! A thread that releases dropped memory once its commands have ended.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
@@ -6,31 +6,39 @@ use std::sync::mpsc::{self, SendError, Sender};
 use std::time::Duration;
 use std::{mem, thread};
 
+use ferrule_client::Failure;
 use parking_lot::Mutex;
+use ur_api::Error;
 
-use super::State;
+use super::{Callback, State};
 
 /// Held during a release, and for good once the process exits, as drivers then shut down.
 static RELEASING: Mutex<()> = Mutex::new(());
 
+static RELEASES: LazyLock<Worker> = LazyLock::new(|| {
+    // SAFETY: the handler only takes a lock, and gives up after a while.
+    unsafe { libc::atexit(stop) };
+    Worker::start()
+});
+/// Users' code runs apart, so that anyone can wait for the releases.
+static CALLBACKS: LazyLock<Worker> = LazyLock::new(Worker::start);
+
+struct Worker(Sender<Callback>);
+
 pub fn retire(state: State) {
-    static REAPER: LazyLock<Sender<State>> = LazyLock::new(|| {
-        let (sender, dropped) = mpsc::channel();
-        // A thread that cannot start drops the receiver, and then each drop waits for itself.
-        let _ = thread::Builder::new()
-            .name("ferrule-reaper".into())
-            .spawn(|| {
-                for state in dropped {
-                    // One user's callback must not end the releases of all.
-                    let _ = catch_unwind(AssertUnwindSafe(|| release(state)));
-                }
-            });
-        // SAFETY: the handler only takes a lock, and gives up after a while.
-        unsafe { libc::atexit(stop) };
-        sender
-    });
-    if let Err(SendError(state)) = REAPER.send(state) {
-        release(state);
+    RELEASES.push(move || release(state));
+}
+
+/// Allocates, and again after the releases so far if memory has run out.
+pub fn with_room<T>(mut allocate: impl FnMut() -> Result<T, Failure>) -> Result<T, Failure> {
+    match allocate() {
+        Err(failure) if Error::new(failure.status, "").is_out_of_memory() => {
+            let (passed, turn) = mpsc::channel::<()>();
+            RELEASES.push(move || drop(passed));
+            let _ = turn.recv();
+            allocate()
+        }
+        outcome => outcome,
     }
 }
 
@@ -42,9 +50,31 @@ fn release(mut state: State) {
     } else {
         return mem::forget(state);
     }
-    super::run(state.callbacks);
+    let callbacks = state.callbacks;
+    if !callbacks.is_empty() {
+        CALLBACKS.push(move || super::run(callbacks));
+    }
 }
 
 extern "C" fn stop() {
     mem::forget(RELEASING.try_lock_for(Duration::from_secs(2)));
+}
+
+impl Worker {
+    fn start() -> Self {
+        let (sender, tasks) = mpsc::channel::<Callback>();
+        // One user's callback must not end the work for all.
+        let run = |task| drop(catch_unwind(AssertUnwindSafe(task)));
+        // A thread that cannot start drops the receiver, and then each task runs where it is pushed.
+        let _ = thread::Builder::new()
+            .name("ferrule-reaper".into())
+            .spawn(move || tasks.into_iter().for_each(run));
+        Self(sender)
+    }
+
+    fn push(&self, task: impl FnOnce() + Send + 'static) {
+        if let Err(SendError(task)) = self.0.send(Box::new(task)) {
+            task();
+        }
+    }
 }

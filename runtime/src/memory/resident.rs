@@ -1,13 +1,15 @@
 //! An allocation's bytes in one context.
 
+use std::sync::Arc;
+
 use core_mem::region::{self, Span};
 use ferrule_client::{Owned, create};
 use rangemap::RangeSet;
 use ur_api::ur::{self, MemFlags};
 
-use super::Home;
+use super::{Home, with_room};
 use crate::encoder::{Encoder, Place, Sink};
-use crate::{Context, Event, Program, Result};
+use crate::{Context, Event, Result};
 
 pub struct Resident {
     pub hold: Hold,
@@ -28,7 +30,7 @@ pub enum Hold {
     Usm(UsmBlock),
     Global {
         address: usize,
-        _program: Program,
+        _program: Arc<Owned<ur::ProgramHandle>>,
     },
 }
 
@@ -67,12 +69,12 @@ impl Resident {
             ..Default::default()
         };
         // SAFETY: a home neither moves nor closes until its resident is released.
-        let object = unsafe {
+        let object = with_room(|| unsafe {
             create!(
                 context.adapter(),
                 urMemBufferCreate(context.handle(), flags, home.capacity(), &properties)
             )
-        }?;
+        })?;
         let fetches = home.address().is_none() || context.runtime_writes_back();
         let unfetched = fetches.then(RangeSet::new);
         Ok(Self::new(
@@ -84,7 +86,9 @@ impl Resident {
 
     pub fn place(&self) -> Place {
         match &self.hold {
-            Hold::Roaming { object, .. } | Hold::Native { object, .. } => Place::Object(object.0),
+            Hold::Roaming { object, .. } | Hold::Native { object, .. } => {
+                Place::Object(object.get())
+            }
             Hold::Usm(UsmBlock { address, .. }) | Hold::Global { address, .. } => {
                 Place::Address(*address)
             }
@@ -140,7 +144,8 @@ impl Resident {
     pub(super) fn release(self) -> Result<()> {
         match self.hold {
             Hold::Roaming { object, .. } | Hold::Native { object, .. } => {
-                Ok(object.release(self.context.adapter())?)
+                // SAFETY: the context keeps its adapter.
+                Ok(unsafe { object.release(self.context.adapter()) }?)
             }
             Hold::Usm(_) | Hold::Global { .. } => Ok(()),
         }

@@ -17,6 +17,15 @@ struct Use {
     end: Event,
 }
 
+impl Use {
+    /// A read that fails spoils nothing here.
+    fn wait(&self) -> Result<()> {
+        self.end
+            .wait()
+            .or_else(|error| if self.writes { Err(error) } else { Ok(()) })
+    }
+}
+
 /// Whether two accesses need an order.
 pub fn conflict(a: (&Range<usize>, bool), b: (&Range<usize>, bool)) -> bool {
     (a.1 || b.1) && a.0.start.max(b.0.start) < a.0.end.min(b.0.end)
@@ -25,8 +34,19 @@ pub fn conflict(a: (&Range<usize>, bool), b: (&Range<usize>, bool)) -> bool {
 impl Uses {
     /// What must end before this access.
     pub fn before(&self, range: &Range<usize>, writes: bool) -> impl Iterator<Item = &Event> {
-        let conflicts = move |it: &&Use| conflict((&it.range, it.writes), (range, writes));
-        self.list.iter().filter(conflicts).map(|it| &it.end)
+        let is_failed_read = |it: &Use| !it.writes && it.end.is_complete().is_err();
+        let conflicts = self.conflicts(range, writes);
+        conflicts
+            .filter(move |it| !is_failed_read(it))
+            .map(|it| &it.end)
+    }
+
+    pub fn wait_before(&self, range: &Range<usize>, writes: bool) -> Result<()> {
+        self.conflicts(range, writes).try_for_each(Use::wait)
+    }
+
+    fn conflicts(&self, range: &Range<usize>, writes: bool) -> impl Iterator<Item = &Use> {
+        (self.list.iter()).filter(move |it| conflict((&it.range, it.writes), (range, writes)))
     }
 
     /// `end` comes after all that [`before`](Self::before) gives.
@@ -48,7 +68,7 @@ impl Uses {
     pub fn wait_for_all(&self) -> Result<()> {
         let mut outcome = Ok(());
         for it in &self.list {
-            outcome = outcome.and(it.end.wait());
+            outcome = outcome.and(it.wait());
         }
         outcome
     }

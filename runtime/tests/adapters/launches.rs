@@ -103,8 +103,11 @@ fn globals_are_buffers(rig: &Rig) -> Result<()> {
     };
     let global = |name| program.global::<u32>(rig.queue.device(), name);
     refused!(global("absent"), Error::Adapter { .. });
+    // A view that is dropped with its command still behind a long one.
+    rig.queue.fill(&Buffer::<u8>::zeroed(64 << 20)?, 1)?;
+    rig.queue.fill(&global("counters")?.slice(..1)?, 7)?;
     let counters = global("counters")?;
-    rig.queue.fill(&counters.slice(..1)?, 7)?;
+    assert_eq!(counters.map()?[0], 7);
     // SAFETY: the global has sixteen words, and the kernel has ended before the next use.
     unsafe { rig.queue.launch(&program.kernel("count")?, 2, &[]) }?.wait()?;
     assert_eq!(counters.map()?[..3], [8, 102, 102]);

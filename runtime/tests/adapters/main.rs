@@ -6,6 +6,7 @@
 mod arena;
 mod buffers;
 mod commands;
+mod faults;
 #[allow(dead_code, reason = "the matrix uses more of it")]
 #[path = "../../../tests/matrix/kernels/mod.rs"]
 mod kernels;
@@ -124,7 +125,8 @@ fn run_child(adapter: &str, staging: &str, write_back: &str) -> Option<i32> {
 fn run_cases(adapter: &str, runtime_stages: bool) -> ExitCode {
     // SAFETY: it takes no pointer. Its signal ends a child that hangs, at exit too.
     unsafe { libc::alarm(240) };
-    if env::var_os(hip_stand_in::ROCM_VARIABLE).is_some() {
+    let is_on_stand_in = env::var_os(hip_stand_in::ROCM_VARIABLE).is_some();
+    if is_on_stand_in {
         hip_stand_in::StandIn::load();
     }
     let devices = Device::all().unwrap();
@@ -138,6 +140,7 @@ fn run_cases(adapter: &str, runtime_stages: bool) -> ExitCode {
         views::CASES,
         launches::CASES,
         arena::CASES,
+        if is_on_stand_in { faults::CASES } else { &[] },
     ]
     .concat()
     {
