@@ -37,8 +37,8 @@ struct State {
     /// When it was submitted, started and ended, if it is profiled.
     stamps: Option<Box<[Stamp; 3]>>,
     listeners: Vec<Listener>,
-    /// The mark whose native handle the program has.
-    exposed: Option<Arc<dyn Mark>>,
+    /// The marks whose native handles the program has: one, or one for each replay.
+    exposed: Vec<Arc<dyn Mark>>,
 }
 
 #[derive(Clone, Default)]
@@ -86,7 +86,7 @@ impl Event {
         let mut event = Self::queued(&queue, ur::CommandType::EVENTS_WAIT);
         let issued = |mark| Progress::Issued(mark, queue.timeline.point());
         event.state.get_mut().progress = mark.clone().map_or(Progress::Complete, issued);
-        event.state.get_mut().exposed = mark;
+        event.state.get_mut().exposed.extend(mark);
         event.imported = true;
         Arc::new(event)
     }
@@ -99,9 +99,14 @@ impl Event {
     /// the command to leave the host lane.
     pub fn lasting_mark(&self) -> Result<Arc<dyn Mark>> {
         if let Some(replayed) = self.replayed() {
-            return replayed.lasting_mark();
+            let mark = replayed.lasting_mark()?;
+            let exposed = &mut self.state.lock().exposed;
+            if exposed.last().is_none_or(|last| !Arc::ptr_eq(last, &mark)) {
+                exposed.push(mark.clone());
+            }
+            return Ok(mark);
         }
-        if let Some(mark) = &self.state.lock().exposed {
+        if let Some(mark) = self.state.lock().exposed.first() {
             return Ok(mark.clone());
         }
         let mark = match self.wait_for_host() {
@@ -109,7 +114,11 @@ impl Event {
             Progress::Failed(error) => return Err(error),
             _ => self.queue.timeline.hardware.reached_mark()?,
         };
-        Ok(self.state.lock().exposed.get_or_insert(mark).clone())
+        let exposed = &mut self.state.lock().exposed;
+        if exposed.is_empty() {
+            exposed.push(mark);
+        }
+        Ok(exposed[0].clone())
     }
 
     pub fn stand_for(&self, replayed: Arc<Self>) {

@@ -205,7 +205,7 @@ impl Hardware {
                 access: true,
                 atomics: true,
             }),
-            Some(peers) => peers.link(&*owner.driver),
+            Some(peers) => self.check_open().and_then(|()| peers.link(&*owner.driver)),
             None => Ok(Link::default()),
         }
     }
@@ -227,6 +227,7 @@ impl Hardware {
 
     /// A timeline that has met a failure is not kept, as its stream may never work again.
     fn on_spare_timeline<T>(&'static self, work: impl FnOnce(&Timeline) -> Result<T>) -> Result<T> {
+        self.check_open()?;
         let spare = self.spare_timelines.lock().pop();
         let timeline =
             spare.unwrap_or_else(|| Timeline::new(self, self.driver.clone(), Priority::Normal));

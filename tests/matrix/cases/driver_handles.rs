@@ -10,6 +10,8 @@ tests![
     work_on_an_exposed_stream_is_in_order,
     the_programs_streams_and_events_work_in_commands,
     an_exposed_pointer_and_the_host_stay_in_step,
+    an_exposed_part_stays_in_step_too,
+    a_signals_handles_outlast_their_replays,
     the_programs_memory_becomes_a_buffer,
     our_pool_is_never_taken_for_the_programs_memory,
     a_native_command_writes_its_buffers,
@@ -188,6 +190,42 @@ fn an_exposed_pointer_and_the_host_stay_in_step(f: &Fixture) {
     f.queue.finish();
     drop(buffer);
     assert_repeats(host.bytes(), &[3]);
+}
+
+fn an_exposed_part_stays_in_step_too(f: &Fixture) {
+    let (driver, host) = (Driver::of(f), HostMemory::new(1, &noise(SIZE)));
+    let (buffer, mut expected) = (f.buffer_over(&host), host.bytes().to_vec());
+    let (part, mut seen) = (buffer.part(PAGE, PAGE), [0_u8; 4]);
+    let start: usize = get!(urMemGetNativeHandle(*part, f.device));
+
+    (host.start() + PAGE).store(b"host");
+    f.queue.run(write(*part, 0, 4, host.start() + PAGE));
+    f.queue.run(copy(Ptr::of_mut(&mut seen), pointer(start), 4));
+    assert_eq!(&seen, b"host");
+
+    let mapped = f.queue.map(&part, MapFlags::READ, 0, PAGE);
+    f.queue.unmap(&part, mapped);
+    driver.fill(stream_of(*f.queue), start, 3, PAGE);
+    f.queue.finish();
+    drop((part, buffer));
+    expected[PAGE..][..PAGE].fill(3);
+    assert_bytes(host.bytes(), &expected);
+}
+
+fn a_signals_handles_outlast_their_replays(f: &Fixture) {
+    let (driver, buffer) = (Driver::of(f), f.buffer(&noise(PAGE)));
+    let commands = f.command_buffer(Order::Linear);
+    let signal = commands.append_between(fill_buffer(*buffer, 0, &[1], PAGE), &[]);
+    commands.finalize();
+    let mut handles = [(); 8].map(|()| -> usize {
+        f.queue.run(commands.replay());
+        get!(urEventGetNativeHandle(*signal))
+    });
+    handles.sort_unstable();
+    assert!(handles.is_sorted_by(|a, b| a < b), "{handles:x?}");
+    for handle in handles {
+        driver.call(["cuEventQuery", "hipEventQuery"], [handle, 0, 0, 0]);
+    }
 }
 
 fn the_programs_memory_becomes_a_buffer(f: &Fixture) {

@@ -219,6 +219,7 @@ fn pitched_host_memory_gets_its_rows_and_keeps_its_padding(f: &Fixture) {
         let patch = noise(4 * 6 * 4 * 2);
         f.queue
             .push(write_image(*image, [1, 1, 1], [6, 4, 2], Ptr::of(&patch)));
+        let _: usize = get!(urMemGetNativeHandle(*image, f.device));
         // The padding is still the program's own.
         (host.start() + 308).store(&[0xAB]);
         drop(image);

@@ -96,19 +96,25 @@ fn kernels_describe_themselves(f: &Fixture) {
 
     let largest: usize = (*kernel, f.device).info(KernelGroupInfo::WORK_GROUP_SIZE);
     assert!((64..=f.device.info(DeviceInfo::MAX_WORK_GROUP_SIZE)).contains(&largest));
-    let (global, mut group) = ([1000, 6], [0; 2]);
-    ok!(urKernelGetSuggestedLocalWorkSize(
-        *kernel,
-        *f.queue,
-        2,
-        [0; 2].as_ptr(),
-        global.as_ptr(),
-        group.as_mut_ptr()
-    ));
-    assert!(
-        global[0] % group[0] == 0 && global[1] % group[1] == 0 && group[0] * group[1] <= largest,
-        "{group:?}"
-    );
+    let most_groups: [usize; 3] = f.device.info(DeviceInfo::MAX_WORK_GROUPS_3D);
+    for global in [[1000, 6], [256, 2 * most_groups[1]]] {
+        let mut group = [0; 2];
+        ok!(urKernelGetSuggestedLocalWorkSize(
+            *kernel,
+            *f.queue,
+            2,
+            [0; 2].as_ptr(),
+            global.as_ptr(),
+            group.as_mut_ptr()
+        ));
+        let fits = |axis: usize| {
+            global[axis] % group[axis] == 0 && global[axis] / group[axis] <= most_groups[axis]
+        };
+        assert!(
+            fits(0) && fits(1) && group[0] * group[1] <= largest,
+            "{group:?}"
+        );
+    }
 }
 
 fn a_binary_that_was_read_back_runs(f: &Fixture) {

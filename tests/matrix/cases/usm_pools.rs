@@ -13,6 +13,7 @@ tests![
     the_current_pool_serves_ordered_allocations,
     ordered_calls_never_wait,
     a_queue_reuses_what_it_freed,
+    a_queue_leaves_what_another_still_uses,
     bad_input_changes_nothing,
     freed_pointers_are_refused,
     the_context_copies_between_all_kinds,
@@ -238,6 +239,24 @@ fn a_queue_reuses_what_it_freed(f: &Fixture) {
     f.queue.finish();
     assert!(results.into_iter().eq(0..100u8));
     assert_eq!(figures(&pool), [0, 0]);
+}
+
+fn a_queue_leaves_what_another_still_uses(f: &Fixture) {
+    f.usm_kinds();
+    let (pool, other) = (device_pool(f, 0, 0), f.new_queue(QueueFlags::empty()));
+    let (start, mut seen) = (
+        allocate_on(&f.queue, Kind::Device, *pool, PAGE),
+        vec![0; PAGE],
+    );
+    f.queue.run(fill(start, &[1], PAGE));
+    let gate = other.gate();
+    other.push(copy(Ptr::of_mut(&mut seen), start, PAGE));
+    f.queue.push(free(*pool, start));
+    let next = allocate_on(&f.queue, Kind::Device, *pool, PAGE);
+    f.queue.run(fill(next, &[2], PAGE));
+    gate.open_during(|| other.finish());
+    assert_repeats(&seen, &[1]);
+    f.queue.run(free(*pool, next));
 }
 
 fn bad_input_changes_nothing(f: &Fixture) {

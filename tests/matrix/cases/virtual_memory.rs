@@ -2,6 +2,7 @@
 
 use VirtualMemAccessFlags as Access;
 
+use super::stand_in::stand_in;
 use crate::client::command::*;
 use crate::client::program::*;
 use crate::client::*;
@@ -15,6 +16,7 @@ tests![
     changes_wait_for_commands,
     bad_input_changes_nothing,
 ];
+tests![Alone: a_change_of_access_that_failed_is_made_again];
 
 /// Four reserved granules.
 struct Space<'f> {
@@ -257,6 +259,19 @@ fn access_is_checked(f: &Fixture) {
     assert_eq!(space.set_access(1, Access::READ_ONLY), Status::SUCCESS);
     assert_repeats(&space.read(space.at(1), space.granule), &[5]);
     space.close(2);
+}
+
+fn a_change_of_access_that_failed_is_made_again() {
+    let (driver, f) = (stand_in(), Fixture::new());
+    let space = Space::new(&f);
+    space.map(0, &space.physical(1));
+    driver.fail(hip_stand_in::Fault::of("hipMemSetAccess").for_good());
+    for _ in 0..2 {
+        assert_ne!(space.set_access(0, Access::READ_ONLY), Status::SUCCESS);
+    }
+    driver.heal();
+    assert_eq!(space.set_access(0, Access::READ_ONLY), Status::SUCCESS);
+    space.close(1);
 }
 
 fn changes_wait_for_commands(f: &Fixture) {

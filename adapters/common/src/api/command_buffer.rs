@@ -177,6 +177,7 @@ fn buffer_of(name: &CommandName) -> Result<Arc<CommandBuffer>> {
 }
 
 fn for_update(buffer: &CommandBuffer) -> Result<MutexGuard<'_, State>> {
+    buffer.queue.device.hardware.check_open()?;
     let state = buffer.state.lock();
     ensure!(
         buffer.is_updatable,

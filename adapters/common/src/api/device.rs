@@ -133,7 +133,7 @@ pub unsafe fn device_select_binary(
 pub fn device_wait_exp(device: Ref<Device>) -> Result<()> {
     // A whole device is the same one on each of its platforms.
     let is_whole = device.partition.is_none();
-    (device.hardware.queues).wait(|queue| is_whole || queue.device.is_within(&device))
+    (device.hardware.queues).wait_for_success(|queue| is_whole || queue.device.is_within(&device))
 }
 
 pub fn device_get_global_timestamps(

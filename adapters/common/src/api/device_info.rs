@@ -148,7 +148,12 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
     match query {
         Info::ADDRESS_BITS => out.value(usize::BITS),
         Info::GLOBAL_MEM_SIZE => out.value(it.size),
-        Info::GLOBAL_MEM_FREE if let Some(free) = device.driver.free_memory() => out.value(free),
+        Info::GLOBAL_MEM_FREE
+            if hardware.check_open().is_ok()
+                && let Some(free) = device.driver.free_memory() =>
+        {
+            out.value(free)
+        }
         Info::MAX_MEM_ALLOC_SIZE => out.value(it.largest_allocation),
         Info::MEM_BASE_ADDR_ALIGN => out.value(8 * base_alignment as u32),
         Info::GLOBAL_MEM_CACHE_TYPE => out.value(ur::DeviceMemCacheType::READ_WRITE_CACHE),

@@ -120,7 +120,9 @@ pub unsafe fn device_create_with_native_handle(
 
 pub fn context_get_native_handle(context: Ref<Context>, out: Out<NativeHandle>) -> Result<()> {
     out.write(match context.interop() {
-        Some(interop) => interop.context()?,
+        Some(interop) => context.hardware[0]
+            .check_open()
+            .and_then(|()| interop.context())?,
         None => opencl::handle(&context),
     })
 }
@@ -148,7 +150,10 @@ pub unsafe fn context_create_with_native_handle(
     }
 
     let is_it = |device: &&Arc<Device>| {
-        let context = device.interop().and_then(|it| it.context().ok());
+        let interop = device
+            .interop()
+            .filter(|_| device.hardware.check_open().is_ok());
+        let context = interop.and_then(|it| it.context().ok());
         context == Some(native)
     };
     let found = match handles {

@@ -35,7 +35,7 @@ pub fn mem_get_native_handle(
         "hDevice is null, but the context has several devices"
     );
     if !Callback::is_running() {
-        uses.wait()?;
+        uses.wait_for_success()?;
     }
     let hardware = device.map_or(context.hardware[0], |device| device.hardware);
     let address = mem.storage.lend(hardware, &mem.span())?;

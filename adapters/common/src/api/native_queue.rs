@@ -72,6 +72,7 @@ pub unsafe fn queue_create_with_native_handle(
         return known.import(&context, |it| &it.context, Owned(owned), out);
     }
     for device in candidates {
+        device.hardware.check_open()?;
         if let Some(interop) = device.interop()
             // SAFETY: the caller vouches for the handle.
             && let Some(stream) = unsafe { interop.adopt_stream(native, owned) }?
@@ -100,6 +101,7 @@ pub fn event_get_native_handle(event: Ref<Event>, out: Out<NativeHandle>) -> Res
         INVALID_OPERATION,
         "the event has not reached the driver, and a command cannot wait for that"
     );
+    event.queue.device.hardware.check_open()?;
     let native = interop.event(&*event.lasting_mark()?)?;
     let adapter = event.queue.context.adapter();
     adapter.exposed.events.note(native, &event);
@@ -120,6 +122,7 @@ pub unsafe fn event_create_with_native_handle(
         None => Known::OpenCl(unsafe { opencl::object::<Event>(native) }?),
         Some(_) if let Some(event) = exposed.find(native) => Known::Exposed(event),
         Some(interop) => {
+            context.hardware[0].check_open()?;
             // SAFETY: the caller vouches for the handle.
             let mark = unsafe { interop.adopt_event(native, owned) }?;
             let event = Event::imported(&context, Some(mark));

@@ -154,6 +154,7 @@ pub unsafe fn usm_pool_set_info_exp(
     match name {
         Info::RELEASE_THRESHOLD_EXP => {
             let threshold = value()?;
+            pool.context()?.hardware[0].check_open()?;
             pool.parts()
                 .try_for_each(|it| it.set_cache_limit(threshold))
         }
@@ -182,6 +183,7 @@ pub fn usm_pool_trim_to_exp(
     keep: usize,
 ) -> Result<()> {
     check(&context, &device, &pool)?;
+    device.hardware.check_open()?;
     context.usm.retiring.sweep();
     pool.on(device.hardware)?.trim_to(keep)
 }

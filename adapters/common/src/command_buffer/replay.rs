@@ -95,6 +95,7 @@ impl Drop for Replay {
 /// Records each stretch of works that needs nothing of the host. What touches pageable memory
 /// does, and so sees that memory afresh on every replay.
 fn record(queue: &Queue, works: &[Arc<Work>]) -> Result<Vec<Part>> {
+    queue.device.hardware.check_open()?;
     let driver = &queue.device.driver;
     let (mut parts, mut recorded) = (Vec::new(), Vec::new());
     let mut recorder = driver.record()?;

@@ -103,7 +103,8 @@ impl Mem {
 
     /// All of it, in the storage.
     pub fn span(&self) -> Span {
-        Span::line(self.offset, self.size)
+        let pixels = self.layout.as_ref().map(Layout::whole);
+        pixels.unwrap_or(Span::line(self.offset, self.size))
     }
 
     pub fn operand(&self, span: Span) -> Result<Operand> {

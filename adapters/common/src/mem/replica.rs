@@ -4,6 +4,7 @@ use std::ptr::NonNull;
 
 use core_mem::host::Pages;
 use core_mem::region::Span;
+use parking_lot::Mutex;
 use ur_api::backend::{Block, MemoryKind, Place};
 use ur_api::{Owner, Result};
 
@@ -26,7 +27,7 @@ pub enum Replica {
 pub struct Import {
     hardware: &'static Hardware,
     start: Place,
-    block: Option<Block>,
+    block: Mutex<Option<Block>>,
 }
 
 impl Replica {
@@ -37,7 +38,7 @@ impl Replica {
     /// The program's memory in a form that the device works on directly, if there is one.
     ///
     /// # Safety
-    /// The range outlives the replica.
+    /// The range outlives the replica, or [`Self::end_import`].
     pub unsafe fn in_place(
         hardware: &'static Hardware,
         host: NonNull<u8>,
@@ -54,17 +55,25 @@ impl Replica {
         if hardware.is_the_host() {
             return Some(Self::borrowed(host));
         }
+        hardware.check_open().ok()?;
         // SAFETY: the caller vouches for the range. A refusal only means staging.
         let block = unsafe { hardware.driver.import(host, size, read_only) }.ok()?;
         Some(Self::Imported(Import {
             hardware,
             start: block.start,
-            block: Some(block),
+            block: Mutex::new(Some(block)),
         }))
     }
 
     pub fn mirror(size: usize) -> Result<Self> {
         Pages::new(size).map(Self::Mirror)
+    }
+
+    /// The program may unmap its memory next, though a command buffer still keeps the storage.
+    pub fn end_import(&self) {
+        if let Self::Imported(import) = self {
+            import.end();
+        }
     }
 
     pub fn locate(&self, span: &Span) -> Located {
@@ -85,11 +94,17 @@ impl Replica {
     }
 }
 
-impl Drop for Import {
-    fn drop(&mut self) {
-        if let Some(block) = self.block.take() {
-            // SAFETY: a storage drops its replicas only after its commands have ended.
+impl Import {
+    fn end(&self) {
+        if let (Some(block), Ok(())) = (self.block.lock().take(), self.hardware.check_open()) {
+            // SAFETY: a storage closes, or drops its replicas, only after its commands have ended.
             warn_on_failure(unsafe { self.hardware.driver.free(block) });
         }
+    }
+}
+
+impl Drop for Import {
+    fn drop(&mut self) {
+        self.end();
     }
 }

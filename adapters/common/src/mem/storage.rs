@@ -59,6 +59,8 @@ pub enum HostAccess {
     Overwrite,
     /// The end of a `Write` or an `Overwrite`.
     EndWrite,
+    /// An `Overwrite` and its end in one: the host has the new bytes already.
+    Replace,
 }
 
 impl Storage {
@@ -216,7 +218,7 @@ impl Storage {
             self.distrust_copies(&mut residency, span);
         }
         let stale = match access {
-            HostAccess::Overwrite => Vec::new(),
+            HostAccess::Overwrite | HostAccess::Replace => Vec::new(),
             _ => residency.stale(HOST, span),
         };
         if !stale.is_empty() {
@@ -230,7 +232,7 @@ impl Storage {
         if access != HostAccess::Read {
             residency.written(HOST, span);
         }
-        if access == HostAccess::EndWrite {
+        if matches!(access, HostAccess::EndWrite | HostAccess::Replace) {
             self.update_lent(turn, &mut residency, span)?;
         }
         Ok(())
@@ -247,8 +249,9 @@ impl Storage {
         let Some(home) = home.filter(|_| is_last) else {
             return Ok(());
         };
-        let ended = self.uses.wait().and(self.uses.unheard_failure());
+        let ended = self.uses.wait_for_success();
         self.closed.store(true, Relaxed);
+        self.replicas[home].get().inspect(|it| it.end_import());
         // The program cannot try again, and the device may have the only copy.
         ended.and(self.write_back(home).or_else(|_| self.write_back(home)))
     }

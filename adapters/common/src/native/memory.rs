@@ -54,6 +54,7 @@ impl Adopted {
             ));
         }
         for device in &context.devices {
+            device.hardware.check_open()?;
             if let Some(interop) = device.interop()
                 && let Some(block) = interop.allocation_at(address)?
             {

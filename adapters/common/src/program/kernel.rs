@@ -90,14 +90,26 @@ impl DeviceKernel {
             let items = global.into_iter().fold(1, usize::saturating_mul);
             room = room.min(items.div_ceil(limits.units as usize));
         }
-        array::from_fn(|axis| {
-            let most = room.min(limits.work_item_sizes[axis]).min(global[axis]);
-            let size = (1..=most)
-                .rev()
+        // An axis that allows few groups comes first, or the others might leave it no room.
+        let least: [usize; 3] = array::from_fn(|axis| {
+            let fewest = global[axis].div_ceil(limits.work_groups[axis]).max(1);
+            let mut sizes = fewest..=limits.work_item_sizes[axis];
+            sizes
                 .find(|size| global[axis].is_multiple_of(*size))
+                .unwrap_or(1)
+        });
+        room /= least.iter().product::<usize>();
+        array::from_fn(|axis| {
+            let rest = global[axis] / least[axis];
+            let most = room
+                .min(limits.work_item_sizes[axis] / least[axis])
+                .min(rest);
+            let factor = (1..=most)
+                .rev()
+                .find(|it| rest.is_multiple_of(*it))
                 .unwrap_or(1);
-            room /= size;
-            size
+            room /= factor;
+            least[axis] * factor
         })
     }
 

@@ -41,7 +41,7 @@ impl Loaded {
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         match &self.portable {
             Some(portable) => Ok(portable.kernel_names()),
-            None => self.native.kernel_names(),
+            None => self.hardware.with_room(|| self.native.kernel_names()),
         }
     }
 
@@ -59,6 +59,7 @@ impl Loaded {
     }
 
     pub fn global(&self, name: &CStr) -> Result<Block> {
+        self.hardware.check_open()?;
         match &self.portable {
             Some(portable) => portable.global(&*self.native, name),
             None => self.native.global(name),

@@ -25,11 +25,27 @@ impl Roster {
 
     /// Waits for every command so far on the chosen queues, even if one has failed.
     pub fn wait(&self, chosen: impl Fn(&Queue) -> bool) -> Result<()> {
+        self.wait_and(chosen, |_, _| Ok(()))
+    }
+
+    /// Also tells the program of the failures that it has not heard of.
+    pub fn wait_for_success(&self, chosen: impl Fn(&Queue) -> bool) -> Result<()> {
+        self.wait_and(chosen, |queue, ticket| {
+            let unheard = queue.lane.lock().failures.unheard(ticket);
+            unheard.inspect_err(|_| queue.note_heard())
+        })
+    }
+
+    fn wait_and(
+        &self,
+        chosen: impl Fn(&Queue) -> bool,
+        then: impl Fn(&Queue, u64) -> Result<()>,
+    ) -> Result<()> {
         let queues: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
         let outcomes = queues.iter().filter(|it| chosen(it)).map(|queue| {
             queue.check_can_move()?;
             let ticket = queue.lane.lock().last_ticket;
-            queue.wait_until(ticket)
+            queue.wait_until(ticket).and(then(queue, ticket))
         });
         outcomes.reduce(Result::and).unwrap_or(Ok(()))
     }

@@ -190,7 +190,10 @@ impl Timeline {
     }
 
     pub fn flush(&self) -> Result<()> {
-        self.stream.get().map_or(Ok(()), |stream| stream.flush())
+        match self.stream.get() {
+            Some(_) => self.stream()?.flush(),
+            None => Ok(()),
+        }
     }
 
     /// Waits for what the driver has. It never waits for the host lane.

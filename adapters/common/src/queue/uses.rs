@@ -63,15 +63,21 @@ impl Uses {
         self.unfinished().is_empty()
     }
 
+    pub fn have_ended_but_on(&self, queue: &Queue) -> bool {
+        let unfinished = self.unfinished();
+        unfinished.iter().all(|(it, _)| ptr::eq(&**it, queue))
+    }
+
     /// Waits for all of them, even if one has failed.
     pub fn wait(&self) -> Result<()> {
         self.for_each(|queue, ticket| queue.wait_until(ticket))
     }
 
-    /// A failure that the program has not heard of, which may have spoilt the memory.
-    pub fn unheard_failure(&self) -> Result<()> {
+    /// Also reports a failure that the program has not heard of, which may have spoilt the memory.
+    pub fn wait_for_success(&self) -> Result<()> {
         let unheard = |(queue, ticket): (Arc<Queue>, _)| queue.lane.lock().failures.unheard(ticket);
-        self.alive().into_iter().try_for_each(unheard)
+        let waited = self.wait();
+        waited.and(self.alive().into_iter().try_for_each(unheard))
     }
 
     /// Waits for those that have reached a driver, and never for a host lane.

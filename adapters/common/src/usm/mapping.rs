@@ -13,6 +13,8 @@ use crate::hardware::{Hardware, warn_on_failure};
 pub struct Mapping {
     pub range: Range<usize>,
     pub protection: Protection,
+    /// A change has failed, so some device may allow more than that.
+    is_unsettled: bool,
     pub backing: Arc<Backing>,
     /// The devices of the context that can reach the memory.
     pub users: Vec<&'static Hardware>,
@@ -39,20 +41,21 @@ impl Mapping {
         Ok(Self {
             range,
             protection: Protection::NoAccess,
+            is_unsettled: false,
             backing,
             users,
         })
     }
 
     pub fn protect(&mut self, protection: Protection) -> Result<()> {
-        if protection != self.protection {
+        if protection != self.protection || self.is_unsettled {
             // Should a device refuse, commands are held to the lesser of the two.
-            self.protection = self.protection.min(protection);
+            (self.protection, self.is_unsettled) = (self.protection.min(protection), true);
             for user in &self.users {
                 // SAFETY: it is one whole mapping, and the owner has waited for its commands.
                 unsafe { virtual_memory(user)?.protect(self.range.clone(), protection) }?;
             }
-            self.protection = protection;
+            (self.protection, self.is_unsettled) = (protection, false);
         }
         Ok(())
     }

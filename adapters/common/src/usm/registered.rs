@@ -84,6 +84,7 @@ pub unsafe fn register(
 ) -> Result<()> {
     let (address, hardware) = (host.addr().get(), context.hardware[0]);
     let range = address..address.saturating_add(size);
+    hardware.check_open()?;
     let _alone = REGISTERING.lock();
     let is_known = hardware.driver.identify(address).is_some()
         || context.usm.space.is_reserved(address)

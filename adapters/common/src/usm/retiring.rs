@@ -1,5 +1,6 @@
 //! Allocations that were freed in a queue's order, until the queue gets that far.
 
+use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::{Arc, Weak};
 
@@ -14,11 +15,18 @@ use crate::queue::Queue;
 /// How many of the latest frees an allocation looks through.
 const LOOK_BACK: usize = 64;
 
-/// Each with the queue that freed it, oldest first.
 #[derive(Default)]
-pub struct Retiring(Mutex<Vec<(Weak<Queue>, Arc<Allocation>)>>);
+pub struct Retiring(Mutex<Entries>);
 
-struct SweepOnDrop(Arc<Context>);
+#[derive(Default)]
+struct Entries {
+    /// Each with the queue that freed it, numbered from the oldest.
+    freed: BTreeMap<u64, (Weak<Queue>, Arc<Allocation>)>,
+    latest: u64,
+}
+
+/// Gives one entry back to its pool when dropped, unless it has been reclaimed.
+struct Retirement(Arc<Context>, u64);
 
 impl Retiring {
     /// The allocation's uses include the command that frees it.
@@ -28,13 +36,16 @@ impl Retiring {
             return;
         }
         let uses = allocation.uses.snapshot();
-        let entry = (Arc::downgrade(queue), allocation);
-        context.usm.retiring.0.lock().push(entry);
-        context.drop_after(&uses, SweepOnDrop(context.clone()));
+        let mut entries = context.usm.retiring.0.lock();
+        entries.latest += 1;
+        let number = entries.latest;
+        (entries.freed).insert(number, (Arc::downgrade(queue), allocation));
+        drop(entries);
+        context.drop_after(&uses, Retirement(context.clone(), number));
     }
 
     /// Takes back an allocation just like the one requested. Queues run in order, so whatever
-    /// this one does with it comes after the free.
+    /// this one does with it comes after the free, but not after what others still do.
     pub fn reclaim(queue: &Queue, request: &Request) -> Option<Arc<Allocation>> {
         let pool = request.pool.as_ref()?;
         // The host does not wait for a queue before it touches the other kinds.
@@ -48,29 +59,32 @@ impl Retiring {
                 && ptr::eq(it.pool.as_ptr(), &**pool)
                 && (it.memory.start.kind, it.size) == (request.kind, request.size)
                 && (it.device.as_ref()).is_some_and(|device| Arc::ptr_eq(device, &queue.device))
+                && it.uses.have_ended_but_on(queue)
         };
-        let mut entries = queue.context.usm.retiring.0.lock();
-        let first = entries.len().saturating_sub(LOOK_BACK);
-        let index = first + entries[first..].iter().rposition(suits)?;
-        Some(entries.remove(index).1)
+        let freed = &mut queue.context.usm.retiring.0.lock().freed;
+        let mut latest = freed.iter().rev().take(LOOK_BACK);
+        let (&number, _) = latest.find(|(_, entry)| suits(entry))?;
+        freed.remove(&number).map(|(_, allocation)| allocation)
     }
 
     pub fn holds(&self, address: usize) -> bool {
-        let entries = self.0.lock();
-        entries.iter().any(|(_, it)| it.range().contains(&address))
+        let freed = &self.0.lock().freed;
+        freed.values().any(|(_, it)| it.range().contains(&address))
     }
 
     /// Gives back to its pool whatever is no longer used.
     pub fn sweep(&self) {
-        let mut entries = self.0.lock();
-        let ended: Vec<_> = (entries.extract_if(.., |(_, it)| it.uses.have_ended())).collect();
         // With the lock, so that whoever sweeps next finds the pools' figures settled.
-        drop(ended);
+        self.0
+            .lock()
+            .freed
+            .retain(|_, (_, it)| !it.uses.have_ended());
     }
 }
 
-impl Drop for SweepOnDrop {
+impl Drop for Retirement {
     fn drop(&mut self) {
-        self.0.usm.retiring.sweep();
+        let mut entries = self.0.usm.retiring.0.lock();
+        drop(entries.freed.remove(&self.1));
     }
 }

@@ -80,7 +80,7 @@ impl Work {
                         Self::HostAccess(storage, span, HostAccess::Read)
                     }
                     (Operand::Buffer(storage, span), Operand::Pointer(..)) => {
-                        Self::HostAccess(storage, span, HostAccess::Overwrite)
+                        Self::HostAccess(storage, span, HostAccess::Replace)
                     }
                     _ => Self::Nothing,
                 });

@@ -1,6 +1,7 @@
 //! What happens when the driver fails. `docs/faults.md` states the promises that these hold us to.
 
 mod every_call;
+mod imports;
 mod layer;
 mod lost_device;
 mod pressure;

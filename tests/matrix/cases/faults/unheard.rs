@@ -11,6 +11,7 @@ use crate::client::*;
 tests![Alone:
     it_fails_the_commands_behind_it,
     it_is_reported_by_the_next_enqueue,
+    it_is_reported_by_a_wait_for_the_device,
     it_is_reported_by_the_release_of_its_buffer,
 ];
 
@@ -58,6 +59,15 @@ fn it_is_reported_by_the_next_enqueue() {
     f.queue.push(fill(memory.start, &[2], PAGE));
     assert_eq!(download(), Ok(()));
     assert_repeats(host.bytes(), &[2]);
+}
+
+fn it_is_reported_by_a_wait_for_the_device() {
+    let (_, f) = (Layer::install(), Fixture::new());
+    let memory = f.allocate(Kind::Device, PAGE);
+    fail_unheard(&f, fill(memory.start, &[1], PAGE), || ());
+    gives!(ADAPTER_SPECIFIC, urDeviceWaitExp(f.device));
+    f.queue.push(fill(memory.start, &[2], PAGE));
+    gives!(ADAPTER_SPECIFIC, urQueueFinish(*f.queue));
 }
 
 fn it_is_reported_by_the_release_of_its_buffer() {

@@ -24,7 +24,7 @@ tests![Alone:
 type Handler = Box<dyn FnOnce()>;
 
 /// Registers a handler now, and gives the place for what it will run.
-fn at_exit() -> &'static mut Vec<Handler> {
+pub fn at_exit() -> &'static mut Vec<Handler> {
     unsafe extern "C" {
         fn __cxa_atexit(run: extern "C" fn(*mut c_void), data: *mut c_void, of: *mut c_void)
         -> i32;

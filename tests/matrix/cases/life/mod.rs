@@ -1,6 +1,6 @@
 //! The life of a process: forks, exits, and starting the loader again.
 
-mod exit;
+pub mod exit;
 mod fork;
 
 use crate::client::command::*;

@@ -10,7 +10,7 @@ mod sharing;
 
 use hip_stand_in::{ROCM_VARIABLE, StandIn};
 
-fn stand_in() -> StandIn {
+pub fn stand_in() -> StandIn {
     if std::env::var_os(ROCM_VARIABLE).is_none() {
         skip!("only the HIP stand-in can be steered");
     }

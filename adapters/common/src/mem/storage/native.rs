@@ -60,10 +60,8 @@ impl Storage {
 
     /// Where the lent replica is current, the program may have changed it since it was copied.
     pub(super) fn distrust_copies(&self, residency: &mut Residency, span: &Span) {
-        if let Some(lent) = self.lent()
-            && residency.stale(lent, span).is_empty()
-        {
-            residency.written(lent, span);
+        if let Some(lent) = self.lent() {
+            residency.may_have_written(lent, span);
         }
     }
 

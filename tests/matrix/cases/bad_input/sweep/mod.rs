@@ -7,8 +7,11 @@ mod faults;
 mod stage;
 mod valid;
 
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crate::cases::life::exit::at_exit;
+use crate::cases::stand_in::stand_in;
 use crate::client::*;
 use crate::harness::worker::Skip;
 use entry::{ENTRIES, Entry, Parameter, Value};
@@ -17,7 +20,10 @@ use stage::Stage;
 use valid::Role;
 
 tests![every_entry_point_checks_every_argument];
-tests![Alone: full_validation_catches_every_released_handle];
+tests![Alone:
+    full_validation_catches_every_released_handle,
+    no_entry_point_calls_a_driver_that_has_shut_down,
+];
 
 /// Finds the wrong forms of a call's valid arguments, each with the place where it goes.
 type Spoil = fn(&Entry, &[(Role, Value)], &mut Vec<Stage>) -> Vec<(usize, Fault, Value)>;
@@ -55,6 +61,32 @@ fn full_validation_catches_every_released_handle() {
             .map(|(index, (parameter, _))| (index, Fault::Released, gone(parameter)))
             .collect()
     });
+}
+
+fn no_entry_point_calls_a_driver_that_has_shut_down() {
+    let driver = stand_in();
+    let (handlers, f, mut calls) = (at_exit(), Fixture::new(), Vec::new());
+    for entry in ENTRIES.iter().filter(|it| is_implemented(&f, it)) {
+        let mut stage = ManuallyDrop::new(Stage::new());
+        let argument = |parameter| valid::argument(&mut stage, entry, parameter).1;
+        let values = AssertUnwindSafe(|| entry.parameters.iter().map(argument).collect());
+        if let Ok(values) = catch_unwind::<_, Vec<_>>(values) {
+            calls.push((entry, values));
+        }
+    }
+    let device = f.device;
+    handlers.push(Box::new(move || {
+        assert!(calls.len() > 150);
+        calls.retain_mut(|(entry, values)| {
+            let before = driver.census().calls;
+            entry.call(values);
+            // Whatever it left in a host lane has its turn too.
+            ur!(urDeviceWaitExp(device));
+            driver.census().calls != before
+        });
+        let names: Vec<_> = calls.iter().map(|(entry, ..)| entry.name).collect();
+        assert!(names.is_empty(), "{names:?}");
+    }));
 }
 
 fn sweep(f: &Fixture, spoil: Spoil) {
