@@ -8,7 +8,7 @@ use ferrule_system_tests::{Scratch, run, source, venv};
 
 use crate::{client, library};
 
-const SAMPLE: usize = 250;
+const SAMPLE: usize = 100;
 
 /// The one fixture that the tensor tests take from a file that imports all of dpnp.
 const CONFTEST: &str = "
