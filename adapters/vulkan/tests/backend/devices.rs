@@ -7,6 +7,7 @@ use ur_api::ur::Status;
 use crate::rig::{MIB, Rig, assert_same, open_all};
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn a_device_that_lacks_a_required_feature_is_named_with_it() {
     let name = Rig::open("").0.description().name.clone();
     let error = open_all("no-addresses").remove(0).err().unwrap();
@@ -17,6 +18,7 @@ fn a_device_that_lacks_a_required_feature_is_named_with_it() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn a_device_that_cannot_import_offers_only_device_usm() {
     let rig = Rig::open("no-host-import");
     let memory = &rig.0.description().memory;
@@ -30,6 +32,7 @@ fn a_device_that_cannot_import_offers_only_device_usm() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn each_physical_device_is_opened_on_its_own() {
     let rigs: Vec<_> = open_all("twice")
         .into_iter()

@@ -1,7 +1,7 @@
 //! What is particular to Vulkan, tested against the backend traits. The matrix covers the rest.
 //!
-//! The tests run on the first device, under the validation layer. Where that is not installed,
-//! set `FERRULE_VULKAN_TESTING` to nothing.
+//! With `--ignored` the tests run on the first device, under the validation layer. Where that is
+//! not installed, set `FERRULE_VULKAN_TESTING` to nothing.
 
 mod devices;
 mod memory;

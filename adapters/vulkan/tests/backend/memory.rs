@@ -8,6 +8,7 @@ use ur_api::ur::Status;
 use crate::rig::{MIB, Rig, assert_same, noise};
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn host_usm_has_one_address_for_the_host_and_for_shaders() {
     let rig = Rig::open("");
     for kind in [MemoryKind::Host, MemoryKind::Shared] {
@@ -47,6 +48,7 @@ impl Drop for Squatter {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn usm_keeps_clear_of_addresses_that_the_host_is_using() {
     for (kind, reach) in [
         (MemoryKind::Device, 4096 * MIB),
@@ -74,6 +76,7 @@ fn usm_keeps_clear_of_addresses_that_the_host_is_using() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn exhausted_memory_is_reported_and_comes_back() {
     let rig = Rig::open("");
     let limits = &rig.0.description().memory;
@@ -93,6 +96,7 @@ fn exhausted_memory_is_reported_and_comes_back() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn blocks_share_allocations_and_never_pass_the_drivers_count() {
     let rig = Rig::open("allocations=12");
     let _shared: Vec<_> = (0..100)
@@ -108,6 +112,7 @@ fn blocks_share_allocations_and_never_pass_the_drivers_count() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn an_aligned_pointer_is_used_in_place_unless_the_driver_refuses() {
     let rig = Rig::open("");
     let layout =

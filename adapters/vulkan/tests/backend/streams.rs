@@ -8,6 +8,7 @@ use ur_api::ur::Status;
 use crate::rig::{GUISES, MIB, Rig, assert_same, noise};
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn work_stays_in_order_as_it_moves_between_engines() {
     let rig = Rig::open("discrete");
     let (size, queue) = (8 * MIB, rig.queue());
@@ -28,6 +29,7 @@ fn work_stays_in_order_as_it_moves_between_engines() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn streams_that_wait_for_each_other_do_not_deadlock() {
     let rig = Rig::open("discrete");
     let queues: Vec<_> = (0..7).map(|_| rig.queue()).collect();
@@ -49,6 +51,7 @@ fn streams_that_wait_for_each_other_do_not_deadlock() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn streams_come_and_go_while_others_wait_for_them() {
     let rig = Rig::open("");
     let (block, token, hops) = (rig.allocate(MemoryKind::Device, MIB), noise(8, 0), 2000);
@@ -65,6 +68,7 @@ fn streams_come_and_go_while_others_wait_for_them() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn a_run_longer_than_the_backlog_keeps_its_order_while_others_finish_the_stream() {
     let rig = Rig::open("");
     let (block, queue) = (rig.allocate(MemoryKind::Device, MIB), rig.queue());
@@ -88,6 +92,7 @@ fn a_run_longer_than_the_backlog_keeps_its_order_while_others_finish_the_stream(
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn small_commands_share_a_submission_and_large_ones_start_at_once() {
     let rig = Rig::open("lose-after=0");
     let (block, queue) = (rig.allocate(MemoryKind::Device, 8 * MIB), rig.queue());
@@ -102,6 +107,7 @@ fn small_commands_share_a_submission_and_large_ones_start_at_once() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn timestamps_rise_between_the_hosts_own() {
     for guise in GUISES {
         let rig = Rig::open(guise);
@@ -125,6 +131,7 @@ fn timestamps_rise_between_the_hosts_own() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn a_lost_device_fails_what_follows_and_nothing_hangs() {
     let rig = Rig::open("lose-after=1");
     let (block, queue, other) = (
@@ -154,6 +161,7 @@ fn a_lost_device_fails_what_follows_and_nothing_hangs() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn a_wait_that_succeeds_for_work_that_never_ran_is_a_lost_device() {
     let rig = Rig::open("drop-work");
     let (block, queue) = (rig.allocate(MemoryKind::Device, MIB), rig.queue());
@@ -162,6 +170,7 @@ fn a_wait_that_succeeds_for_work_that_never_ran_is_a_lost_device() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn a_wait_that_lacks_memory_goes_on_waiting() {
     // Work that never ends makes sure that the driver is asked to wait.
     let rig = Rig::open("drop-work,starve-waits=3");

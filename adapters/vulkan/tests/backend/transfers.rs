@@ -75,6 +75,7 @@ fn offsets(region: Region<usize>) -> impl Iterator<Item = usize> {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn any_run_of_copies_and_fills_matches_the_host_doing_them_in_order() {
     for guise in GUISES {
         let rig = Rig::open(guise);
@@ -124,6 +125,7 @@ fn any_run_of_copies_and_fills_matches_the_host_doing_them_in_order() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn a_pattern_stays_in_phase_when_each_invocation_stores_many_cells() {
     let rig = Rig::open("discrete");
     let longest = rig.0.description().transfers.longest_pattern;
@@ -142,6 +144,7 @@ fn a_pattern_stays_in_phase_when_each_invocation_stores_many_cells() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn large_strided_copies_reach_every_row() {
     let rig = Rig::open("discrete");
     let (size, queue) = (24 * MIB, rig.queue());
@@ -178,6 +181,7 @@ fn large_strided_copies_reach_every_row() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn the_far_end_of_the_largest_block_is_in_reach() {
     let rig = Rig::open("");
     let size = rig.0.description().memory.largest_allocation as usize;
@@ -208,6 +212,7 @@ fn the_far_end_of_the_largest_block_is_in_reach() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan device"]
 fn short_pageable_transfers_are_read_at_once_and_kept_in_order() {
     for guise in GUISES {
         let rig = Rig::open(guise);
