@@ -51,13 +51,14 @@ fn each_physical_device_is_opened_on_its_own() {
 }
 
 #[test]
+#[ignore = "needs the Vulkan loader"]
 fn a_missing_driver_is_explained() {
     // The loader reads the environment, so the test runs itself again under another.
     const VARIABLE: &str = "VK_ICD_FILENAMES";
     const NOWHERE: &str = "/nonexistent/driver.json";
     if env::var(VARIABLE).as_deref() != Ok(NOWHERE) {
         let mut test = Command::new(env::current_exe().unwrap());
-        test.arg("a_missing_driver")
+        test.args(["a_missing_driver", "--ignored"])
             .env(VARIABLE, NOWHERE)
             .env_remove("VK_DRIVER_FILES");
         let output = test.output().unwrap();
