@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::{fs, ptr};
+use std::ptr;
 
 /// Whether no library of this process has asked about `message` before.
 ///
@@ -11,8 +11,10 @@ pub fn is_news(message: &str) -> bool {
     let mut hasher = DefaultHasher::new();
     message.hash(&mut hasher);
     let mark = format!("ferrule-said-{:x}", hasher.finish());
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
-    if String::from_utf8_lossy(&maps).contains(&mark) {
+    let mut files = ferrule_mappings::list()
+        .into_iter()
+        .filter_map(|it| it.file);
+    if files.any(|file| file.to_string_lossy().contains(&mark)) {
         return false;
     }
     let mark = CString::new(mark).unwrap_or_default();

@@ -11,7 +11,7 @@ use core_mem::staging::Stager;
 use ferrule_config::AdapterConfig;
 use ferrule_trace::log;
 use parking_lot::Mutex;
-use ur_api::backend::{self, Description, Link, Mark, MemoryKind, Place, Priority};
+use ur_api::backend::{self, Block, Description, Link, Mark, MemoryKind, Place, Priority};
 use ur_api::{HostPtrPolicy, Owner, Result, ensure};
 
 use crate::background::Serial;
@@ -144,6 +144,23 @@ impl Hardware {
             "the process is exiting, and the driver may have shut down"
         );
         Ok(())
+    }
+
+    /// The driver, for a call that must not be made once it may have shut down.
+    #[inline]
+    pub fn open_driver(&self) -> Result<&dyn backend::Device> {
+        self.check_open().map(|()| &*self.driver)
+    }
+
+    /// Frees a block that is no pool's, for a destructor.
+    ///
+    /// # Safety
+    /// The block is this driver's, and nothing uses it again.
+    pub unsafe fn release(&self, block: Block) {
+        if let Ok(driver) = self.open_driver() {
+            // SAFETY: the same contract.
+            warn_on_failure(unsafe { driver.free(block) });
+        }
     }
 
     /// Calls the driver, and again with every cache emptied if memory has run out.

@@ -69,9 +69,12 @@ impl Loader {
 
 /// Has the loader start no other adapter. A name that it lacks is left for `keep` to explain.
 fn select(names: &[String]) {
+    if names.is_empty() {
+        return;
+    }
     let config = Config::load().unwrap_or_default();
     let is_known = |name: &String| config.adapters().any(|(known, _)| known == name);
-    if !names.is_empty() && names.iter().all(is_known) {
+    if names.iter().all(is_known) {
         // SAFETY: the command has no other thread before its loader is open.
         unsafe { std::env::set_var("FERRULE_ADAPTERS", names.join(",")) };
     }

@@ -1,8 +1,8 @@
 //! Host memory, straight from the kernel.
 
+use std::io;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
-use std::{fs, io};
 
 use ur_api::{Result, error};
 
@@ -73,17 +73,8 @@ pub fn is_mapped(range: Range<usize>) -> bool {
 
 /// False if the kernel says that part of the range is mapped read-only. It is slow: ask once.
 pub fn is_writable(range: Range<usize>) -> bool {
-    let forbids = |line: &str| {
-        let (start, rest) = line.split_once('-')?;
-        let (end, permissions) = rest.split_once(' ')?;
-        let address = |digits| usize::from_str_radix(digits, 16).ok();
-        let overlaps = address(start)? < range.end && range.start < address(end)?;
-        Some(overlaps && permissions.as_bytes().get(1) != Some(&b'w'))
-    };
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
-    !String::from_utf8_lossy(&maps)
-        .lines()
-        .any(|line| forbids(line) == Some(true))
+    let overlaps = |other: &Range<usize>| other.start < range.end && range.start < other.end;
+    (ferrule_mappings::list().iter()).all(|it| it.writable || !overlaps(&it.addresses))
 }
 
 #[cfg(test)]

@@ -1,8 +1,6 @@
 //! Where compilers may be. A relative folder is never searched: what is found there is run.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
@@ -49,12 +47,8 @@ pub fn library_path() -> Vec<PathBuf> {
 
 /// The files that this process has mapped.
 pub fn mapped_files() -> BTreeSet<PathBuf> {
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
-    let path = |line: &[u8]| {
-        let start = line.iter().position(|byte| *byte == b'/')?;
-        Some(OsStr::from_bytes(&line[start..]).into())
-    };
-    maps.split(|byte| *byte == b'\n').filter_map(path).collect()
+    let mappings = ferrule_mappings::list().into_iter();
+    mappings.filter_map(|it| it.file).collect()
 }
 
 /// The package folders of the running Python, of the environment that Ferrule is installed in, and

@@ -149,8 +149,7 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::ADDRESS_BITS => out.value(usize::BITS),
         Info::GLOBAL_MEM_SIZE => out.value(it.size),
         Info::GLOBAL_MEM_FREE
-            if hardware.check_open().is_ok()
-                && let Some(free) = device.driver.free_memory() =>
+            if let Ok(Some(free)) = hardware.open_driver().map(|it| it.free_memory()) =>
         {
             out.value(free)
         }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use ur_api::backend::{Block, MemoryKind, Place};
 use ur_api::{Owner, Result};
 
-use crate::hardware::{Hardware, Memory, warn_on_failure};
+use crate::hardware::{Hardware, Memory};
 use crate::native::memory::Adopted;
 use crate::work::Located;
 
@@ -55,9 +55,9 @@ impl Replica {
         if hardware.is_the_host() {
             return Some(Self::borrowed(host));
         }
-        hardware.check_open().ok()?;
+        let driver = hardware.open_driver().ok()?;
         // SAFETY: the caller vouches for the range. A refusal only means staging.
-        let block = unsafe { hardware.driver.import(host, size, read_only) }.ok()?;
+        let block = unsafe { driver.import(host, size, read_only) }.ok()?;
         Some(Self::Imported(Import {
             hardware,
             start: block.start,
@@ -96,9 +96,9 @@ impl Replica {
 
 impl Import {
     fn end(&self) {
-        if let (Some(block), Ok(())) = (self.block.lock().take(), self.hardware.check_open()) {
+        if let Some(block) = self.block.lock().take() {
             // SAFETY: a storage closes, or drops its replicas, only after its commands have ended.
-            warn_on_failure(unsafe { self.hardware.driver.free(block) });
+            unsafe { self.hardware.release(block) };
         }
     }
 }

@@ -99,11 +99,11 @@ impl Adopted {
 impl Drop for Adopted {
     fn drop(&mut self) {
         let (start, size) = (self.start, self.size);
-        warn_on_failure(match &self.source {
-            _ if !self.owned => Ok(()),
+        match &self.source {
+            _ if !self.owned => {}
             // SAFETY: the program gave it up, and a storage outlasts its commands.
-            Source::Driver(_) => unsafe { self.hardware.driver.free(Block { start, size }) },
-            Source::Usm { context, .. } => usm::free(context, start.address),
-        });
+            Source::Driver(_) => unsafe { self.hardware.release(Block { start, size }) },
+            Source::Usm { context, .. } => warn_on_failure(usm::free(context, start.address)),
+        }
     }
 }

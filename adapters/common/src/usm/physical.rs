@@ -57,7 +57,6 @@ impl Drop for Backing {
 }
 
 pub fn virtual_memory(hardware: &Hardware) -> Result<&dyn VirtualMemory> {
-    hardware.check_open()?;
-    let driver = hardware.driver.virtual_memory();
+    let driver = hardware.open_driver()?.virtual_memory();
     driver.ok_or_else(|| error!(UNSUPPORTED_FEATURE, "the device has no virtual memory"))
 }

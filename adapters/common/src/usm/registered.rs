@@ -84,9 +84,9 @@ pub unsafe fn register(
 ) -> Result<()> {
     let (address, hardware) = (host.addr().get(), context.hardware[0]);
     let range = address..address.saturating_add(size);
-    hardware.check_open()?;
+    let driver = hardware.open_driver()?;
     let _alone = REGISTERING.lock();
-    let is_known = hardware.driver.identify(address).is_some()
+    let is_known = driver.identify(address).is_some()
         || context.usm.space.is_reserved(address)
         || (context.hardware.iter()).any(|it| it.footprint.contains(address));
     if !is_known && !host::is_mapped(range.clone()) {
@@ -109,7 +109,7 @@ pub unsafe fn register(
         (Place::new(MemoryKind::Imported, host.as_ptr()), None)
     } else {
         // SAFETY: the caller vouches for the range.
-        match hardware.with_room(|| unsafe { hardware.driver.import(host, size, read_only) }) {
+        match hardware.with_room(|| unsafe { driver.import(host, size, read_only) }) {
             Ok(block) => (block.start, Some(Pin::new(context, range.clone(), block))),
             Err(cause) if purpose == Purpose::Import || is_a_lack(cause.status()) => {
                 log::info!("{host:p} will be staged: {cause}");
@@ -172,9 +172,9 @@ impl Pin {
 
 impl Drop for Pin {
     fn drop(&mut self) {
-        if let (Some(block), Ok(())) = (self.block.take(), self.hardware.check_open()) {
+        if let Some(block) = self.block.take() {
             // SAFETY: `unregister` has waited for its commands, or the context's queues are gone.
-            warn_on_failure(unsafe { self.hardware.driver.free(block) });
+            unsafe { self.hardware.release(block) };
         }
         let pins = self.hardware.pins;
         pins.change(|ranges| ranges.retain(|(range, _)| *range != self.range));
