@@ -75,6 +75,7 @@ pub struct FakeDevice {
     description: Description,
     blocks: Mutex<BTreeMap<usize, (usize, Pages)>>,
     copies_until_failure: Arc<AtomicIsize>,
+    polls_per_mark: isize,
 }
 
 #[derive(Clone)]
@@ -82,15 +83,29 @@ struct FakeStream {
     /// How many copies have run, and those that have not.
     copies: Arc<Mutex<(usize, VecDeque<Copy>)>>,
     copies_until_failure: Arc<AtomicIsize>,
+    polls_per_mark: isize,
 }
 
 type Copy = (Region, Region);
 
 /// The point after this many copies.
-struct FakeMark(FakeStream, usize);
+struct FakeMark {
+    stream: FakeStream,
+    copies: usize,
+    polls_to_go: AtomicIsize,
+}
 
 impl FakeDevice {
     pub fn with_memory(size: usize) -> Arc<Self> {
+        Self::new(size, 0)
+    }
+
+    /// Each of its marks is reached only after it has been asked about a thousand times.
+    pub fn slow() -> Arc<Self> {
+        Self::new(usize::MAX, 1000)
+    }
+
+    fn new(size: usize, polls_per_mark: isize) -> Arc<Self> {
         let mut description = Description::default();
         description.memory.size = size as u64;
         description.memory.largest_allocation = 1 << 40;
@@ -99,6 +114,7 @@ impl FakeDevice {
             description,
             blocks: Mutex::default(),
             copies_until_failure: Arc::default(),
+            polls_per_mark,
         })
     }
 
@@ -144,6 +160,7 @@ impl Device for FakeDevice {
         Ok(Box::new(FakeStream {
             copies: Arc::default(),
             copies_until_failure,
+            polls_per_mark: self.polls_per_mark,
         }))
     }
 }
@@ -159,7 +176,11 @@ impl Stream for FakeStream {
 
     fn mark(&self, _: bool) -> Result<Arc<dyn Mark>> {
         let copies = self.copies.lock();
-        Ok(Arc::new(FakeMark(self.clone(), copies.0 + copies.1.len())))
+        Ok(Arc::new(FakeMark {
+            stream: self.clone(),
+            copies: copies.0 + copies.1.len(),
+            polls_to_go: AtomicIsize::new(self.polls_per_mark),
+        }))
     }
 
     fn wait_for(&self, mark: &dyn Mark) -> Result<()> {
@@ -173,16 +194,19 @@ impl Stream for FakeStream {
 
 impl Mark for FakeMark {
     fn is_reached(&self) -> Result<bool> {
+        if self.polls_to_go.fetch_sub(1, Relaxed) > 0 {
+            return Ok(false);
+        }
         self.wait().map(|()| true)
     }
 
     fn wait(&self) -> Result<()> {
-        let (done, pending) = &mut *self.0.copies.lock();
-        let due = self.1.saturating_sub(*done);
+        let (done, pending) = &mut *self.stream.copies.lock();
+        let due = self.copies.saturating_sub(*done);
         *done += due;
         for (to, from) in pending.drain(..due) {
             ensure!(
-                self.0.copies_until_failure.fetch_sub(1, Relaxed) != 1,
+                self.stream.copies_until_failure.fetch_sub(1, Relaxed) != 1,
                 DEVICE_LOST,
                 "on demand"
             );

@@ -11,6 +11,7 @@ use ur_api::backend::Region;
 pub use cores::process_cores;
 pub use pages::{PAGE, Pages, is_mapped, is_writable};
 pub use pattern::{Tile, shortest_period};
+pub(crate) use stores::copy_region_over_others;
 pub use stores::{Stores, copy_region};
 pub use team::Team;
 
@@ -94,14 +95,19 @@ mod tests {
     #[test]
     fn every_kind_of_store_copies_exactly_its_bytes() {
         let mut source = noise(6000);
-        for stores in [Stores::Cached, Stores::Streaming] {
+        for stores in [Some(Stores::Cached), Some(Stores::Streaming), None] {
             for (start, size) in (0..64).flat_map(|at| [1, 255, 256, 5003].map(|it| (at, it))) {
                 let (mut actual, mut expected) = (vec![0; 6000], vec![0; 6000]);
                 expected[start..][..size].copy_from_slice(&source[3..][..size]);
                 let to = pageable(&mut actual, Span::line(start, size));
                 let from = pageable(&mut source, Span::line(3, size));
                 // SAFETY: each span lies within its vector.
-                unsafe { copy_region(&to, &from, stores) };
+                unsafe {
+                    match stores {
+                        Some(stores) => copy_region(&to, &from, stores),
+                        None => copy_region_over_others(&to, &from),
+                    }
+                }
                 assert!(actual == expected, "{stores:?}: {size} bytes at {start}");
             }
         }

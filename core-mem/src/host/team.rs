@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -12,6 +12,9 @@ use std::{hint, mem};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::cores::{keep_to, thread_cores};
+
+/// Waking a thread is slow, so the woken wake the rest, this many each.
+const FAN_OUT: usize = 4;
 
 type Work<'a> = &'a (dyn Fn(bool) + Sync);
 
@@ -25,8 +28,10 @@ struct Shared {
     spin: Duration,
     /// Helpers keep to these, since the thread that starts them may be pinned to one.
     cores: Vec<usize>,
-    /// Whether `State::seats` has any, for spinning on without the lock.
-    has_seats: AtomicBool,
+    /// How many `State::seats` has, for spinning on without the lock.
+    vacancies: AtomicUsize,
+    /// Helpers that will take a seat without being woken.
+    spinning: AtomicUsize,
     state: Mutex<State>,
     wake: Condvar,
 }
@@ -57,7 +62,8 @@ impl Team {
             size,
             spin,
             cores,
-            has_seats: AtomicBool::new(false),
+            vacancies: AtomicUsize::new(0),
+            spinning: AtomicUsize::new(0),
             state: Mutex::default(),
             wake: Condvar::new(),
         };
@@ -93,7 +99,7 @@ impl Team {
     fn invite(&self, job: &Arc<Job>, helpers: usize) {
         let mut state = self.shared.state.lock();
         state.seats.extend((0..helpers).map(|_| job.clone()));
-        self.shared.has_seats.store(true, Relaxed);
+        self.shared.vacancies.store(state.seats.len(), SeqCst);
         while state.helpers < state.seats.len().min(self.size() - 1) {
             let shared = self.shared.clone();
             let builder = thread::Builder::new().name("ferrule-copy".into());
@@ -103,15 +109,13 @@ impl Team {
             state.helpers += 1;
         }
         drop(state);
-        self.shared.wake.notify_one();
+        self.shared.rouse(helpers.div_ceil(FAN_OUT).min(FAN_OUT));
     }
 
     fn dismiss(&self, job: &Arc<Job>) {
         let mut state = self.shared.state.lock();
         state.seats.retain(|seat| !Arc::ptr_eq(seat, job));
-        self.shared
-            .has_seats
-            .store(!state.seats.is_empty(), Relaxed);
+        self.shared.vacancies.store(state.seats.len(), SeqCst);
         drop(state);
         let all_left = || (job.helpers_inside.load(Acquire) == 0).then_some(());
         while self.shared.spin_for(all_left).is_none() {
@@ -139,12 +143,7 @@ impl Shared {
     fn help(&self) {
         keep_to(&self.cores);
         while let Some(job) = self.next_job() {
-            // Waking is slow, so the woken wake the rest while the leader works.
-            for _ in 0..2 {
-                if self.has_seats.load(Relaxed) {
-                    self.wake.notify_one();
-                }
-            }
+            self.rouse(FAN_OUT);
             job.take_part(false);
             if job.helpers_inside.fetch_sub(1, AcqRel) == 1 {
                 job.leader.unpark();
@@ -152,15 +151,22 @@ impl Shared {
         }
     }
 
+    fn rouse(&self, most: usize) {
+        let vacancies = self.vacancies.load(SeqCst);
+        for _ in 0..most.min(vacancies.saturating_sub(self.spinning.load(SeqCst))) {
+            self.wake.notify_one();
+        }
+    }
+
     fn next_job(&self) -> Option<Arc<Job>> {
         let glance = || {
-            let state = self
-                .has_seats
-                .load(Relaxed)
-                .then(|| self.state.try_lock())?;
+            let state = (self.vacancies.load(Relaxed) > 0).then(|| self.state.try_lock())?;
             self.take_seat(&mut state?)
         };
-        self.spin_for(glance).or_else(|| {
+        self.spinning.fetch_add(1, SeqCst);
+        let found = self.spin_for(glance);
+        self.spinning.fetch_sub(1, SeqCst);
+        found.or_else(|| {
             let mut state = self.state.lock();
             self.wake.wait_while(&mut state, |state| {
                 state.seats.is_empty() && !state.disbanded
@@ -172,7 +178,7 @@ impl Shared {
     fn take_seat(&self, state: &mut MutexGuard<'_, State>) -> Option<Arc<Job>> {
         let job = state.seats.pop_front()?;
         job.helpers_inside.fetch_add(1, Relaxed);
-        self.has_seats.store(!state.seats.is_empty(), Relaxed);
+        self.vacancies.store(state.seats.len(), SeqCst);
         Some(job)
     }
 
@@ -212,9 +218,14 @@ mod tests {
     }
 
     #[test]
-    fn every_thread_takes_part_again_after_sleeping_and_after_a_panic() {
-        let team = Team::new(5, Duration::ZERO, Vec::new());
-        let (everyone, leaders) = (Barrier::new(5), AtomicUsize::new(0));
+    fn every_thread_takes_part_again_after_sleeping_spinning_and_a_panic() {
+        for (size, spin) in [(5, 0), (5, 30), (16, 0), (16, 30)] {
+            all_meet(&Team::new(size, Duration::from_micros(spin), Vec::new()));
+        }
+    }
+
+    fn all_meet(team: &Team) {
+        let (everyone, leaders) = (Barrier::new(team.size()), AtomicUsize::new(0));
         let meet = |leads: bool| {
             everyone.wait();
             leaders.fetch_add(usize::from(leads), Relaxed);
@@ -223,8 +234,8 @@ mod tests {
             meet(leads);
             assert!(leads);
         };
-        assert!(catch_unwind(AssertUnwindSafe(|| team.run(9, &helpers_panic))).is_err());
-        (0..100).for_each(|_| team.run(9, &meet));
+        assert!(catch_unwind(AssertUnwindSafe(|| team.run(99, &helpers_panic))).is_err());
+        (0..100).for_each(|_| team.run(99, &meet));
         assert_eq!(leaders.into_inner(), 101);
     }
 }

@@ -16,13 +16,16 @@ use ur_api::Result;
 use ur_api::backend::{Device, Region};
 
 use crate::MIB;
-use crate::host::{Stores, Team, Tile, copy_region};
-use crate::region::Chunk;
+use crate::host::{Stores, Team, Tile, copy_region, copy_region_over_others};
 use rings::Rings;
-use transfer::{Direction, Transfer};
+use transfer::{Direction, OnHost, Transfer};
 
-/// Enough batches that little of a transfer is spent filling and draining the pipeline.
-const BATCHES: usize = 16;
+/// Fewer spend longer filling and draining the pipeline, and more spend longer in the driver.
+const BATCHES: usize = 8;
+/// A shorter upload ends before the ring has settled in the shared cache.
+const LONG_UPLOAD: usize = 128 * MIB;
+/// What must follow a line to push it out of its core's own cache.
+const UPLOAD_TAIL: usize = 20 * MIB;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -53,9 +56,9 @@ pub struct Stager {
 impl Stager {
     pub fn new(device: Arc<dyn Device>, team: Arc<Team>, limits: Limits) -> Self {
         Self {
-            team,
             smallest_batch: device.description().transfers.smallest_chunk.max(4096),
-            rings: Rings::new(device, limits),
+            rings: Rings::new(device, limits, team.size()),
+            team,
             bytes_staged: AtomicU64::new(0),
         }
     }
@@ -63,12 +66,18 @@ impl Stager {
     /// # Safety
     /// The device can write `to`, the host can read `from`, and they have one extent.
     pub unsafe fn upload(&self, to: &Region, from: &Region) -> Result<()> {
-        let stores = upload_stores(to.bytes());
         // SAFETY: the piece of the slot is ours and as large as the chunk; the caller vouches for the rest.
         unsafe {
-            self.pass(Direction::Up, to, |slot, chunk| {
-                copy_region(slot, &chunk.of(from), stores)
-            })
+            self.pass(
+                Direction::Up,
+                to,
+                &|slot, chunk, device_lags| match device_lags
+                    && will_be_shared(chunk.first_byte, to.bytes())
+                {
+                    true => copy_region_over_others(slot, &chunk.of(from)),
+                    false => copy_region(slot, &chunk.of(from), Stores::Streaming),
+                },
+            )
         }
     }
 
@@ -77,14 +86,11 @@ impl Stager {
     /// # Safety
     /// The device can write `to`.
     pub unsafe fn fill(&self, to: &Region, pattern: &[u8]) -> Result<()> {
-        let (tile, stores) = (
-            Tile::new(pattern, to.extent.width),
-            upload_stores(to.bytes()),
-        );
+        let tile = Tile::new(pattern, to.extent.width);
         // SAFETY: as in `upload`.
         unsafe {
-            self.pass(Direction::Up, to, |slot, chunk| {
-                tile.fill(slot, chunk.first_byte, stores)
+            self.pass(Direction::Up, to, &|slot, chunk, _| {
+                tile.fill(slot, chunk.first_byte, Stores::Streaming)
             })
         }
     }
@@ -95,7 +101,7 @@ impl Stager {
         let stores = Stores::for_size(to.bytes());
         // SAFETY: as in `upload`.
         unsafe {
-            self.pass(Direction::Down, from, |slot, chunk| {
+            self.pass(Direction::Down, from, &|slot, chunk, _| {
                 copy_region(&chunk.of(to), slot, stores)
             })
         }
@@ -119,13 +125,13 @@ impl Stager {
         &self,
         direction: Direction,
         on_device: &Region,
-        on_host: impl Fn(&Region, Chunk) + Sync,
+        on_host: OnHost<'_>,
     ) -> Result<()> {
         let mut ring = self.rings.take()?;
         let batch = (on_device.bytes() / BATCHES).next_multiple_of(4096);
         let batch = batch.max(self.smallest_batch).min(ring.largest_batch());
         // SAFETY: the caller vouches for the region.
-        unsafe { Transfer::new(&ring, direction, *on_device, batch, &on_host).run(&self.team) }
+        unsafe { Transfer::new(&mut ring, direction, *on_device, batch, on_host).run(&self.team) }
             .inspect_err(|_| ring.discard())?;
         self.bytes_staged
             .fetch_add(on_device.bytes() as u64, Relaxed);
@@ -133,12 +139,11 @@ impl Stager {
     }
 }
 
-/// Measured: lines that are dirty in a core's cache delay the DMA, which decides a short transfer,
-/// while a long one is bound by how fast the cores read, and they read faster beside plain stores.
-fn upload_stores(bytes: usize) -> Stores {
-    if bytes < 256 * MIB {
-        Stores::Streaming
-    } else {
-        Stores::Cached
-    }
+/// Whether a byte that is stored through the cache will reach the shared one before a lagging
+/// device reads it.
+///
+/// A device reads fastest from there, slower from memory, and at half the rate from a core's own
+/// cache. Streaming to memory is the least work for a core, so it is best while the device keeps up.
+fn will_be_shared(byte: usize, of: usize) -> bool {
+    of >= LONG_UPLOAD && byte + UPLOAD_TAIL < of
 }

@@ -1,6 +1,6 @@
 //! The bounded pool of pinned memory: one ring for each transfer under way.
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -9,16 +9,15 @@ use ur_api::backend::{Block, Device, MemoryKind, Place, Stream, StreamRole};
 
 use super::Limits;
 
-/// How many of the largest batches a ring holds.
+/// How many of the largest batches a ring holds at least.
 const DEPTH: usize = 8;
-/// How many smaller ones it holds at most.
-pub const MOST_SLOTS: usize = 32;
 /// When memory is short, a ring is halved down to this.
 const SMALLEST_RING: usize = DEPTH * 4096;
 
 pub struct Rings {
     device: Arc<dyn Device>,
     ring_size: usize,
+    largest_batch: usize,
     limit: usize,
     state: Mutex<State>,
     changed: Condvar,
@@ -36,6 +35,9 @@ struct State {
 pub struct Ring {
     block: Block,
     stream: Box<dyn Stream>,
+    largest_batch: usize,
+    /// Where the last [`Self::stalest`] ended.
+    cursor: usize,
 }
 
 /// A ring, which goes back to the pool when dropped, if it is of full size.
@@ -45,10 +47,13 @@ pub struct Loan<'a> {
 }
 
 impl Rings {
-    pub fn new(device: Arc<dyn Device>, limits: Limits) -> Self {
+    pub fn new(device: Arc<dyn Device>, limits: Limits, threads: usize) -> Self {
+        // With the default batch, each thread's share is 3 MiB: more than its core's cache keeps.
+        let depth = (threads * 3 / 4).clamp(DEPTH, 2 * DEPTH);
         Self {
             device,
-            ring_size: whole_slots((DEPTH * limits.chunk).min(limits.pinned)),
+            ring_size: whole_slots((depth * limits.chunk).min(limits.pinned)),
+            largest_batch: whole_slots(DEPTH * limits.chunk) / DEPTH,
             limit: limits.pinned,
             state: Mutex::default(),
             changed: Condvar::new(),
@@ -96,7 +101,7 @@ impl Rings {
         outcomes.reduce(Result::and).unwrap_or(Ok(()))
     }
 
-    fn destroy(&self, Ring { block, stream }: Ring) -> Result<()> {
+    fn destroy(&self, Ring { block, stream, .. }: Ring) -> Result<()> {
         drop(stream);
         let size = block.size;
         // SAFETY: a transfer finishes its ring's stream before it lets go of it.
@@ -120,6 +125,8 @@ impl Rings {
                     return Ok(Ring {
                         block: outcome?,
                         stream,
+                        largest_batch: self.largest_batch.min(size / DEPTH),
+                        cursor: 0,
                     });
                 }
             }
@@ -141,7 +148,15 @@ impl Ring {
     }
 
     pub fn largest_batch(&self) -> usize {
-        self.size() / DEPTH
+        self.largest_batch
+    }
+
+    /// So many bytes, at most the ring's size, from the part that was given out longest ago.
+    pub fn stalest(&mut self, bytes: usize) -> Place {
+        let fits = self.cursor + bytes <= self.size();
+        let offset = if fits { self.cursor } else { 0 };
+        self.cursor = offset + bytes;
+        self.start().advance(offset)
     }
 
     pub fn stream(&self) -> &dyn Stream {
@@ -161,6 +176,12 @@ impl Deref for Loan<'_> {
 
     fn deref(&self) -> &Ring {
         self.ring.as_ref().expect("a discarded ring is not used")
+    }
+}
+
+impl DerefMut for Loan<'_> {
+    fn deref_mut(&mut self) -> &mut Ring {
+        self.ring.as_mut().expect("a discarded ring is not used")
     }
 }
 

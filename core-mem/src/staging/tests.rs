@@ -1,4 +1,6 @@
+use std::sync::Mutex;
 use std::thread;
+use std::time::Duration;
 
 use ur_api::backend::{Extent, Pitch};
 use ur_api::ur::Status;
@@ -65,6 +67,59 @@ fn many_transfers_of_every_shape_share_a_bounded_pool() {
     assert_eq!(device.bytes_held(), 0);
 }
 
+/// Where in the ring each piece of a transfer lay, and whether the device lagged then.
+fn pieces(stager: &Stager, direction: Direction, size: usize) -> Vec<(usize, bool)> {
+    let (mut on_device, seen) = (vec![0; size], Mutex::new(Vec::new()));
+    let note = |slot: &Region, _, lags| seen.lock().unwrap().push((slot.start.address, lags));
+    let on_device = pageable(&mut on_device, Span::line(0, size));
+    // SAFETY: the region is the vector.
+    unsafe { stager.pass(direction, &on_device, &note) }.unwrap();
+    seen.into_inner().unwrap()
+}
+
+#[test]
+fn the_host_hears_that_a_device_lags_only_if_it_does() {
+    let lags = |device: Arc<FakeDevice>| {
+        let alone = Team::new(1, Duration::ZERO, Vec::new());
+        let stager = Stager::new(device, Arc::new(alone), LIMITS);
+        let pieces = pieces(&stager, Direction::Up, 4 * MIB);
+        pieces[..32].iter().filter(|(_, lags)| *lags).count()
+    };
+    assert_eq!(lags(FakeDevice::with_memory(usize::MAX)), 0);
+    // All but the four pieces of each of the first two batches.
+    assert_eq!(lags(FakeDevice::slow()), 24);
+}
+
+#[test]
+fn a_long_upload_to_a_slow_device_changes_stores_and_loses_nothing() {
+    let stager = Stager::new(FakeDevice::slow(), Arc::new(team()), Limits::default());
+    round_trip(&stager, Span::line(1, LONG_UPLOAD + 3)).unwrap();
+}
+
+#[test]
+fn short_downloads_go_round_the_whole_ring() {
+    let stager = stager(&FakeDevice::with_memory(usize::MAX));
+    let start = || {
+        pieces(&stager, Direction::Down, 640 * KIB)
+            .into_iter()
+            .min()
+    };
+    let starts = [(); 5].map(|()| start().unwrap().0);
+    assert_eq!(
+        starts.map(|it| (it - starts[0]) / KIB),
+        [0, 640, 1280, 0, 640]
+    );
+}
+
+#[test]
+fn a_large_team_gets_a_deeper_ring_of_the_same_batches() {
+    for (threads, mib) in [(2, 32), (8, 32), (16, 48), (256, 64)] {
+        let rings = Rings::new(FakeDevice::slow(), Limits::default(), threads);
+        let ring = rings.take().unwrap();
+        assert_eq!([ring.size(), ring.largest_batch()], [mib * MIB, 4 * MIB]);
+    }
+}
+
 #[test]
 fn a_ring_shrinks_to_the_memory_there_is_and_none_is_an_error() {
     let span = Span::line(1, MIB);
@@ -106,7 +161,10 @@ fn under_any_schedule_a_ring_has_one_borrower_and_none_waits_for_ever() {
     };
     fn borrow_and_trim<const MEMORY: usize>() {
         let device = FakeDevice::with_memory(MEMORY);
-        let (rings, lent) = (Rings::new(device.clone(), LIMITS), Mutex::new(Vec::new()));
+        let (rings, lent) = (
+            Rings::new(device.clone(), LIMITS, 1),
+            Mutex::new(Vec::new()),
+        );
         let borrow = || {
             let Ok(ring) = rings.take() else {
                 return assert_eq!(MEMORY, 0, "there was a ring to make or to wait for");

@@ -12,15 +12,19 @@ use std::{hint, thread};
 
 use ferrule_trace::{Activity, Stopwatch};
 use ur_api::Result;
-use ur_api::backend::{Command, Mark, Region};
+use ur_api::backend::{Command, Mark, Place, Region, Stream};
 
-use super::rings::{MOST_SLOTS, Ring};
-use crate::KIB;
+use super::rings::Ring;
 use crate::host::Team;
 use crate::region::{Chunk, Chunks, simplify};
+use crate::{KIB, MIB};
 
-/// What one thread copies at a time. The leader looks at the driver after each.
-const PIECE: usize = 64 * KIB;
+const MOST_SLOTS: usize = 32;
+/// How many of the largest batches an upload goes round. More would not stay in the shared cache.
+const UPLOAD_DEPTH: usize = 6;
+
+/// The host's work on one piece, given its place in the ring and whether the device lags.
+pub type OnHost<'a> = &'a (dyn Fn(&Region, Chunk, bool) + Sync);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -29,17 +33,22 @@ pub enum Direction {
 }
 
 pub struct Transfer<'a> {
-    ring: &'a Ring,
+    stream: &'a dyn Stream,
     direction: Direction,
     on_device: Region,
-    on_host: &'a (dyn Fn(&Region, Chunk) + Sync),
+    on_host: OnHost<'a>,
     batches: Chunks,
+    first_slot: Place,
     slot_size: usize,
     slots: usize,
+    /// What one thread copies at a time. The leader looks at the driver after each.
+    piece_size: usize,
     /// As many as the largest batch has. A smaller one's last pieces are empty.
     pieces_per_batch: usize,
     /// How many batches the device has moved.
     moved: AtomicUsize,
+    /// From when a batch has to queue at the device until the device runs dry.
+    device_lags: AtomicBool,
     next_piece: AtomicUsize,
     /// For each slot, how many pieces the host has done there, in all its batches so far.
     pieces_done: [AtomicUsize; MOST_SLOTS],
@@ -54,23 +63,36 @@ enum Attempt {
 
 impl<'a> Transfer<'a> {
     pub fn new(
-        ring: &'a Ring,
+        ring: &'a mut Ring,
         direction: Direction,
         on_device: Region,
         slot_size: usize,
-        on_host: &'a (dyn Fn(&Region, Chunk) + Sync),
+        on_host: OnHost<'a>,
     ) -> Self {
         let batches = Chunks::new(on_device.extent, slot_size);
+        let slots_in = |bytes: usize| (bytes / slot_size).min(batches.count()).min(MOST_SLOTS);
+        let (slots, first_slot) = match direction {
+            Direction::Up => (slots_in(UPLOAD_DEPTH * ring.largest_batch()), ring.start()),
+            // The device writes at half its rate to lines that a core's cache still holds.
+            Direction::Down => {
+                let slots = slots_in(ring.size());
+                (slots, ring.stalest(slots * slot_size))
+            }
+        };
+        let piece_size = if slot_size < 4 * MIB { 64 } else { 128 } * KIB;
         Self {
-            pieces_per_batch: Chunks::new(batches.get(0).extent, PIECE).count(),
-            slots: (ring.size() / slot_size).min(MOST_SLOTS),
-            ring,
+            pieces_per_batch: Chunks::new(batches.get(0).extent, piece_size).count(),
+            piece_size,
+            slots,
+            first_slot,
+            stream: ring.stream(),
             direction,
             on_device,
             on_host,
             batches,
             slot_size,
             moved: AtomicUsize::new(0),
+            device_lags: AtomicBool::new(false),
             next_piece: AtomicUsize::new(0),
             pieces_done: [const { AtomicUsize::new(0) }; MOST_SLOTS],
             abandoned: AtomicBool::new(false),
@@ -93,11 +115,11 @@ impl<'a> Transfer<'a> {
         });
         let outcome = outcome.into_inner().unwrap_or(Ok(()));
         // Nothing may still be moving when the ring, or the caller's memory, is used again.
-        outcome.inspect_err(|_| drop(self.ring.stream().finish()))
+        outcome.inspect_err(|_| drop(self.stream.finish()))
     }
 
     unsafe fn lead(&self) -> Result<()> {
-        let (count, stream) = (self.batches.count(), self.ring.stream());
+        let (count, stream) = (self.batches.count(), self.stream);
         let mut moving: VecDeque<Arc<dyn Mark>> = VecDeque::new();
         let (mut submitted, mut idle) = (0, Backoff::default());
         let mut watch = Stopwatch::start();
@@ -118,6 +140,7 @@ impl<'a> Transfer<'a> {
                 moving.pop_front();
                 self.moved.fetch_add(1, Release);
             }
+            self.note_backlog(moving.len());
             match self.attempt_piece() {
                 Attempt::Worked => idle = Backoff::default(),
                 Attempt::NothingLeft if submitted == count && self.direction == Direction::Up => {
@@ -132,6 +155,13 @@ impl<'a> Transfer<'a> {
             }
         }
         Ok(())
+    }
+
+    /// One batch is no sign either way. Only a change is stored, as every thread reads the flag.
+    fn note_backlog(&self, batches: usize) {
+        if batches != 1 && self.device_lags.load(Relaxed) != (batches > 1) {
+            self.device_lags.store(batches > 1, Relaxed);
+        }
     }
 
     fn help(&self) {
@@ -159,10 +189,11 @@ impl<'a> Transfer<'a> {
         };
         let (number, index) = (index / self.pieces_per_batch, index % self.pieces_per_batch);
         let batch = self.batches.get(number);
-        let pieces = Chunks::new(batch.extent, PIECE);
+        let pieces = Chunks::new(batch.extent, self.piece_size);
         if index < pieces.count() {
             let piece = pieces.get(index);
-            (self.on_host)(&piece.of(&self.slot(number)), piece.within(&batch));
+            let slot = piece.of(&self.slot(number));
+            (self.on_host)(&slot, piece.within(&batch), self.device_lags.load(Relaxed));
         }
         self.pieces_done[number % self.slots].fetch_add(1, Release);
         Attempt::Worked
@@ -206,10 +237,7 @@ impl<'a> Transfer<'a> {
 
     /// Where a batch lies in the ring, packed.
     fn slot(&self, batch: usize) -> Region {
-        let start = self
-            .ring
-            .start()
-            .advance(batch % self.slots * self.slot_size);
+        let start = self.first_slot.advance(batch % self.slots * self.slot_size);
         Region::packed(start, self.batches.get(batch).extent)
     }
 }
