@@ -71,6 +71,6 @@ impl Device for VulkanDevice {
     }
 
     fn create_stream(&self, role: StreamRole) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(VulkanStream::new(self.shared.clone(), role)?))
+        Ok(Box::new(VulkanStream::new(self.shared.clone(), role)))
     }
 }

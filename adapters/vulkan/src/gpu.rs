@@ -1,15 +1,15 @@
-//! The logical device and its queues.
+//! The logical device.
 
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use ash::{ext, vk};
-use parking_lot::Mutex;
 use ur_api::Result;
 use ur_api::backend::{Priority, StreamRole};
 
 use crate::physical::{Family, Physical};
+use crate::queue::Queue;
 use crate::status::{Checked, failure};
 use crate::switches::Switches;
 
@@ -30,20 +30,12 @@ pub enum Engine {
 pub struct Gpu {
     raw: ash::Device,
     pub physical: Physical,
-    compute: Vec<Arc<Queue>>,
-    transfer: Vec<Arc<Queue>>,
-    /// Timeline semaphores that no stream is using, and their values. They last as long as the device,
-    /// because Mesa's software timelines touch an awaited one after the waiting batch has ended.
-    semaphores: Mutex<Vec<(vk::Semaphore, u64)>>,
+    /// The compute queues, and then any transfer queues.
+    queues: Vec<Arc<Queue>>,
+    compute_queues: usize,
     streams: AtomicUsize,
     submissions: AtomicU32,
     waits: AtomicU32,
-}
-
-/// A queue, which any number of streams share.
-pub struct Queue {
-    raw: Mutex<vk::Queue>,
-    pub family: u32,
 }
 
 impl Gpu {
@@ -81,30 +73,23 @@ impl Gpu {
         }
         .of("vkCreateDevice")?;
 
-        let queues = |request: &vk::DeviceQueueCreateInfo<'_>| -> Vec<_> {
-            let family = request.queue_family_index;
-            // SAFETY: the device was created with these queues.
-            let get = |index| Mutex::new(unsafe { raw.get_device_queue(family, index) });
-            let queue = |index| {
-                Arc::new(Queue {
-                    raw: get(index),
-                    family,
-                })
-            };
-            (0..request.queue_count).map(queue).collect()
-        };
-        let compute = queues(&requests[0]);
-        let transfer = requests.get(1).map_or_else(|| compute.clone(), queues);
-        Ok(Arc::new(Self {
+        let mut gpu = Self {
             raw,
             physical,
-            compute,
-            transfer,
-            semaphores: Mutex::default(),
+            queues: Vec::new(),
+            compute_queues: requests[0].queue_count as usize,
             streams: AtomicUsize::new(0),
             submissions: AtomicU32::new(0),
             waits: AtomicU32::new(0),
-        }))
+        };
+        for request in requests {
+            for index in 0..request.queue_count {
+                // SAFETY: the device was created with these queues.
+                let queue = unsafe { Queue::new(&gpu, request.queue_family_index, index) }?;
+                gpu.queues.push(queue);
+            }
+        }
+        Ok(Arc::new(gpu))
     }
 
     pub fn switches(&self) -> &Switches {
@@ -113,48 +98,32 @@ impl Gpu {
 
     /// The families that may use a buffer.
     pub fn families(&self) -> Vec<u32> {
-        let mut families = vec![self.compute[0].family, self.transfer[0].family];
+        let mut families = Vec::from_iter(self.queues.iter().map(|it| it.family));
         families.dedup();
         families
     }
 
     /// The queues of a new stream, by [`Engine`].
     pub fn assign_queues(&self, role: StreamRole) -> [Arc<Queue>; 3] {
-        let (urgent, others) = (&self.compute[0], &self.compute[1..]);
+        let (compute, transfer) = self.queues.split_at(self.compute_queues);
+        let transfer = if transfer.is_empty() {
+            compute
+        } else {
+            transfer
+        };
+        let (urgent, others) = (&compute[0], &compute[1..]);
         let compute = match role {
             StreamRole::Queue(Priority::Low | Priority::Normal) if !others.is_empty() => {
                 &others[self.streams.fetch_add(1, Ordering::Relaxed) % others.len()]
             }
             _ => urgent,
         };
-        [
-            compute,
-            &self.transfer[0],
-            &self.transfer[self.transfer.len() - 1],
-        ]
-        .map(Arc::clone)
-    }
-
-    /// A timeline semaphore, and the value that it stands at.
-    pub fn take_semaphore(&self) -> Result<(vk::Semaphore, u64)> {
-        if let Some(idle) = self.semaphores.lock().pop() {
-            return Ok(idle);
-        }
-        let mut timeline =
-            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-        let info = vk::SemaphoreCreateInfo::default().push_next(&mut timeline);
-        // SAFETY: timeline semaphores are enabled.
-        let raw = unsafe { self.create_semaphore(&info, None) }.of("vkCreateSemaphore")?;
-        Ok((raw, 0))
-    }
-
-    pub fn put_back_semaphore(&self, raw: vk::Semaphore, value: u64) {
-        self.semaphores.lock().push((raw, value));
+        [compute, &transfer[0], &transfer[transfer.len() - 1]].map(Arc::clone)
     }
 
     /// # Safety
     /// As for `vkQueueSubmit`.
-    pub unsafe fn submit(&self, queue: &Queue, work: vk::SubmitInfo<'_>) -> Result<()> {
+    pub unsafe fn submit(&self, queue: vk::Queue, work: vk::SubmitInfo<'_>) -> Result<()> {
         let spent = |limit| self.submissions.fetch_add(1, Ordering::Relaxed) >= limit;
         if self.switches().drop_work {
             return Ok(());
@@ -162,9 +131,8 @@ impl Gpu {
         if self.switches().lose_after.is_some_and(spent) {
             return Err(failure("vkQueueSubmit", vk::Result::ERROR_DEVICE_LOST));
         }
-        let queue = queue.raw.lock();
-        // SAFETY: the lock gives this thread the queue, and the caller answers for the work.
-        unsafe { self.queue_submit(*queue, &[work], vk::Fence::null()) }.of("vkQueueSubmit")
+        // SAFETY: the same contract.
+        unsafe { self.queue_submit(queue, &[work], vk::Fence::null()) }.of("vkQueueSubmit")
     }
 
     /// # Safety
@@ -195,8 +163,8 @@ impl Drop for Gpu {
         unsafe {
             // It fails only on a lost device, which is idle too.
             let _ = self.raw.device_wait_idle();
-            for &(semaphore, _) in self.semaphores.get_mut().iter() {
-                self.raw.destroy_semaphore(semaphore, None);
+            for queue in &self.queues {
+                self.raw.destroy_semaphore(queue.semaphore, None);
             }
             self.raw.destroy_device(None);
         }

@@ -14,6 +14,7 @@ mod memory;
 mod physical;
 mod pipeline;
 mod program;
+mod queue;
 mod shaders;
 mod status;
 mod stream;

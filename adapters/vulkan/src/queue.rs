@@ -1,9 +1,15 @@
+//! The device's few queues, which any number of streams share.
+//!
+//! Each has one timeline semaphore, which counts its submissions. NVIDIA's driver takes 0.3 ms and
+//! more to make a semaphore, so a stream has none of its own.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use ash::vk;
+use parking_lot::Mutex;
 use ur_api::Result;
 
 use crate::gpu::Gpu;
@@ -14,69 +20,120 @@ const SPIN: Duration = Duration::from_micros(100);
 const RETRIES: usize = 500;
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
-/// A timeline semaphore, which counts the batches of one stream that have ended.
-pub struct Semaphore {
-    pub raw: vk::Semaphore,
-    /// The highest value that the host has seen.
+pub struct Queue {
+    /// With how many submissions it has had.
+    raw: Mutex<(vk::Queue, u64)>,
+    pub family: u32,
+    /// The device destroys it.
+    pub semaphore: vk::Semaphore,
+    /// The semaphore's highest value that the host has seen.
     seen: AtomicU64,
-    gpu: Arc<Gpu>,
 }
 
-impl Semaphore {
-    pub fn new(gpu: &Arc<Gpu>) -> Result<Arc<Self>> {
-        let (raw, value) = gpu.take_semaphore()?;
-        Ok(Arc::new(Self {
-            raw,
-            seen: AtomicU64::new(value),
-            gpu: gpu.clone(),
-        }))
+/// The end of one submission.
+#[derive(Clone)]
+pub struct Signal {
+    queue: Arc<Queue>,
+    value: u64,
+}
+
+impl Queue {
+    /// # Safety
+    /// The device was created with this queue, and nothing else uses it.
+    pub unsafe fn new(gpu: &Gpu, family: u32, index: u32) -> Result<Arc<Self>> {
+        let mut timeline =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut timeline);
+        // SAFETY: timeline semaphores are enabled, and the caller answers for the queue.
+        unsafe {
+            Ok(Arc::new(Self {
+                raw: Mutex::new((gpu.get_device_queue(family, index), 0)),
+                family,
+                semaphore: gpu.create_semaphore(&info, None).of("vkCreateSemaphore")?,
+                seen: AtomicU64::new(0),
+            }))
+        }
     }
 
-    pub fn seen(&self) -> u64 {
-        self.seen.load(Ordering::Acquire)
+    /// # Safety
+    /// `commands` is ended, suits the family, and lasts with all that it names until the signal.
+    pub unsafe fn submit(
+        self: &Arc<Self>,
+        gpu: &Gpu,
+        commands: vk::CommandBuffer,
+        after: &[Signal],
+    ) -> Result<Signal> {
+        let pair = |it: &Signal| (it.queue.semaphore, it.value);
+        let (awaited, values): (Vec<_>, Vec<_>) = after.iter().map(pair).unzip();
+        let stages = vec![vk::PipelineStageFlags::ALL_COMMANDS; awaited.len()];
+        let (raw, submissions) = &mut *self.raw.lock();
+        let (commands, signalled, value) = ([commands], [self.semaphore], [*submissions + 1]);
+        let mut timeline = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(&values)
+            .signal_semaphore_values(&value);
+        let work = vk::SubmitInfo::default()
+            .wait_semaphores(&awaited)
+            .wait_dst_stage_mask(&stages)
+            .command_buffers(&commands)
+            .signal_semaphores(&signalled)
+            .push_next(&mut timeline);
+        // SAFETY: the lock gives this thread the queue, and the caller answers for the work.
+        unsafe { gpu.submit(*raw, work) }?;
+        *submissions += 1;
+        Ok(Signal {
+            queue: self.clone(),
+            value: *submissions,
+        })
+    }
+}
+
+impl Signal {
+    /// Whether `other` has come whenever this has.
+    pub fn implies(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.queue, &other.queue) && self.value >= other.value
     }
 
-    pub fn has_reached(&self, value: u64) -> Result<bool> {
-        if self.seen() >= value {
+    pub fn has_come(&self, gpu: &Gpu) -> Result<bool> {
+        let Self { queue, value } = self;
+        if queue.seen.load(Ordering::Acquire) >= *value {
             return Ok(true);
         }
         let call = "vkGetSemaphoreCounterValue";
-        // SAFETY: the semaphore is alive.
-        let now = unsafe { self.gpu.get_semaphore_counter_value(self.raw) }.of(call)?;
+        // SAFETY: the semaphore lasts as long as the device.
+        let now = unsafe { gpu.get_semaphore_counter_value(queue.semaphore) }.of(call)?;
         // Some drivers release a lost device's waiters by signalling the last value there is.
         if now == u64::MAX {
             return Err(failure(call, vk::Result::ERROR_DEVICE_LOST));
         }
-        self.seen.fetch_max(now, Ordering::AcqRel);
-        Ok(now >= value)
+        queue.seen.fetch_max(now, Ordering::AcqRel);
+        Ok(now >= *value)
     }
 
-    /// Waits for a value whose batch has been submitted.
-    pub fn wait(&self, value: u64) -> Result<()> {
+    pub fn wait(&self, gpu: &Gpu) -> Result<()> {
         // A wait that lacked memory leaves the device at work on what the caller would free next.
         for _ in 0..RETRIES {
-            match self.try_wait(value) {
+            match self.try_wait(gpu) {
                 Err(error) if error.is_out_of_memory() => thread::sleep(RETRY_PAUSE),
                 outcome => return outcome,
             }
         }
-        self.try_wait(value)
+        self.try_wait(gpu)
     }
 
-    fn try_wait(&self, value: u64) -> Result<()> {
+    fn try_wait(&self, gpu: &Gpu) -> Result<()> {
         let (started, mut granted) = (Instant::now(), 0);
-        while !self.has_reached(value)? {
+        while !self.has_come(gpu)? {
             // A device that is the CPU needs the core.
-            if !self.gpu.physical.is_cpu() && started.elapsed() < SPIN {
+            if !gpu.physical.is_cpu() && started.elapsed() < SPIN {
                 std::hint::spin_loop();
                 continue;
             }
-            let (semaphores, values) = ([self.raw], [value]);
+            let (semaphores, values) = ([self.queue.semaphore], [self.value]);
             let info = vk::SemaphoreWaitInfo::default()
                 .semaphores(&semaphores)
                 .values(&values);
-            // SAFETY: the semaphore is alive.
-            unsafe { self.gpu.wait(&info) }?;
+            // SAFETY: the semaphore lasts as long as the device.
+            unsafe { gpu.wait(&info) }?;
             // On a lost device the wait may succeed, for a value that will never come.
             granted += 1;
             if granted == RETRIES {
@@ -84,12 +141,5 @@ impl Semaphore {
             }
         }
         Ok(())
-    }
-}
-
-impl Drop for Semaphore {
-    fn drop(&mut self) {
-        // Its own stream has finished, and each batch that waits for it holds it.
-        self.gpu.put_back_semaphore(self.raw, self.seen());
     }
 }

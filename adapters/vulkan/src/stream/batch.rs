@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use ash::vk;
 use ur_api::backend::{Launch, Place, Region};
 use ur_api::{Result, clock};
 
@@ -11,10 +10,10 @@ use super::Shared;
 use super::clock::Queries;
 use super::recording::VulkanRecording;
 use super::scratch::Scratch;
-use super::semaphore::Semaphore;
 use crate::encoder::Encoder;
-use crate::gpu::{Engine, Queue};
+use crate::gpu::Engine;
 use crate::memory::Buffer;
+use crate::queue::{Queue, Signal};
 
 /// A batch is submitted when it has this many commands, which then share the cost of that.
 pub const MOST_COMMANDS: usize = 256;
@@ -27,14 +26,12 @@ pub type Stamp = Arc<OnceLock<u64>>;
 /// Its methods need the stream's lock, which also guards the command buffer's pool.
 pub struct Batch {
     encoder: Encoder,
-    /// What the stream's semaphore reaches when the batch ends.
-    pub value: u64,
     commands: usize,
     bytes: usize,
     /// Whether someone may be waiting for just the commands so far.
     pub marked: bool,
     submitted_at: u64,
-    waits: Vec<(Arc<Semaphore>, u64)>,
+    waits: Vec<Signal>,
     scratch: Option<Scratch>,
     queries: Option<Queries>,
     stamps: Vec<Stamp>,
@@ -46,7 +43,6 @@ impl Batch {
     pub fn new(encoder: Encoder) -> Self {
         Self {
             encoder,
-            value: 0,
             commands: 0,
             bytes: 0,
             marked: false,
@@ -59,8 +55,8 @@ impl Batch {
         }
     }
 
-    pub fn begin(&mut self, shared: &Shared, value: u64, after_work: bool) -> Result<()> {
-        (self.value, self.commands, self.bytes, self.marked) = (value, 0, 0, false);
+    pub fn begin(&mut self, shared: &Shared, after_work: bool) -> Result<()> {
+        (self.commands, self.bytes, self.marked) = (0, 0, false);
         // SAFETY: the batch is new or retired.
         unsafe { self.encoder.begin(&shared.gpu, after_work) }
     }
@@ -85,15 +81,11 @@ impl Batch {
         }
     }
 
-    /// Holds the whole batch back until `semaphore` reaches `value`.
-    pub fn wait_for(&mut self, semaphore: &Arc<Semaphore>, value: u64) {
-        match self
-            .waits
-            .iter_mut()
-            .find(|(it, _)| Arc::ptr_eq(it, semaphore))
-        {
-            Some((_, awaited)) => *awaited = value.max(*awaited),
-            None => self.waits.push((semaphore.clone(), value)),
+    /// Holds the whole batch back until `signal`.
+    pub fn wait_for(&mut self, signal: Signal) {
+        if !self.waits.iter().any(|it| it.implies(&signal)) {
+            self.waits.retain(|it| !signal.implies(it));
+            self.waits.push(signal);
         }
     }
 
@@ -173,28 +165,12 @@ impl Batch {
         Ok(stamp)
     }
 
-    pub fn submit(&mut self, shared: &Shared, queue: &Queue, semaphore: &Semaphore) -> Result<()> {
-        let (awaited, values): (Vec<_>, Vec<_>) = self
-            .waits
-            .iter()
-            .map(|(it, value)| (it.raw, *value))
-            .unzip();
-        let stages = vec![vk::PipelineStageFlags::ALL_COMMANDS; awaited.len()];
-        let (commands, signalled, value) = ([self.encoder.commands], [semaphore.raw], [self.value]);
-        let mut timeline = vk::TimelineSemaphoreSubmitInfo::default()
-            .wait_semaphore_values(&values)
-            .signal_semaphore_values(&value);
-        let work = vk::SubmitInfo::default()
-            .wait_semaphores(&awaited)
-            .wait_dst_stage_mask(&stages)
-            .command_buffers(&commands)
-            .signal_semaphores(&signalled)
-            .push_next(&mut timeline);
+    pub fn submit(&mut self, shared: &Shared, queue: &Arc<Queue>) -> Result<Signal> {
         self.submitted_at = clock::now();
         // SAFETY: the batch is open, and it keeps what the work names until it is retired.
         unsafe {
             self.encoder.end(&shared.gpu)?;
-            shared.gpu.submit(queue, work)
+            queue.submit(&shared.gpu, self.encoder.commands, &self.waits)
         }
     }
 

@@ -9,18 +9,18 @@ use ur_api::{Error, Result};
 
 use super::Shared;
 use super::batch::{Batch, MOST_COMMANDS};
-use super::semaphore::Semaphore;
 use crate::encoder::Encoder;
-use crate::gpu::{Engine, Queue};
+use crate::gpu::Engine;
+use crate::queue::{Queue, Signal};
 use crate::status::Checked;
 
 /// The weight of batches in flight past which recording waits for the device.
 const MOST_BACKLOG: usize = 64 * MOST_COMMANDS;
 
-/// Batches are numbered on from where the stream's semaphore stood, and each signals its number.
+/// Batches are numbered from one, and end in that order.
 pub struct Batcher {
     open: Option<Batch>,
-    in_flight: VecDeque<Batch>,
+    in_flight: VecDeque<(Batch, Signal)>,
     backlog: usize,
     submitted: u64,
     /// The engine of the last batch that was submitted.
@@ -29,7 +29,6 @@ pub struct Batcher {
     /// Why the stream stopped. Later commands might need the results of those that were lost.
     failure: Option<Error>,
     lanes: [Lane; 3],
-    semaphore: Arc<Semaphore>,
     shared: Arc<Shared>,
 }
 
@@ -42,7 +41,7 @@ struct Lane {
 }
 
 impl Batcher {
-    pub fn new(shared: Arc<Shared>, semaphore: Arc<Semaphore>, role: StreamRole) -> Self {
+    pub fn new(shared: Arc<Shared>, role: StreamRole) -> Self {
         let lanes = shared.gpu.assign_queues(role).map(|queue| Lane {
             queue,
             pool: vk::CommandPool::null(),
@@ -52,12 +51,11 @@ impl Batcher {
             open: None,
             in_flight: VecDeque::new(),
             backlog: 0,
-            submitted: semaphore.seen(),
+            submitted: 0,
             engine: Engine::Compute,
             latest_stamp: 0,
             failure: None,
             lanes,
-            semaphore,
             shared,
         }
     }
@@ -71,6 +69,16 @@ impl Batcher {
         self.submitted
     }
 
+    fn retired(&self) -> u64 {
+        self.submitted - self.in_flight.len() as u64
+    }
+
+    /// The end of a submitted batch, unless it has been retired.
+    pub fn signal(&self, number: u64) -> Option<Signal> {
+        let index = number.checked_sub(self.retired() + 1)?;
+        (self.in_flight.get(index as usize)).map(|(_, signal)| signal.clone())
+    }
+
     /// The engine that the stream's latest work is on.
     pub fn engine(&self) -> Engine {
         self.open.as_ref().map_or(self.engine, Batch::engine)
@@ -82,8 +90,7 @@ impl Batcher {
 
     /// The batch to wait for before recording more, if the device is too far behind.
     pub fn overdue(&self) -> Option<u64> {
-        let oldest = self.in_flight.front()?;
-        (self.backlog > MOST_BACKLOG).then_some(oldest.value)
+        (self.backlog > MOST_BACKLOG).then(|| self.retired() + 1)
     }
 
     pub fn check(&self) -> Result<()> {
@@ -124,35 +131,31 @@ impl Batcher {
             return self.check();
         };
         let queue = &self.lanes[batch.engine() as usize].queue;
-        if let Err(error) = batch.submit(&self.shared, queue, &self.semaphore) {
-            return Err(self.failure.insert(error).clone());
-        }
-        (self.submitted, self.engine) = (batch.value, batch.engine());
+        let signal = batch.submit(&self.shared, queue);
+        let signal = signal.inspect_err(|error| self.failure = Some(error.clone()))?;
+        (self.submitted, self.engine) = (self.submitted + 1, batch.engine());
         self.backlog += batch.weight();
-        self.in_flight.push_back(batch);
+        self.in_flight.push_back((batch, signal));
         Ok(())
     }
 
-    /// Makes sure that the batch numbered `value` has gone to the device.
-    pub fn flush_through(&mut self, value: u64) -> Result<()> {
-        if value > self.submitted {
+    /// Makes sure that a batch has gone to the device.
+    pub fn flush_through(&mut self, number: u64) -> Result<()> {
+        if number > self.submitted {
             self.flush()
         } else {
             Ok(())
         }
     }
 
-    /// Retires the batches that are known to have ended.
-    pub fn retire(&mut self) -> Result<()> {
-        let seen = self.semaphore.seen();
-        while self
-            .in_flight
-            .front()
-            .is_some_and(|oldest| oldest.value <= seen)
-            && let Some(mut batch) = self.in_flight.pop_front()
+    /// # Safety
+    /// That batch has ended.
+    pub unsafe fn retire_through(&mut self, number: u64) -> Result<()> {
+        while self.retired() < number
+            && let Some((mut batch, _)) = self.in_flight.pop_front()
         {
             self.backlog -= batch.weight();
-            // SAFETY: the semaphore has reached the batch's number.
+            // SAFETY: it ended no later than the caller's.
             if let Err(error) = unsafe { batch.retire(&self.shared, &mut self.latest_stamp) } {
                 return Err(self.failure.insert(error).clone());
             }
@@ -162,15 +165,19 @@ impl Batcher {
     }
 
     fn begin(&mut self, engine: Engine) -> Result<Batch> {
-        let busy = !self.semaphore.has_reached(self.submitted)?;
-        self.retire()?;
+        while let Some((_, oldest)) = self.in_flight.front()
+            && oldest.has_come(&self.shared.gpu)?
+        {
+            // SAFETY: its signal has come.
+            unsafe { self.retire_through(self.retired() + 1) }?;
+        }
         let mut batch = self.lanes[engine as usize].take_batch(&self.shared, engine)?;
         // A barrier orders work within a queue, and only a semaphore between two. Neither is needed
         // once the host has seen the work end.
-        let same_queue = engine == self.engine;
-        batch.begin(&self.shared, self.submitted + 1, busy && same_queue)?;
-        if busy && !same_queue {
-            batch.wait_for(&self.semaphore, self.submitted);
+        let (latest, same_queue) = (self.in_flight.back(), engine == self.engine);
+        batch.begin(&self.shared, latest.is_some() && same_queue)?;
+        if let Some((_, signal)) = latest.filter(|_| !same_queue) {
+            batch.wait_for(signal.clone());
         }
         Ok(batch)
     }
@@ -203,7 +210,9 @@ impl Lane {
 impl Drop for Batcher {
     fn drop(&mut self) {
         // The stream has finished, unless it failed. Waiting fails only if the device is lost.
-        let _ = self.semaphore.wait(self.submitted);
+        if let Some((_, last)) = self.in_flight.back() {
+            let _ = last.wait(&self.shared.gpu);
+        }
         for lane in &self.lanes {
             // SAFETY: none of the pool's command buffers is running.
             unsafe { self.shared.gpu.destroy_command_pool(lane.pool, None) };

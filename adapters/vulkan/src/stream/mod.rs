@@ -1,4 +1,4 @@
-//! Streams. Commands gather in batches, and a timeline semaphore counts the batches that have ended.
+//! Streams. Commands gather in batches, and each batch is one submission.
 //!
 //! Streams share the device's few queues. They cannot deadlock there, since a batch is submitted
 //! only after every batch that it waits for.
@@ -8,7 +8,6 @@ mod batcher;
 mod clock;
 mod recording;
 mod scratch;
-mod semaphore;
 mod timeline;
 
 use std::any::Any;
@@ -61,12 +60,12 @@ pub struct VulkanStream {
 }
 
 impl VulkanStream {
-    pub fn new(shared: Arc<Shared>, role: StreamRole) -> Result<Self> {
-        Ok(Self {
-            timeline: Timeline::new(&shared, role)?,
+    pub fn new(shared: Arc<Shared>, role: StreamRole) -> Self {
+        Self {
+            timeline: Timeline::new(&shared, role),
             shared,
             role,
-        })
+        }
     }
 
     /// Records work on `bytes` bytes. Long work must not delay a mark that came before it.
@@ -189,7 +188,7 @@ impl Stream for VulkanStream {
         }
         Ok(Arc::new(Point {
             timeline: self.timeline.clone(),
-            value: batcher.end(),
+            batch: batcher.end(),
             stamp,
         }))
     }
@@ -199,13 +198,13 @@ impl Stream for VulkanStream {
             bail!(INVALID_EVENT, "the mark is not from a Vulkan stream");
         };
         // Asking submits the mark's batch, before this stream is locked.
-        if point.is_reached()? {
+        let Some(signal) = point.pending()? else {
             return Ok(());
-        }
+        };
         self.timeline
             .batcher()?
             .record(Engine::Compute, Batch::is_empty, |batch| {
-                batch.wait_for(&point.timeline.semaphore, point.value);
+                batch.wait_for(signal);
                 Ok(())
             })
     }
