@@ -1,7 +1,6 @@
 //! A program that calls CUDA or HIP itself, with our handles and its own.
 
-use std::ffi::CString;
-
+use super::driver::Driver;
 use super::native::{buffer_from, native_command, owned, stream_of};
 use crate::client::command::*;
 use crate::client::*;
@@ -19,73 +18,6 @@ tests![
 ];
 
 const SIZE: usize = 2 * MIB;
-
-/// The functions that the two drivers have in the same shape.
-struct Driver {
-    is_cuda: bool,
-}
-
-impl Driver {
-    fn of(f: &Fixture) -> Self {
-        let backend = f.platform.info::<Backend>(PlatformInfo::BACKEND);
-        if backend == Backend::OPENCL {
-            skip!("the platform's handles are OpenCL's");
-        }
-        // The device is current, for the calls that follow, once it has been used.
-        f.queue.run(native_command(&[], &|_| ()));
-        Self {
-            is_cuda: backend == Backend::CUDA,
-        }
-    }
-
-    fn call(&self, [cuda, hip]: [&str; 2], [a, b, c, d]: [usize; 4]) {
-        type Function = extern "C" fn(usize, usize, usize, usize) -> u32;
-        // SAFETY: the library is loaded, and each function takes up to four integers and pointers.
-        let function: Function = unsafe {
-            if self.is_cuda {
-                let library = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW);
-                let name = CString::new(cuda).expect("a name");
-                std::mem::transmute::<*mut libc::c_void, Function>(libc::dlsym(
-                    library,
-                    name.as_ptr(),
-                ))
-            } else {
-                hip_stand_in::loaded(hip)
-            }
-        };
-        assert_eq!(function(a, b, c, d), 0, "{cuda} or {hip}");
-    }
-
-    fn make(&self, names: [&str; 2], argument: usize) -> usize {
-        let mut made = 0_usize;
-        self.call(names, [&raw mut made as usize, argument, 0, 0]);
-        made
-    }
-
-    fn stream(&self) -> usize {
-        self.make(
-            ["cuStreamCreateWithPriority", "hipStreamCreateWithPriority"],
-            1,
-        )
-    }
-
-    fn memory(&self) -> usize {
-        self.make(["cuMemAlloc_v2", "hipMalloc"], SIZE)
-    }
-
-    fn recorded_event(&self, stream: usize) -> usize {
-        let event = self.make(["cuEventCreate", "hipEventCreateWithFlags"], 0);
-        self.call(["cuEventRecord", "hipEventRecord"], [event, stream, 0, 0]);
-        event
-    }
-
-    fn fill(&self, stream: usize, to: usize, byte: u8, size: usize) {
-        self.call(
-            ["cuMemsetD8Async", "hipMemsetD8Async"],
-            [to, byte.into(), size, stream],
-        );
-    }
-}
 
 fn pointer(address: usize) -> Ptr {
     Ptr::NULL + address
@@ -230,7 +162,7 @@ fn a_signals_handles_outlast_their_replays(f: &Fixture) {
 
 fn the_programs_memory_becomes_a_buffer(f: &Fixture) {
     let (driver, bytes) = (Driver::of(f), noise(SIZE));
-    let start = driver.memory();
+    let start = driver.memory(SIZE);
     let tail = buffer_from(f, pointer(start + PAGE), null());
     assert_eq!(tail.size(), SIZE - PAGE);
     f.queue.write(&tail, 0, &bytes[PAGE..]);

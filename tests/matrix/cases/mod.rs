@@ -7,6 +7,7 @@ mod buffers;
 mod callbacks;
 mod command_buffers;
 mod devices;
+mod driver;
 mod driver_handles;
 mod events;
 mod faults;

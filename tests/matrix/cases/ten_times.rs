@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::driver::Driver;
 use crate::client::command::*;
 use crate::client::*;
 
@@ -13,22 +14,30 @@ const MOST_GROWTH: f64 = 20.0;
 const STEPS: usize = 32 * MIB;
 
 /// `work` does that many units, and returns its time and the process's size at its fullest.
-/// The quickest of several `runs` counts.
-fn compare(usual: usize, large: usize, runs: usize, work: impl Fn(usize) -> (Duration, usize)) {
-    work(usual / 10);
+/// The quickest of several `runs` counts. Gives how many times as long the large size took.
+#[must_use]
+fn growth(
+    usual: usize,
+    large: usize,
+    runs: usize,
+    work: impl Fn(usize) -> (Duration, usize),
+) -> f64 {
+    let warm_up = usual / 10;
+    work(warm_up);
     let start = resident_bytes();
     let [(time, size), (large_time, large_size)] = [usual, large].map(|units| {
         let runs: Vec<_> = (0..runs).map(|_| work(units)).collect();
         let quickest = runs.iter().map(|(time, _)| *time).min().unwrap();
-        (quickest, runs[0].1.saturating_sub(start))
+        let (first, size) = (runs[0].0, runs[0].1.saturating_sub(start));
+        let mib = size as f64 / MIB as f64;
+        println!("{units} in {quickest:.1?}, at first {first:.1?}, and {mib:.1} MiB");
+        (quickest, size)
     });
+    // What the warm-up took may have been kept, and is then in neither figure.
+    assert!(large_size <= (large - warm_up).div_ceil(usual - warm_up) * size + STEPS);
     let ratio = large_time.div_duration_f64(time);
-    let [mib, large_mib] = [size, large_size].map(|size| size as f64 / MIB as f64);
-    println!(
-        "{usual} in {time:.1?} and {mib:.1} MiB, {large} in {large_time:.1?} and {large_mib:.1} MiB: \
-         {ratio:.1}x the time"
-    );
-    assert!(ratio <= MOST_GROWTH && large_size <= large.div_ceil(usual) * size + STEPS);
+    println!("{ratio:.1}x the time");
+    ratio
 }
 
 /// From pageable memory to the device and back: 2.5 GiB, or as much as one allocation can hold.
@@ -40,7 +49,7 @@ fn transfers(f: &Fixture) {
     // A length that is prime, so that a piece in the wrong place shows.
     let pattern = noise(65_537);
     // Its pages take longer to fault in than to move, so it repeats within the one run.
-    compare(large / 10, large, 1, |size| {
+    let ratio = growth(large / 10, large, 1, |size| {
         let (device, host) = (f.allocate(Kind::Device, size), HostMemory::zeroed(1, size));
         f.queue.run(fill(device.start, &[0], size));
         let parts = host.start().view(size).chunks_mut(pattern.len());
@@ -64,11 +73,12 @@ fn transfers(f: &Fixture) {
         ok!(urUSMPoolTrimToExp(*f.context, f.device, pool, 0));
         (trips[0].min(trips[1]), fullest)
     });
+    assert!(ratio <= MOST_GROWTH);
 }
 
 /// Each is allocated and filled, then read back, and freed in no order.
 fn live_allocations(f: &Fixture) {
-    compare(10_000, 100_000, 3, |count| {
+    let ratio = growth(10_000, 100_000, 3, |count| {
         let (bytes, began) = (noise(4 * count), Instant::now());
         let seen = f.allocate(Kind::Device, bytes.len());
         let mut live: Vec<_> = (0..count).map(|_| f.allocate(Kind::Device, 256)).collect();
@@ -84,11 +94,12 @@ fn live_allocations(f: &Fixture) {
         drop(live);
         (began.elapsed(), size)
     });
+    assert!(ratio <= MOST_GROWTH);
 }
 
 /// Each fills its own part of one allocation, and all are alive at once.
 fn queues(f: &Fixture) {
-    compare(1000, 10_000, 3, |count| {
+    let ratio = growth(1000, 10_000, 3, |count| {
         let (bytes, began) = (noise(4 * count), Instant::now());
         let memory = f.allocate(Kind::Device, bytes.len());
         let queues: Vec<_> = (0..count)
@@ -103,4 +114,16 @@ fn queues(f: &Fixture) {
         drop((queues, memory));
         (began.elapsed(), size)
     });
+    assert!(ratio <= MOST_GROWTH.max(Driver::find(f).map_or(0.0, growth_of_streams)));
+}
+
+/// Each queue needs a stream, and CUDA is the slower to make one the more it has.
+fn growth_of_streams(driver: Driver) -> f64 {
+    println!("the driver's streams alone:");
+    growth(1000, 10_000, 3, |count| {
+        let began = Instant::now();
+        let streams: Vec<_> = (0..count).map(|_| driver.stream()).collect();
+        streams.iter().for_each(|it| driver.destroy_stream(*it));
+        (began.elapsed(), 0)
+    })
 }
