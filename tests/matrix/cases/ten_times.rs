@@ -22,19 +22,19 @@ fn growth(
     runs: usize,
     work: impl Fn(usize) -> (Duration, usize),
 ) -> f64 {
-    let warm_up = usual / 10;
-    work(warm_up);
-    let start = resident_bytes();
-    let [(time, size), (large_time, large_size)] = [usual, large].map(|units| {
-        let runs: Vec<_> = (0..runs).map(|_| work(units)).collect();
-        let quickest = runs.iter().map(|(time, _)| *time).min().unwrap();
-        let (first, size) = (runs[0].0, runs[0].1.saturating_sub(start));
-        let mib = size as f64 / MIB as f64;
-        println!("{units} in {quickest:.1?}, at first {first:.1?}, and {mib:.1} MiB");
-        (quickest, size)
-    });
-    // What the warm-up took may have been kept, and is then in neither figure.
-    assert!(large_size <= (large - warm_up).div_ceil(usual - warm_up) * size + STEPS);
+    work(usual / 10);
+    let [(time, small), (_, medium), (large_time, big)] = [usual, usual.midpoint(large), large]
+        .map(|units| {
+            let runs: Vec<_> = (0..runs).map(|_| work(units)).collect();
+            let quickest = runs.iter().map(|(time, _)| *time).min().unwrap();
+            let (first, size) = runs[0];
+            let mib = size as f64 / MIB as f64;
+            println!("{units} in {quickest:.1?}, at first {first:.1?}, and {mib:.1} MiB");
+            (quickest, size)
+        });
+    // Two equal steps of work, so that what the process holds anyway does not count.
+    let [lower, upper] = [medium.saturating_sub(small), big.saturating_sub(medium)];
+    assert!(upper <= lower + lower / 4 + STEPS);
     let ratio = large_time.div_duration_f64(time);
     println!("{ratio:.1}x the time");
     ratio

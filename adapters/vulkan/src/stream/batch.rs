@@ -73,11 +73,12 @@ impl Batch {
         self.commands >= MOST_COMMANDS || self.bytes >= MOST_BYTES
     }
 
-    /// What the batch holds on to while in flight, in commands.
+    /// What the batch holds on to while in flight, in commands. NVIDIA's driver takes 24 KiB for
+    /// even an empty one.
     pub fn weight(&self) -> usize {
         match self.scratch {
             Some(_) => MOST_COMMANDS,
-            None => self.commands.max(MOST_COMMANDS / 16),
+            None => self.commands.max(MOST_COMMANDS / 4),
         }
     }
 
