@@ -22,6 +22,8 @@ use transfer::{Direction, OnHost, Transfer};
 
 /// Fewer spend longer filling and draining the pipeline, and more spend longer in the driver.
 const BATCHES: usize = 8;
+/// A shorter download may still be in the cache when the program reads it.
+const LONG_DOWNLOAD: usize = 4 * MIB;
 /// A shorter upload ends before the ring has settled in the shared cache.
 const LONG_UPLOAD: usize = 128 * MIB;
 /// What must follow a line to push it out of its core's own cache.
@@ -98,7 +100,10 @@ impl Stager {
     /// # Safety
     /// The host can write `to`, the device can read `from`, and they have one extent.
     pub unsafe fn download(&self, to: &Region, from: &Region) -> Result<()> {
-        let stores = Stores::for_size(to.bytes());
+        let stores = match to.bytes() {
+            ..LONG_DOWNLOAD => Stores::Cached,
+            _ => Stores::Streaming,
+        };
         // SAFETY: as in `upload`.
         unsafe {
             self.pass(Direction::Down, from, &|slot, chunk, _| {
