@@ -186,3 +186,25 @@ fn nothing_runs_ahead_of_the_trap_that_guards_it() {
     );
     assert_eq!((status, out), (1, [0; 4]));
 }
+
+#[test]
+fn a_constant_address_of_a_built_in_holds_in_every_branch() {
+    let bitcast = spirv::Op::Bitcast as u32;
+    let declarations = format!(
+        "%id = Variable input*u64 Input; Decorate %id BuiltIn GlobalLinearId
+        %address = SpecConstantOp input*u64 {bitcast} %id"
+    );
+    let body = "%to = PtrAccessChain global*u64 (Bitcast global*u64 %out) @LocalInvocationId.0
+        BranchConditional (ULessThan bool @LocalInvocationId.0 2:u64) %low %high
+        %low: Store %to (Load u64 %address); Return
+        %high: Store %to (IAdd u64 (Load u64 %address) 10:u64)";
+    let translation = translate(&kernel(&declarations, body), Target::C).unwrap();
+    let (code, kernel, mut out) = (build(&translation), &translation.kernels[0], [99; 4]);
+    let status = execute(
+        &code,
+        kernel,
+        Shape::line(1, 4),
+        &mut [Arg::Buffer(&mut out)],
+    );
+    assert_eq!((status, out), (0, [0, 1, 12, 13]));
+}

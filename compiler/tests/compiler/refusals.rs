@@ -180,3 +180,16 @@ fn past_the_limits() {
         translate(&kernel(&calls, "%x = FunctionCall void %f50"), Target::Cuda).unwrap_err();
     assert_eq!(error.kind(), TooLarge);
 }
+
+#[test]
+fn one_long_name_for_every_variable() {
+    let name = "n".repeat(200_000);
+    let mut text =
+        format!("%named = DecorationGroup; Decorate %named HostAccessINTEL 3 \"{name}\"\n");
+    for n in 0..1000 {
+        text +=
+            &format!("%v{n} = Variable global*u32 CrossWorkgroup; GroupDecorate %named %v{n}\n");
+    }
+    let refusal = translate(&kernel(&text, ""), Target::C).err();
+    assert_eq!(refusal.map(|error| error.kind()), Some(TooLarge));
+}

@@ -88,3 +88,21 @@ pub fn identity(file: &Path, device: &str) -> Result<CompilerIdentity> {
     let fingerprint = format!("{name}\n{}\n{}\n{device}", it.len(), it.mtime());
     Ok(CompilerIdentity { name, fingerprint })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_earlier_folder_wins_over_an_earlier_name() {
+        let root = tempfile::tempdir().unwrap();
+        let folders = ["first", "second"].map(|it| root.path().join(it));
+        fs::create_dir_all(folders[0].join("cc")).unwrap();
+        fs::create_dir_all(&folders[1]).unwrap();
+        for file in ["first/clang", "first/gcc", "second/cc"] {
+            fs::write(root.path().join(file), "").unwrap();
+        }
+        let found = first_of(&["cc", "gcc", "clang"], &folders);
+        assert_eq!(found, Some(folders[0].join("gcc")));
+    }
+}
