@@ -16,8 +16,8 @@ use crate::device::Gpu;
 
 /// How long work lies when nobody waits for it.
 const DAWDLE: Duration = Duration::from_micros(500);
-/// How long a thread with no work stays, so that thousands of idle streams cost nothing.
-const IDLE: Duration = Duration::from_millis(200);
+/// How long a thread with no work stays. Thousands alive at once would slow each other down.
+const IDLE: Duration = Duration::from_millis(2);
 /// The commands in flight at which a caller is held up, as by a full hardware queue.
 const BACKLOG: u64 = 16 << 10;
 
