@@ -137,13 +137,12 @@ fn of_cpu(size: usize) -> Vec<Figure> {
             .at_least(0.95),
     ];
     figures.extend(fills(size, "memset", Via::Host, 0.9));
-    figures.push(
-        Figure::timed("copy-with-event", Work::CopyWithEvent { size: 64 }).against(
-            "without an event",
-            Via::Adapter,
-            Work::pageable(Direction::Up, 64),
-        ),
-    );
+    let small = |with_event| Work::HostCopy {
+        size: 64,
+        with_event,
+    };
+    let with_event = Figure::timed("copy-with-event", small(true));
+    figures.push(with_event.against("without an event", Via::Adapter, small(false)));
     figures
 }
 

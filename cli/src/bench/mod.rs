@@ -11,6 +11,7 @@ mod timing;
 mod trials;
 
 use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -117,13 +118,13 @@ pub fn run(loader: &Loader, options: &Options) -> Result<Report> {
 
 /// Keeps the figures that match a pattern. A pattern that matches none is surely a mistake.
 fn select(plans: &mut [Vec<Figure>], patterns: &[Pattern]) -> Result<()> {
-    let names: Vec<&str> = plans.iter().flatten().map(|figure| &*figure.name).collect();
+    let names: BTreeSet<&str> = plans.iter().flatten().map(|figure| &*figure.name).collect();
     for pattern in patterns {
         ensure!(
             names.iter().any(|name| pattern.matches(name)),
             "no figure matches {:?}; these devices have {}",
             pattern.as_str(),
-            names.join(", ")
+            Vec::from_iter(names).join(", ")
         );
     }
     if !patterns.is_empty() {

@@ -19,8 +19,9 @@ pub enum Work {
         pinned: bool,
     },
     /// From the heap to host USM.
-    CopyWithEvent {
+    HostCopy {
         size: usize,
+        with_event: bool,
     },
     /// From the heap, with a pitch of twice the width on both sides.
     UploadRows {
@@ -58,7 +59,7 @@ impl Work {
     pub fn is_pinned(self) -> bool {
         matches!(
             self,
-            Self::Copy { pinned: true, .. } | Self::CopyWithEvent { .. }
+            Self::Copy { pinned: true, .. } | Self::HostCopy { .. }
         )
     }
 
@@ -66,7 +67,7 @@ impl Work {
     pub fn size(self) -> usize {
         match self {
             Self::Copy { size, .. }
-            | Self::CopyWithEvent { size }
+            | Self::HostCopy { size, .. }
             | Self::UploadRows { size, .. }
             | Self::Fill { size, .. }
             | Self::Allocate { size } => size,
@@ -86,7 +87,7 @@ impl Work {
     /// How much noise `prepare` must be given.
     pub fn noise(self) -> usize {
         match self {
-            Self::Copy { size, .. } | Self::CopyWithEvent { size } => size + 1,
+            Self::Copy { size, .. } | Self::HostCopy { size, .. } => size + 1,
             Self::UploadRows { size, .. } => 2 * size,
             Self::Fill { .. } | Self::Commands(_) | Self::Allocate { .. } => 0,
         }
@@ -119,8 +120,9 @@ impl Work {
                     (Direction::Down, Some(host)) => Box::new(Download::new(device, host, data)?),
                 }
             }
-            Self::CopyWithEvent { size } => Box::new(CopyWithEvent {
+            Self::HostCopy { size, with_event } => Box::new(HostCopy {
                 queue,
+                with_event,
                 to: Pinned::new(queue, size)?,
                 from: &noise[1..=size],
             }),
@@ -202,15 +204,19 @@ impl<H: DerefMut<Target = [u8]>> Trial for Download<'_, H> {
     }
 }
 
-struct CopyWithEvent<'a> {
+struct HostCopy<'a> {
     queue: &'a Queue<'a>,
+    with_event: bool,
     to: Pinned<'a>,
     from: &'a [u8],
 }
 
-impl Trial for CopyWithEvent<'_> {
+impl Trial for HostCopy<'_> {
     fn run(&mut self, times: u32) -> Result<()> {
-        (0..times).try_for_each(|_| self.queue.copy_with_event(&mut self.to, self.from))
+        (0..times).try_for_each(|_| {
+            self.queue
+                .copy_on_host(&mut self.to, self.from, self.with_event)
+        })
     }
 
     fn poison(&mut self) -> Result<()> {

@@ -31,12 +31,16 @@ impl<'a> Queue<'a> {
         })
     }
 
-    /// Copies as a SYCL program does: enqueues, waits on the event and releases it.
-    pub fn copy_with_event(&self, to: &mut [u8], from: &[u8]) -> Result<()> {
+    /// `with_event`, it copies as a SYCL program does: enqueues, waits on the event and releases it.
+    pub fn copy_on_host(&self, to: &mut [u8], from: &[u8], with_event: bool) -> Result<()> {
         assert_eq!(to.len(), from.len());
-        let (size, to, from) = (to.len(), to.as_mut_ptr().cast(), from.as_ptr().cast());
+        let (size, to, from) = (to.len(), to.as_mut_ptr(), from.as_ptr());
         // SAFETY: both ranges are slices, and the copy ends before their borrows do.
         unsafe {
+            if !with_event {
+                return self.copy(Direction::Up, to, from, size);
+            }
+            let (to, from) = (to.cast(), from.cast());
             let event = create!(
                 self.adapter,
                 urEnqueueUSMMemcpy(self.handle.get(), false, to, from, size, 0, null())

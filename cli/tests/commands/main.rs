@@ -179,6 +179,7 @@ fn a_broken_adapter_is_a_fault_but_leaves_the_others() {
 fn a_mistake_is_named_and_nothing_is_printed() {
     for (arguments, code, message) in [
         ("bench copy fil", 1, "no figure matches \"fil\""),
+        ("bench -a cpu,vulkan fil", 1, " copy, copy-with-event, "),
         ("check --adapter cuba", 1, "no adapter is named \"cuba\""),
         ("bench --size 0", 2, "1..=4096"),
         ("bench --repeats 0", 2, "1..=1000"),
