@@ -18,7 +18,7 @@ pub use adapter::{AdapterConfig, PolicyOverride, Tuning};
 pub use error::ConfigError;
 pub use locate::own_folder;
 
-const BUILT_IN: &str = include_str!("../../adapters.toml");
+const BUILT_IN: &str = include_str!("../../../adapters.toml");
 
 /// What the user has asked of the adapters. The default is the built-in `adapters.toml` alone.
 #[derive(Clone, Debug, PartialEq, Eq)]

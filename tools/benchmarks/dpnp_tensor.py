@@ -1,7 +1,7 @@
 """Times six dpnp.tensor operations on one of Ferrule's adapters, beside a peer.
 
-    python benches/dpnp_tensor.py ADAPTER.so --against cupy
-    python benches/dpnp_tensor.py ADAPTER.so --against intel
+    python tools/benchmarks/dpnp_tensor.py ADAPTER.so --against cupy
+    python tools/benchmarks/dpnp_tensor.py ADAPTER.so --against intel
 
 `intel` is the OpenCL CPU device that `pip install dpnp` brings. Each side runs in processes of
 its own, by turns, and every result is checked against NumPy's.

@@ -25,14 +25,14 @@ const COPIED: [(&str, &str); 5] = [
         "share/ferrule/example/CMakeLists.txt",
     ),
     (
-        "packaging/FerruleConfig.cmake",
+        "tools/packaging/FerruleConfig.cmake",
         "lib/cmake/Ferrule/FerruleConfig.cmake",
     ),
 ];
 const FILLED_IN: [(&str, &str); 2] = [
-    ("packaging/ferrule.pc.in", "lib/pkgconfig/ferrule.pc"),
+    ("tools/packaging/ferrule.pc.in", "lib/pkgconfig/ferrule.pc"),
     (
-        "packaging/FerruleConfigVersion.cmake.in",
+        "tools/packaging/FerruleConfigVersion.cmake.in",
         "lib/cmake/Ferrule/FerruleConfigVersion.cmake",
     ),
 ];
