@@ -30,7 +30,9 @@ pub use limits::MODULE_BYTES;
 pub use module::Module;
 pub use program::Program;
 pub use target::Target;
-pub use translation::{Global, Kernel, Param, ParamKind, Translation};
+pub use translation::{
+    Access, Global, Kernel, MemoryUse, Param, ParamKind, ParamUse, PointerUse, Translation,
+};
 
 /// Changes whenever the output for some input may: a part of any cache's key.
 pub const OUTPUT_VERSION: &str = env!("SOURCE_HASH");

@@ -32,6 +32,44 @@ pub struct Kernel {
     pub sub_group_size: u32,
     /// The memory that it needs on the CPU. Empty for other targets.
     pub scratch: Scratch,
+    pub memory: MemoryUse,
+}
+
+/// The global memory that a kernel may use. It may say too much, but never too little.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MemoryUse {
+    /// One for each parameter.
+    pub params: Vec<ParamUse>,
+    /// Through addresses of unknown origin, which may be in any allocation, an argument's included.
+    pub indirect: Access,
+    /// Of the program's own variables. Printing counts as a write.
+    pub globals: Access,
+}
+
+/// The accesses whose base comes from one parameter.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ParamUse {
+    /// In order of offset.
+    pub pointers: Vec<PointerUse>,
+    /// Those whose base is at an offset that is not known.
+    pub anywhere: Access,
+}
+
+/// Eight bytes of a parameter that may be the base of an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PointerUse {
+    pub offset: u32,
+    pub access: Access,
+}
+
+/// Each includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    #[default]
+    None,
+    Read,
+    /// Every atomic operation counts as a write.
+    Write,
 }
 
 /// A kernel's parameter, as the launch passes it.

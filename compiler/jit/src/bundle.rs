@@ -44,6 +44,13 @@ mod tests {
     }
 
     #[test]
+    fn a_bundle_of_version_1_is_read_and_written_as_ever() {
+        let fixture = include_bytes!("bundle-version-1.bin");
+        assert_eq!(unpack(fixture).unwrap(), PARTS);
+        assert_eq!(pack(&PARTS), fixture);
+    }
+
+    #[test]
     fn a_bundle_that_is_cut_or_changed_anywhere_is_refused() {
         let bundle = pack(&PARTS);
         for at in FORMAT.magic.len()..bundle.len() {

@@ -1,6 +1,8 @@
 //! What a build yields. These types are the cache's format: to change one is a new version.
 
-use ferrule_compiler::{ParamKind, Translation};
+use std::iter::zip;
+
+use ferrule_compiler::{Param, ParamKind, ParamUse, Translation};
 use serde::{Deserialize, Serialize};
 
 /// For the CPU, a kernel's symbol with this after it names four `u64`: the fields of its
@@ -27,13 +29,52 @@ pub struct Kernel {
     pub required_group: Option<[u32; 3]>,
     pub largest_group: Option<[u32; 3]>,
     pub required_sub_group: Option<u32>,
+    /// Accesses through an address that was loaded from memory, or whose origin is otherwise
+    /// unknown. They may be to any allocation, even one that a parameter is said only to read.
+    pub indirect: Access,
+    /// Accesses to the program's own variables. Printing counts as a write, so that prints keep
+    /// their order.
+    pub globals: Access,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parameter {
     pub size: u64,
     /// Whether it is an offset into the launch's local memory.
     pub is_local: bool,
+    /// Each eight bytes of it that may be the base of an access to global memory, in order. A plain
+    /// pointer has one at offset 0, or none if the kernel never follows it.
+    pub pointers: Vec<PointerUse>,
+    /// Accesses whose base comes from this parameter, at an offset that is not known.
+    pub anywhere: Access,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PointerUse {
+    pub offset: u32,
+    pub access: Access,
+}
+
+/// The most that a kernel may do to some memory. Each includes those before it.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub enum Access {
+    #[default]
+    None,
+    Read,
+    /// Every atomic operation counts as a write.
+    Write,
+}
+
+impl From<ferrule_compiler::Access> for Access {
+    fn from(access: ferrule_compiler::Access) -> Self {
+        match access {
+            ferrule_compiler::Access::None => Self::None,
+            ferrule_compiler::Access::Read => Self::Read,
+            ferrule_compiler::Access::Write => Self::Write,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,24 +87,34 @@ pub struct Global {
 
 impl Executable {
     pub(crate) fn new(translation: Translation, code: Vec<u8>) -> Self {
-        let parameter = |it: &ferrule_compiler::Param| Parameter {
-            size: it.size,
-            is_local: it.kind == ParamKind::Local,
+        let pointer = |pointer: &ferrule_compiler::PointerUse| PointerUse {
+            offset: pointer.offset,
+            access: pointer.access.into(),
         };
-        let kernel = |it: ferrule_compiler::Kernel| Kernel {
-            name: it.name,
-            symbol: it.symbol,
-            parameters: it.params.iter().map(parameter).collect(),
-            local_bytes: it.static_local_bytes,
-            private_bytes: it.private_bytes,
-            required_group: it.required_group_size,
-            largest_group: it.max_group_size,
-            required_sub_group: it.required_sub_group_size,
+        let parameter = |(param, used): (&Param, &ParamUse)| Parameter {
+            size: param.size,
+            is_local: param.kind == ParamKind::Local,
+            pointers: used.pointers.iter().map(pointer).collect(),
+            anywhere: used.anywhere.into(),
         };
-        let global = |it: ferrule_compiler::Global| Global {
-            name: it.name,
-            symbol: it.symbol,
-            size: it.size,
+        let kernel = |kernel: ferrule_compiler::Kernel| Kernel {
+            name: kernel.name,
+            symbol: kernel.symbol,
+            parameters: zip(&kernel.params, &kernel.memory.params)
+                .map(parameter)
+                .collect(),
+            local_bytes: kernel.static_local_bytes,
+            private_bytes: kernel.private_bytes,
+            required_group: kernel.required_group_size,
+            largest_group: kernel.max_group_size,
+            required_sub_group: kernel.required_sub_group_size,
+            indirect: kernel.memory.indirect.into(),
+            globals: kernel.memory.globals.into(),
+        };
+        let global = |global: ferrule_compiler::Global| Global {
+            name: global.name,
+            symbol: global.symbol,
+            size: global.size,
         };
         Self {
             kernels: translation.kernels.into_iter().map(kernel).collect(),

@@ -14,5 +14,5 @@ pub mod spirv;
 pub use build::{build, check, compile, translate};
 pub use cache::Cache;
 pub use compilers::{Cc, HipRtc, Nvrtc};
-pub use executable::{Executable, Global, Kernel, Parameter, SCRATCH_SUFFIX};
+pub use executable::{Access, Executable, Global, Kernel, Parameter, PointerUse, SCRATCH_SUFFIX};
 pub use ferrule_compiler::{MODULE_BYTES, cpu};

@@ -16,6 +16,12 @@ impl Format {
         [self.magic, &version[..], &digest, &body].concat()
     }
 
+    /// Whether `bytes` claim to be of this format and version.
+    pub fn labels(&self, bytes: &[u8]) -> bool {
+        let rest = bytes.strip_prefix(self.magic);
+        rest.is_some_and(|rest| rest.starts_with(&self.version.to_le_bytes()))
+    }
+
     /// The error completes "it is ...".
     pub fn open<'a, T: Deserialize<'a>>(&self, bytes: &'a [u8]) -> Result<T, String> {
         let damaged = || "damaged or cut short".to_owned();

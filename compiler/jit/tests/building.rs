@@ -4,11 +4,14 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{fs, path::Path};
 
-use ferrule_jit::{Cache, Cc, HipRtc, Nvrtc, build, compile, spirv};
+use ferrule_jit::{Access, Cache, Cc, HipRtc, Nvrtc, PointerUse, build, compile, spirv};
 use ur_api::Result;
 use ur_api::backend::{Compiler, CompilerIdentity, Dialect};
 
-const MODULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/matrix/kernels/spirv");
+const MODULES: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../tests/matrix/kernels/spirv"
+);
 
 fn module(name: &str) -> Vec<u8> {
     fs::read(format!("{MODULES}/{name}.spv")).unwrap()
@@ -57,6 +60,24 @@ fn only_a_change_of_module_constant_option_dialect_or_compiler_compiles_again() 
     };
     assert_eq!(build_all(), build_all());
     assert_eq!(runs.into_inner(), builds.len());
+}
+
+#[test]
+fn an_executable_says_what_memory_each_kernel_uses() {
+    let compiler = Counting(Dialect::C, "", &AtomicUsize::new(0));
+    let executable = compile(&[&module("kernels")], &compiler).unwrap();
+    let summary = |name| {
+        let kernel = executable.kernels.iter().find(|kernel| kernel.name == name);
+        let kernel = kernel.unwrap();
+        let parameters = kernel.parameters.iter();
+        let pointers = parameters.map(|parameter| parameter.pointers.clone());
+        (pointers.collect::<Vec<_>>(), kernel.indirect)
+    };
+    let [read, write] =
+        [Access::Read, Access::Write].map(|access| vec![PointerUse { offset: 0, access }]);
+    let axpb = vec![write.clone(), read.clone(), vec![], vec![]];
+    assert_eq!(summary("axpb"), (axpb, Access::None));
+    assert_eq!(summary("follow"), (vec![write, read], Access::Read));
 }
 
 #[test]

@@ -39,6 +39,7 @@ pub fn translate(program: &Program, target: Target) -> Result<Translation> {
             let (mut kernel, mut function) = lowerer.kernel(kernels.len(), name, symbol)?;
             passes::simplify(&mut function, &budget)?;
             passes::forward_arguments(&mut function, &kernel.params);
+            kernel.memory = passes::memory_use(&function, &kernel.params);
             code += &match target {
                 Target::C => cpu::kernel(&mut kernel, function, &budget)?,
                 _ => gpu::kernel(&kernel, &function, target, &budget)?,

@@ -8,7 +8,7 @@ use crate::error::{bail, ensure};
 use crate::ir::{self, Access, Builder, Exit, Space, Ty};
 use crate::module::Inst;
 use crate::program::Symbol;
-use crate::{Kernel, Param, ParamKind, Result, Target, cpu, limits};
+use crate::{Kernel, MemoryUse, Param, ParamKind, Result, Target, cpu, limits};
 
 /// How much of a kernel's name its symbol repeats, for profilers to show.
 const SYMBOL_CHARS: usize = 160;
@@ -35,6 +35,7 @@ impl Lowerer<'_> {
             required_sub_group_size: None,
             sub_group_size: self.target.sub_group_size(),
             scratch: cpu::Scratch::default(),
+            memory: MemoryUse::default(),
         };
         self.b = Builder::new(ir::Function {
             may_contract: true,

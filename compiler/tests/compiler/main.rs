@@ -3,6 +3,7 @@
 mod fuzz;
 mod host;
 mod interface;
+mod memory_use;
 mod refusals;
 
 macro_rules! on_the_host {

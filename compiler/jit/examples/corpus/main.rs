@@ -2,6 +2,7 @@
 //! dialect, and compiles a seeded sample. No GPU is needed. See `docs/compiler.md`.
 
 mod extract;
+mod memory;
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -36,6 +37,9 @@ struct Options {
     /// Print each source in the sample.
     #[arg(long)]
     print: bool,
+    /// Only list the memory that each kernel in the sample may use.
+    #[arg(long)]
+    memory: bool,
 }
 
 fn main() -> Result<()> {
@@ -49,6 +53,9 @@ fn main() -> Result<()> {
     }
     ensure!(!programs.is_empty(), "found no module");
     let sample = fastrand::Rng::with_seed(options.seed).choose_multiple(&programs, options.sample);
+    if options.memory {
+        return memory::report(&sample);
+    }
 
     let wavefront = 64;
     let dialects: [(Target, &dyn Compiler, bool); 3] = [

@@ -1,6 +1,8 @@
 //! Compiled programs on disk. It needs no lock: an entry appears whole by a rename, never changes,
 //! and may vanish at any time. No failure here fails a build.
 
+mod version_1;
+
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
@@ -18,8 +20,14 @@ use crate::sealed::Format;
 
 const FORMAT: Format = Format {
     magic: b"FRKERNEL",
-    version: 1,
+    version: 2,
 };
+const FORMAT_1: Format = Format {
+    version: 1,
+    ..FORMAT
+};
+/// Its number is that of the folder's layout. Entries of every version share it, and so one limit.
+const FOLDER: &str = "kernels-v1";
 const DEFAULT_MIB: u64 = 1024;
 /// A folder for each first digit of a key, so that making room reads only a part of the cache.
 const SHARDS: u64 = 16;
@@ -38,7 +46,7 @@ impl Cache {
     /// A cache in `folder` of at most `limit` bytes.
     pub fn new(folder: &Path, limit: u64) -> Self {
         Self {
-            folder: folder.join(format!("kernels-v{}", FORMAT.version)),
+            folder: folder.join(FOLDER),
             limit,
             warned: Once::new(),
         }
@@ -95,9 +103,8 @@ impl Cache {
         check_private(&file.metadata()?)?;
         let mut bytes = Vec::new();
         (&file).take(self.limit).read_to_end(&mut bytes)?;
-        let (stored, executable): (Key, _) = FORMAT
-            .open(&bytes)
-            .map_err(|fault| io::Error::other(format!("it is {fault}")))?;
+        let (stored, executable) =
+            open(&bytes).map_err(|fault| io::Error::other(format!("it is {fault}")))?;
         if stored != key {
             return Err(io::Error::other("it is another program's"));
         }
@@ -137,6 +144,14 @@ impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
     }
+}
+
+fn open(entry: &[u8]) -> Result<(Key, Executable), String> {
+    if !FORMAT_1.labels(entry) {
+        return FORMAT.open(entry);
+    }
+    let (key, old): (_, version_1::Executable) = FORMAT_1.open(entry)?;
+    Ok((key, old.into()))
 }
 
 fn check_private(it: &Metadata) -> io::Result<()> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::*;
-use crate::{Global, Kernel, Parameter};
+use crate::{Access, Global, Kernel, Parameter, PointerUse};
 
 fn cache(limit: u64) -> (Cache, TempDir) {
     let folder = tempfile::tempdir().unwrap();
@@ -21,17 +21,31 @@ fn key(number: u8) -> Key {
 }
 
 fn executable(code: &[u8]) -> Executable {
-    let parameter = |size, is_local| Parameter { size, is_local };
+    let pointer = |offset, access| PointerUse { offset, access };
+    let structure = Parameter {
+        size: 300,
+        is_local: false,
+        pointers: vec![pointer(8, Access::Read), pointer(200, Access::Write)],
+        anywhere: Access::Read,
+    };
+    let local = Parameter {
+        size: 8,
+        is_local: true,
+        pointers: Vec::new(),
+        anywhere: Access::None,
+    };
     Executable {
         kernels: vec![Kernel {
             name: "größe".into(),
             symbol: "k0".into(),
-            parameters: vec![parameter(300, false), parameter(8, true)],
+            parameters: vec![structure, local],
             local_bytes: 4096,
             private_bytes: 24,
             required_group: Some([256, 2, 1]),
             largest_group: None,
             required_sub_group: Some(32),
+            indirect: Access::None,
+            globals: Access::Read,
         }],
         globals: vec![Global {
             name: "counters".into(),
@@ -47,10 +61,43 @@ fn files(cache: &Cache) -> Vec<Metadata> {
     entries.map(|it| it.unwrap().metadata().unwrap()).collect()
 }
 
+/// Leaves the entry of version 1 where a release that wrote that version left it.
+fn plant_version_1(cache: &Cache, folder: &TempDir) -> PathBuf {
+    let path = format!("new/home/kernels-v1/0/00{}", "07".repeat(31));
+    let path = folder.path().join(path);
+    cache.keep(key(7), &executable(b""));
+    fs::write(&path, include_bytes!("version-1.bin")).unwrap();
+    path
+}
+
 #[test]
-fn an_entry_of_version_1_is_read_and_written_as_ever() {
+fn an_entry_of_version_1_opens_whole_and_is_said_to_write_everything() {
+    let (cache, folder) = cache(1 << 20);
+    let path = plant_version_1(&cache, &folder);
+    let mut expected = executable(b"\x7fELF\0\xff");
+    let (kernel, access) = (&mut expected.kernels[0], Access::Write);
+    (kernel.indirect, kernel.globals) = (access, access);
+    kernel.parameters[0].pointers = vec![PointerUse { offset: 0, access }];
+    kernel.parameters[0].anywhere = access;
+    assert_eq!(cache.find(key(7)), Some(expected));
+    // An older release may share the folder, and must still be able to read it.
+    assert_eq!(fs::read(path).unwrap(), include_bytes!("version-1.bin"));
+}
+
+#[test]
+fn an_entry_of_version_1_counts_towards_the_limit() {
+    let (cache, folder) = cache(SHARDS * 1200);
+    let path = plant_version_1(&cache, &folder);
+    let file = File::open(&path).unwrap();
+    file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    cache.keep(key(1), &executable(&[1; 1000]));
+    assert!(cache.path(key(1)).exists() && !path.exists());
+}
+
+#[test]
+fn an_entry_of_version_2_is_read_and_written_as_ever() {
     let (fixture, expected) = (
-        include_bytes!("version-1.bin"),
+        include_bytes!("version-2.bin"),
         executable(b"\x7fELF\0\xff"),
     );
     let (cache, folder) = cache(1 << 20);
