@@ -21,6 +21,16 @@ pub trait Program: Any + Send + Sync {
 
 pub trait Kernel: Any + Debug + Send + Sync {
     fn description(&self) -> &KernelDescription;
+
+    /// Whether a launch may reach memory that its arguments do not name, as it does through a
+    /// pointer that is loaded from memory or made from a computed integer.
+    ///
+    /// With `false`, the runtime takes a launch to read and write only the allocations and buffers
+    /// whose addresses appear in its arguments, at any byte offset. Commands on other memory may
+    /// then overlap it, and other memory may be freed while it runs. Answer `true` when in doubt.
+    fn follows_stored_pointers(&self) -> bool {
+        true
+    }
 }
 
 /// Build one with `..Default::default()`: later releases add fields.
