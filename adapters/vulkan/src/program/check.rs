@@ -10,7 +10,7 @@ use rspirv::dr::{self, Operand};
 use rspirv::spirv::{AddressingModel, Capability, MAGIC_NUMBER, StorageClass};
 use ur_api::Result;
 
-use super::refuse;
+use super::{pointers, refuse};
 use crate::physical::Physical;
 
 const HEADER_WORDS: usize = 5;
@@ -32,6 +32,7 @@ const EXTENSIONS: [&str; 8] = [
 pub struct Module {
     pub words: Vec<u32>,
     pub parsed: dr::Module,
+    pub follows_stored_pointers: bool,
 }
 
 pub fn parse(physical: &Physical, binary: &[u8]) -> Result<Module> {
@@ -63,7 +64,11 @@ fn read(binary: &[u8]) -> Result<Module> {
         Ok(Err(why)) => refuse!("the SPIR-V is malformed: {why}"),
         Err(_) => refuse!("the SPIR-V is malformed"),
     };
-    Ok(Module { words, parsed })
+    Ok(Module {
+        follows_stored_pointers: pointers::follows_stored_pointers(&parsed),
+        words,
+        parsed,
+    })
 }
 
 pub fn version(module: &dr::Module) -> (u8, u8) {

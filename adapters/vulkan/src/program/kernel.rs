@@ -211,6 +211,10 @@ impl Kernel for VulkanKernel {
     fn description(&self) -> &KernelDescription {
         &self.description
     }
+
+    fn follows_stored_pointers(&self) -> bool {
+        self.module.follows_stored_pointers
+    }
 }
 
 impl fmt::Debug for VulkanKernel {

@@ -2,6 +2,7 @@
 
 mod check;
 mod kernel;
+mod pointers;
 mod reflect;
 mod sizes;
 

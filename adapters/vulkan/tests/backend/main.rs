@@ -5,6 +5,7 @@
 
 mod devices;
 mod memory;
+mod pointers;
 mod rig;
 mod shaders;
 mod streams;
