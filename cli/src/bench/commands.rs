@@ -1,4 +1,5 @@
-//! Many small commands and one finish, enqueued singly or replayed from a command buffer.
+//! Many small commands and one finish, enqueued singly, chained by events, or replayed from a
+//! command buffer.
 
 use std::ffi::CStr;
 
@@ -7,7 +8,7 @@ use anyhow::Result;
 use super::timing::Trial;
 use crate::data::{POISON, compare};
 use crate::memory::{DeviceMemory, Launcher, Route};
-use crate::ur::{CommandBuffer, Kernel, Queue};
+use crate::ur::{Code, CommandBuffer, Kernel, Order, Queue};
 
 /// Each command has a slot of its own, so that a lost one shows.
 pub const SLOT: usize = 64;
@@ -31,6 +32,7 @@ pub struct Batch {
 }
 
 pub struct Commands<'a> {
+    /// It is dropped before the slots, since releasing a chain's queue is what finishes it.
     way: Way<'a>,
     launches: bool,
     slots: DeviceMemory<'a>,
@@ -38,6 +40,8 @@ pub struct Commands<'a> {
 
 enum Way<'a> {
     Fills,
+    /// Fills that each wait for the event of the one before.
+    Chain(Queue<'a>),
     Launches(Box<dyn Launcher + 'a>),
     Replay(CommandBuffer<'a>),
 }
@@ -52,7 +56,7 @@ impl<'a> Commands<'a> {
         let slots = DeviceMemory::poisoned(route, count * SLOT)?;
         let record = |buffer: &CommandBuffer<'_>| {
             let kernel = launches
-                .then(|| Kernel::new(queue, PTX, KERNEL))
+                .then(|| Kernel::new(queue, Code::Native(PTX.to_bytes()), KERNEL))
                 .transpose()?;
             // SAFETY: each slot lies in `slots`, which outlives the buffer.
             offsets(&slots).try_for_each(|at| unsafe {
@@ -73,6 +77,14 @@ impl<'a> Commands<'a> {
             slots,
         })
     }
+
+    pub fn chain(count: usize, order: Order, queue: &'a Queue<'a>) -> Result<Self> {
+        Ok(Self {
+            way: Way::Chain(queue.sibling(order)?),
+            launches: false,
+            slots: DeviceMemory::poisoned(queue, count * SLOT)?,
+        })
+    }
 }
 
 impl Trial for Commands<'_> {
@@ -83,6 +95,7 @@ impl Trial for Commands<'_> {
                 Way::Fills => {
                     offsets(slots).try_for_each(|at| slots.fill(at, SLOT, &[byte_at(at)]))
                 }
+                Way::Chain(queue) => run_chain(queue, slots),
                 Way::Launches(kernel) => {
                     // SAFETY: the kernel writes the first byte of a slot.
                     offsets(slots).try_for_each(|at| unsafe { kernel.launch(slots.at(at, SLOT)) })
@@ -113,6 +126,16 @@ impl Trial for Commands<'_> {
             )
         })
     }
+}
+
+fn run_chain(queue: &Queue<'_>, slots: &DeviceMemory<'_>) -> Result<()> {
+    let mut previous = None;
+    for at in offsets(slots) {
+        let (slot, byte) = (slots.at(at, SLOT), byte_at(at));
+        // SAFETY: `at` checked the range, and `Commands` finishes the queue before it frees the slots.
+        previous = Some(unsafe { queue.fill_after(previous.as_ref(), slot, SLOT, byte) }?);
+    }
+    queue.finish()
 }
 
 fn offsets(slots: &DeviceMemory<'_>) -> impl Iterator<Item = usize> + use<> {

@@ -1,15 +1,17 @@
 //! Which figures a device gets, what each is measured against, and what it should reach.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 use ur_api::ext;
 use ur_api::ur::{self, DeviceInfo};
 
 use super::commands::Batch;
+use super::overlap::{Pair, Queues};
+use super::spin;
 use super::trials::Work;
 use crate::data::{KIB, MIB};
 use crate::memory::{Direction, Kind};
-use crate::ur::Device;
+use crate::ur::{Device, Order};
 
 pub const DIRECTIONS: [(&str, Direction); 2] =
     [("upload", Direction::Up), ("download", Direction::Down)];
@@ -107,6 +109,31 @@ impl Figure {
         self.sides().iter().any(|side| side.via == Via::Driver)
     }
 
+    /// Fails with the reason if the device lacks something optional that the figure needs.
+    pub fn ensure_supported(&self, device: &Device) -> Result<()> {
+        for side in self.sides() {
+            if let Work::Chain { order, .. }
+            | Work::Overlap {
+                queues: Queues::One(order),
+                ..
+            } = side.work
+            {
+                ensure!(
+                    order == Order::In || device.has_out_of_order_queues(),
+                    "the device has no out-of-order queues"
+                );
+            }
+            if let Work::Overlap {
+                pair: Pair::CopyAndKernel,
+                ..
+            } = side.work
+            {
+                spin::code_for(device)?;
+            }
+        }
+        Ok(())
+    }
+
     fn needs_pinned_memory(&self) -> bool {
         self.sides()
             .iter()
@@ -123,6 +150,7 @@ pub fn of(device: &Device, size: usize) -> Result<Vec<Figure>> {
         ur::DeviceType::CPU => of_cpu(size),
         _ => of_gpu(device, size)?,
     };
+    figures.extend(out_of_order(device, size));
     if !device.offers(Kind::Pinned) {
         figures.retain(|figure| !figure.needs_pinned_memory());
     }
@@ -203,6 +231,47 @@ fn of_gpu(device: &Device, size: usize) -> Result<Vec<Figure>> {
         figures.push(figure.at_most(256.0));
     }
     Ok(figures)
+}
+
+/// Work on one out-of-order queue, against the same work on in-order queues.
+fn out_of_order(device: &Device, size: usize) -> [Figure; 5] {
+    let overlap = |name, pair, baseline, queues| {
+        let work = |queues| Work::Overlap { pair, queues, size };
+        Figure::timed(name, work(Queues::One(Order::OutOf))).against(
+            baseline,
+            Via::Adapter,
+            work(queues),
+        )
+    };
+    let against_two = |name, pair| {
+        let figure = overlap(name, pair, "two queues", Queues::TwoInOrder);
+        match device.kind {
+            // Its copies and kernels compete for the same cores.
+            ur::DeviceType::CPU => figure,
+            _ => figure.at_least(0.9),
+        }
+    };
+    let chain = |order| Work::Chain {
+        count: 10_000,
+        order,
+    };
+    [
+        against_two("overlap-pinned", Pair::Transfers { pinned: true }),
+        against_two("overlap-pageable", Pair::Transfers { pinned: false }),
+        against_two("overlap-kernel", Pair::CopyAndKernel),
+        // The figure above is also met where two queues do not overlap either.
+        overlap(
+            "overlap-kernel-gain",
+            Pair::CopyAndKernel,
+            "in order",
+            Queues::One(Order::In),
+        ),
+        Figure::timed("chained-commands", chain(Order::OutOf)).against(
+            "in order",
+            Via::Adapter,
+            chain(Order::In),
+        ),
+    ]
 }
 
 fn small_commands(device: &Device) -> Vec<Figure> {

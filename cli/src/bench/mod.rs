@@ -4,13 +4,15 @@ mod commands;
 mod cuda;
 mod figures;
 mod host;
+mod overlap;
 mod plot;
 mod report;
+mod spin;
 mod sweep;
 mod timing;
 mod trials;
 
-use std::cell::LazyCell;
+use std::cell::{Cell, LazyCell};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -26,8 +28,9 @@ use crate::memory::{Kind, Route};
 use crate::ur::{Device, Loader, Queue};
 use figures::{Figure, Method, Side, Via};
 use host::Host;
-use report::{Measured, Reading, Report, Row};
+use report::{Measured, Reading, Report, Row, Skipped};
 use sweep::Sweep;
+use trials::Shared;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -87,21 +90,17 @@ pub fn run(loader: &Loader, options: &Options) -> Result<Report> {
         .zip(plans)
         .filter(|(_, plan)| !plan.is_empty())
     {
-        let figures = bench.measure(device, &plan);
-        let (adapter, device) = (device.adapter.name.clone(), device.name.clone());
-        report.devices.push(Measured {
-            adapter,
-            device,
-            figures,
-        });
+        report.devices.push(bench.measure(device, &plan));
     }
-    report.devices.retain(|device| !device.figures.is_empty());
+    report
+        .devices
+        .retain(|device| !device.figures.is_empty() || !device.skipped.is_empty());
     ensure!(
         !report.devices.is_empty(),
         "no device has the memory and the baseline that these figures need"
     );
     if let Some(path) = &options.plot {
-        for device in devices.iter().filter(|it| it.offers(Kind::Device)) {
+        for device in devices.iter().filter(|device| device.offers(Kind::Device)) {
             match bench.sweep(device, size) {
                 Ok(sweeps) => report.sweeps.extend(sweeps),
                 Err(error) => report.faults.push(format!("{}: {error:#}", device.name)),
@@ -142,29 +141,39 @@ struct Bench {
 }
 
 impl Bench {
-    fn measure(&mut self, device: &Device, plan: &[Figure]) -> Vec<Row> {
+    fn measure(&mut self, device: &Device, plan: &[Figure]) -> Measured {
         let queue = Queue::new(device);
         // Starting the driver takes long, so only a figure that needs it does so.
         let driver = LazyCell::new(|| cuda::Driver::open(device));
-        let mut rows = Vec::new();
+        let (mut figures, mut skipped) = (Vec::new(), Vec::new());
         for figure in plan {
             self.progress
                 .set_message(format!("{}: {}", device.adapter.name, figure.name));
             // For any other adapter, a GPU that CUDA does not see is no fault.
             let lacks_peer =
                 device.backend != ur::Backend::CUDA && figure.needs_driver() && driver.is_err();
-            if !lacks_peer {
+            if let Err(reason) = figure.ensure_supported(device) {
+                skipped.push(Skipped {
+                    name: figure.name.clone(),
+                    reason: reason.to_string(),
+                });
+            } else if !lacks_peer {
                 let reading = match &figure.method {
                     Method::Counter(name) => device.value(*name).map(Reading::Count),
                     Method::Timed(sides) => opened(&queue)
                         .and_then(|queue| self.time(queue, &driver, sides))
                         .map(Reading::Seconds),
                 };
-                rows.push(Row::new(figure, reading));
+                figures.push(Row::new(figure, reading));
             }
             self.progress.inc(1);
         }
-        rows
+        Measured {
+            adapter: device.adapter.name.clone(),
+            device: device.name.clone(),
+            figures,
+            skipped,
+        }
     }
 
     fn sweep(&mut self, device: &Device, largest: usize) -> Result<Vec<Sweep>> {
@@ -190,6 +199,11 @@ impl Bench {
                 .max()
                 .unwrap_or(0),
         );
+        let shared = Shared {
+            queue,
+            noise,
+            rounds: Cell::default(),
+        };
         let mut trials = Vec::new();
         for Side { via, work, name } in sides {
             let route: &dyn Route = match via {
@@ -197,7 +211,7 @@ impl Bench {
                 Via::Driver => opened(driver)?,
                 Via::Host => &host,
             };
-            trials.push((*name, work.prepare(route, queue, noise).context(*name)?));
+            trials.push((*name, work.prepare(route, &shared).context(*name)?));
         }
         timing::medians(&mut trials, self.repeats)
     }

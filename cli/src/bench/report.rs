@@ -33,6 +33,14 @@ pub struct Measured {
     pub adapter: String,
     pub device: String,
     pub figures: Vec<Row>,
+    pub skipped: Vec<Skipped>,
+}
+
+/// A figure that needs something that the device lacks.
+#[derive(Serialize)]
+pub struct Skipped {
+    pub name: String,
+    pub reason: String,
 }
 
 #[derive(Serialize)]
@@ -156,6 +164,7 @@ impl fmt::Display for Report {
             adapter,
             device,
             figures,
+            skipped,
         } in &self.devices
         {
             writeln!(f, "{adapter}: {device}")?;
@@ -164,6 +173,9 @@ impl fmt::Display for Report {
                 ["figure", "Ferrule", "baseline", "", "ratio", "target", ""],
             )?;
             figures.iter().try_for_each(|row| write!(f, "{row}"))?;
+            for Skipped { name, reason } in skipped {
+                writeln!(f, "  {name:<26}skipped: {reason}")?;
+            }
             writeln!(f)?;
         }
         for fault in &self.faults {
@@ -195,7 +207,7 @@ impl fmt::Display for Row {
         let amount = |value: f64| format!("{value:.2} {unit:<4}");
         let (other, against) = baseline
             .as_ref()
-            .map(|it| (amount(it.value), it.name))
+            .map(|baseline| (amount(baseline.value), baseline.name))
             .unwrap_or_default();
         let ratio = ratio
             .map(|ratio| format!("{ratio:.2}x"))

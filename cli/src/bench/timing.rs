@@ -45,6 +45,14 @@ pub fn medians(
         .collect())
 }
 
+/// The least seconds that one run takes, of a few after a warm-up.
+pub fn quickest(trial: &mut dyn Trial) -> Result<f64> {
+    trial.run(1)?;
+    (0..3).try_fold(f64::INFINITY, |least, _| {
+        Ok(least.min(time(trial, 1)?.as_secs_f64()))
+    })
+}
+
 /// Returns how many runs make one timing.
 fn warm_up(trial: &mut dyn Trial) -> Result<u32> {
     // The first run starts threads and pins memory, and says nothing of the rest.

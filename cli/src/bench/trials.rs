@@ -1,14 +1,24 @@
 //! The kinds of work that are timed, each with the memory it needs and the bytes it must leave.
 
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
 use anyhow::Result;
 
 use super::commands::{Batch, Commands, SLOT};
+use super::overlap::{Job, Overlap, Pair, Queues};
 use super::timing::Trial;
 use crate::data::{KIB, MIB, POISON, compare, pattern};
 use crate::memory::{DeviceMemory, Direction, Pinned, Route, Rows};
-use crate::ur::Queue;
+use crate::ur::{Order, Queue};
+
+/// What the sides of one figure have in common.
+pub struct Shared<'a> {
+    pub queue: &'a Queue<'a>,
+    pub noise: &'a [u8],
+    /// The length of a kernel. The first side calibrates it, so that all sides do the same work.
+    pub rounds: Cell<Option<u32>>,
+}
 
 #[derive(Clone, Copy)]
 pub enum Work {
@@ -33,7 +43,18 @@ pub enum Work {
         length: usize,
     },
     Commands(Batch),
-    /// And free again.
+    /// Small fills that each wait for the event of the one before.
+    Chain {
+        count: usize,
+        order: Order,
+    },
+    /// Two independent commands at once. Each copy has `size` bytes.
+    Overlap {
+        pair: Pair,
+        queues: Queues,
+        size: usize,
+    },
+    /// Allocates device memory and frees it again.
     Allocate {
         size: usize,
     },
@@ -59,67 +80,65 @@ impl Work {
     pub fn is_pinned(self) -> bool {
         matches!(
             self,
-            Self::Copy { pinned: true, .. } | Self::HostCopy { .. }
+            Self::Copy { pinned: true, .. }
+                | Self::HostCopy { .. }
+                | Self::Overlap {
+                    pair: Pair::Transfers { pinned: true } | Pair::CopyAndKernel,
+                    ..
+                }
         )
     }
 
     /// The bytes of one operation.
     pub fn size(self) -> usize {
         match self {
+            Self::Overlap {
+                pair: Pair::Transfers { .. },
+                size,
+                ..
+            } => 2 * size,
             Self::Copy { size, .. }
             | Self::HostCopy { size, .. }
+            | Self::Overlap { size, .. }
             | Self::UploadRows { size, .. }
             | Self::Fill { size, .. }
             | Self::Allocate { size } => size,
-            Self::Commands(_) => SLOT,
+            Self::Commands(_) | Self::Chain { .. } => SLOT,
         }
     }
 
     /// The operations in one run.
     pub fn operations(self) -> usize {
-        if let Self::Commands(batch) = self {
-            batch.count
-        } else {
-            1
+        match self {
+            Self::Commands(Batch { count, .. }) | Self::Chain { count, .. } => count,
+            _ => 1,
         }
     }
 
     /// How much noise `prepare` must be given.
     pub fn noise(self) -> usize {
         match self {
-            Self::Copy { size, .. } | Self::HostCopy { size, .. } => size + 1,
+            Self::Copy { size, .. } | Self::HostCopy { size, .. } | Self::Overlap { size, .. } => {
+                size + 1
+            }
             Self::UploadRows { size, .. } => 2 * size,
-            Self::Fill { .. } | Self::Commands(_) | Self::Allocate { .. } => 0,
+            Self::Fill { .. } | Self::Commands(_) | Self::Chain { .. } | Self::Allocate { .. } => 0,
         }
     }
 
     pub fn prepare<'a>(
         self,
         route: &'a dyn Route,
-        queue: &'a Queue,
-        noise: &'a [u8],
+        shared: &Shared<'a>,
     ) -> Result<Box<dyn Trial + 'a>> {
+        let Shared { queue, noise, .. } = *shared;
         let device = |size| DeviceMemory::poisoned(route, size);
         Ok(match self {
             Self::Copy {
                 direction,
                 size,
                 pinned,
-            } => {
-                let (device, data) = (device(size)?, &noise[1..=size]);
-                let pinned = pinned.then(|| Pinned::new(route, size)).transpose()?;
-                match (direction, pinned) {
-                    (Direction::Up, None) => Box::new(Upload { device, host: data }),
-                    (Direction::Up, Some(mut host)) => {
-                        host.copy_from_slice(data);
-                        Box::new(Upload { device, host })
-                    }
-                    (Direction::Down, None) => {
-                        Box::new(Download::new(device, vec![POISON; size + 1], data)?)
-                    }
-                    (Direction::Down, Some(host)) => Box::new(Download::new(device, host, data)?),
-                }
-            }
+            } => transfer(route, direction, pinned, &noise[1..=size])?,
             Self::HostCopy { size, with_event } => Box::new(HostCopy {
                 queue,
                 with_event,
@@ -144,9 +163,34 @@ impl Work {
                 pattern: pattern(length),
             }),
             Self::Commands(batch) => Box::new(Commands::new(batch, route, queue)?),
+            Self::Chain { count, order } => Box::new(Commands::chain(count, order, queue)?),
+            Self::Overlap { pair, queues, size } => {
+                Box::new(Overlap::new(pair, queues, size, shared)?)
+            }
             Self::Allocate { size } => Box::new(Allocate { route, size }),
         })
     }
+}
+
+/// A copy of `data` between the device and either pinned memory or the heap.
+pub fn transfer<'a>(
+    route: &'a dyn Route,
+    direction: Direction,
+    pinned: bool,
+    data: &'a [u8],
+) -> Result<Box<dyn Job + 'a>> {
+    let size = data.len();
+    let device = DeviceMemory::poisoned(route, size)?;
+    let pinned = pinned.then(|| Pinned::new(route, size)).transpose()?;
+    Ok(match (direction, pinned) {
+        (Direction::Up, None) => Box::new(Upload { device, host: data }),
+        (Direction::Up, Some(mut host)) => {
+            host.copy_from_slice(data);
+            Box::new(Upload { device, host })
+        }
+        (Direction::Down, None) => Box::new(Download::new(device, vec![POISON; size + 1], data)?),
+        (Direction::Down, Some(host)) => Box::new(Download::new(device, host, data)?),
+    })
 }
 
 struct Upload<'a, H> {
@@ -167,6 +211,14 @@ impl<H: Deref<Target = [u8]>> Trial for Upload<'_, H> {
         self.device.inspect(MIB, |at, bytes| {
             compare(at, bytes, &self.host[at..][..bytes.len()])
         })
+    }
+}
+
+impl<H: Deref<Target = [u8]>> Job for Upload<'_, H> {
+    unsafe fn start(&mut self, queue: &Queue<'_>) -> Result<()> {
+        let size = self.host.len();
+        // SAFETY: both ranges belong to this job, which the caller keeps until the copy has ended.
+        unsafe { queue.enqueue_copy(self.device.at(0, size), self.host.as_ptr(), size, false) }
     }
 }
 
@@ -201,6 +253,16 @@ impl<H: DerefMut<Target = [u8]>> Trial for Download<'_, H> {
             &self.host[self.host.len() - self.data.len()..],
             self.data,
         )
+    }
+}
+
+impl<H: DerefMut<Target = [u8]>> Job for Download<'_, H> {
+    unsafe fn start(&mut self, queue: &Queue<'_>) -> Result<()> {
+        let (size, spare) = (self.data.len(), self.host.len() - self.data.len());
+        let to = self.host[spare..].as_mut_ptr();
+        // SAFETY: both ranges belong to this job, which the caller keeps and leaves alone until the
+        // copy has ended.
+        unsafe { queue.enqueue_copy(to, self.device.at(0, size), size, false) }
     }
 }
 

@@ -140,7 +140,6 @@ impl Adapter {
 impl Device {
     fn new(device: &ur::Device) -> Result<Self> {
         let policy = device.policy()?;
-        let remark = |query| device.text(query).ok().filter(|text| !text.is_empty());
         Ok(Self {
             name: device.name.clone(),
             kind: word(device.kind),
@@ -154,8 +153,8 @@ impl Device {
                 staging: word(policy.staging),
                 write_back: word(policy.write_back),
             },
-            compiler: remark(ext::DEVICE_INFO_COMPILER),
-            compiler_diagnosis: remark(ext::DEVICE_INFO_COMPILER_DIAGNOSIS),
+            compiler: device.remark(ext::DEVICE_INFO_COMPILER),
+            compiler_diagnosis: device.remark(ext::DEVICE_INFO_COMPILER_DIAGNOSIS),
         })
     }
 }
@@ -167,7 +166,7 @@ fn word(value: impl fmt::Debug) -> String {
 
 impl crate::Report for Report {
     fn is_success(&self) -> bool {
-        self.config.error.is_none() && self.adapters.iter().all(|it| it.state != State::Failed)
+        self.config.error.is_none() && self.adapters.iter().all(|adapter| adapter.state != State::Failed)
     }
 }
 
@@ -188,7 +187,7 @@ impl fmt::Display for Report {
         let (absent, present): (Vec<_>, Vec<_>) = self
             .adapters
             .iter()
-            .partition(|it| it.state == State::NotInstalled);
+            .partition(|adapter| adapter.state == State::NotInstalled);
         present
             .iter()
             .try_for_each(|adapter| write!(f, "\n{adapter}"))?;

@@ -37,6 +37,11 @@ impl<'a> Device<'a> {
         Ok(self.found.text(name)?)
     }
 
+    /// A text that the device may leave out or empty.
+    pub fn remark(&self, name: DeviceInfo) -> Option<String> {
+        self.text(name).ok().filter(|text| !text.is_empty())
+    }
+
     pub fn value<T: Pod + Default>(&self, name: DeviceInfo) -> Result<T> {
         Ok(self.found.value(name)?)
     }
@@ -51,5 +56,11 @@ impl<'a> Device<'a> {
             Kind::Pinned => DeviceInfo::USM_HOST_SUPPORT,
         });
         access.is_ok_and(|flags| flags != 0)
+    }
+
+    pub fn has_out_of_order_queues(&self) -> bool {
+        let wanted = ur::QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE.bits();
+        let flags = self.value::<u32>(DeviceInfo::QUEUE_PROPERTIES);
+        flags.is_ok_and(|flags| flags & wanted != 0)
     }
 }

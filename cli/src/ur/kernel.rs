@@ -1,5 +1,6 @@
 //! Kernels and command buffers, as far as the benchmarks need them.
 
+use std::array;
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
@@ -9,6 +10,20 @@ use ur_api::ur;
 
 use super::Queue;
 use crate::memory::Launcher;
+
+#[derive(Clone, Copy)]
+pub enum Code<'a> {
+    /// A binary in the adapter's own format.
+    Native(&'a [u8]),
+    /// The OpenCL flavour of SPIR-V.
+    Portable(&'a [u8]),
+}
+
+#[derive(Clone, Copy)]
+pub enum Argument<'a> {
+    Pointer(*mut u8),
+    Word(&'a u32),
+}
 
 pub struct Kernel<'a> {
     queue: &'a Queue<'a>,
@@ -21,38 +36,61 @@ pub struct CommandBuffer<'a> {
 }
 
 impl<'a> Kernel<'a> {
-    pub fn new(queue: &'a Queue<'a>, binary: &CStr, name: &CStr) -> Result<Self> {
+    pub fn new(queue: &'a Queue<'a>, code: Code<'_>, name: &CStr) -> Result<Self> {
         let (adapter, context) = (queue.adapter, queue.context.get());
         let mut device = queue.device.found.handle();
-        let (mut size, mut binary) = (binary.count_bytes(), binary.as_ptr().cast());
-        // SAFETY: the handles are live, and a kernel keeps its program.
+        // SAFETY: the queue keeps the handles live, the code is a slice, and a kernel keeps its program.
         let handle = unsafe {
-            let program = create!(
-                adapter,
-                urProgramCreateWithBinary(context, 1, &mut device, &mut size, &mut binary, null())
-            )?;
+            let program = match code {
+                Code::Native(binary) => create!(
+                    adapter,
+                    urProgramCreateWithBinary(
+                        context,
+                        1,
+                        &mut device,
+                        &mut binary.len(),
+                        &mut binary.as_ptr(),
+                        null()
+                    )
+                ),
+                Code::Portable(module) => create!(
+                    adapter,
+                    urProgramCreateWithIL(context, module.as_ptr().cast(), module.len(), null())
+                ),
+            }?;
             call!(adapter, urProgramBuild(context, program.get(), null()))?;
             create!(adapter, urKernelCreate(program.get(), name.as_ptr()))?
         };
         Ok(Self { queue, handle })
     }
-}
 
-impl Launcher for Kernel<'_> {
-    unsafe fn launch(&self, pointer: *mut u8) -> Result<()> {
-        // SAFETY: the caller's promise.
+    /// Enqueues `items` work-items, in groups of `group`.
+    ///
+    /// # Safety
+    /// The queue is in the kernel's context. The caller keeps the memory that the work-items use
+    /// allocated until they have ended.
+    pub unsafe fn enqueue<const N: usize>(
+        &self,
+        queue: &Queue<'_>,
+        items: usize,
+        group: usize,
+        arguments: [Argument<'_>; N],
+    ) -> Result<()> {
+        let arguments: [_; N] = array::from_fn(|index| arguments[index].at(index as u32));
+        // SAFETY: the handles are borrowed, values are read before the call returns, and the caller
+        // keeps the memory allocated.
         unsafe {
             call!(
-                self.queue.adapter,
+                queue.adapter,
                 urEnqueueKernelLaunchWithArgsExp(
-                    self.queue.handle.get(),
+                    queue.handle.get(),
                     self.handle.get(),
                     1,
                     null(),
-                    &1,
-                    &1,
-                    1,
-                    &argument(pointer),
+                    &items,
+                    &group,
+                    N as u32,
+                    arguments.as_ptr(),
                     null(),
                     0,
                     null(),
@@ -61,6 +99,13 @@ impl Launcher for Kernel<'_> {
             )
         }?;
         Ok(())
+    }
+}
+
+impl Launcher for Kernel<'_> {
+    unsafe fn launch(&self, pointer: *mut u8) -> Result<()> {
+        // SAFETY: it is the kernel's own queue, and `Launcher` makes the caller keep the memory.
+        unsafe { self.enqueue(self.queue, 1, 1, [Argument::Pointer(pointer)]) }
     }
 }
 
@@ -133,7 +178,7 @@ impl<'a> CommandBuffer<'a> {
                     &1,
                     &1,
                     1,
-                    &argument(pointer),
+                    &Argument::Pointer(pointer).at(0),
                     0,
                     null_mut(),
                     0,
@@ -167,13 +212,24 @@ impl<'a> CommandBuffer<'a> {
     }
 }
 
-fn argument(pointer: *mut u8) -> ur::ExpKernelArgProperties {
-    ur::ExpKernelArgProperties {
-        ty: ur::ExpKernelArgType::POINTER,
-        size: size_of::<usize>(),
-        value: ur::ExpKernelArgValue {
-            pointer: pointer.cast(),
-        },
-        ..Default::default()
+impl Argument<'_> {
+    fn at(self, index: u32) -> ur::ExpKernelArgProperties {
+        let mut argument = ur::ExpKernelArgProperties {
+            index,
+            ..Default::default()
+        };
+        match self {
+            Self::Pointer(pointer) => {
+                argument.ty = ur::ExpKernelArgType::POINTER;
+                argument.size = size_of_val(&pointer);
+                argument.value.pointer = pointer.cast();
+            }
+            Self::Word(word) => {
+                argument.ty = ur::ExpKernelArgType::VALUE;
+                argument.size = size_of_val(word);
+                argument.value.value = (&raw const *word).cast();
+            }
+        }
+        argument
     }
 }

@@ -11,6 +11,6 @@ mod queue;
 pub use adapter::Adapter;
 pub use buffer::Buffer;
 pub use device::Device;
-pub use kernel::{CommandBuffer, Kernel};
+pub use kernel::{Argument, Code, CommandBuffer, Kernel};
 pub use loader::Loader;
-pub use queue::Queue;
+pub use queue::{Order, Queue};

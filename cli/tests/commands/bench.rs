@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::{each, ferrule, named};
+use crate::{assert_says, each, ferrule, named};
 
 #[test]
 fn bench_gives_each_figure_beside_its_baseline() {
@@ -21,7 +21,12 @@ fn bench_gives_each_figure_beside_its_baseline() {
             "fill-16",
             "fill-127",
             "fill-128",
-            "copy-with-event"
+            "copy-with-event",
+            "overlap-pinned",
+            "overlap-pageable",
+            "overlap-kernel",
+            "overlap-kernel-gain",
+            "chained-commands"
         ])
     );
     for figure in figures.as_array().unwrap() {
@@ -30,7 +35,7 @@ fn bench_gives_each_figure_beside_its_baseline() {
             &figure["baseline"]["value"],
             &figure["ratio"],
         ];
-        let [ours, other, ratio] = numbers.map(|it| it.as_f64().unwrap());
+        let [ours, other, ratio] = numbers.map(|number| number.as_f64().unwrap());
         let faster_by = if figure["unit"] == "us" {
             other / ours
         } else {
@@ -55,6 +60,29 @@ fn bench_gives_each_figure_beside_its_baseline() {
 }
 
 #[test]
+fn a_figure_with_a_kernel_is_skipped_without_a_compiler() {
+    let mut bench = ferrule("bench --size 1 --repeats 1 overlap-pinned overlap-kernel")
+        .with("FERRULE_CC", "/absent/cc");
+    assert!(bench.text(0)[0].contains("skipped: "));
+    let device = &bench.json(0)["devices"][0];
+    assert_eq!(each(&device["figures"], "bytes"), json!([2 << 20]));
+    assert_says(
+        &named(&device["skipped"], "overlap-kernel")["reason"],
+        "/absent/cc",
+    );
+}
+
+#[test]
+#[cfg(feature = "vulkan")]
+#[ignore = "needs a Vulkan device"]
+fn the_out_of_order_figures_leave_the_right_bytes_on_vulkan() {
+    let report = ferrule("bench -a vulkan --size 1 --repeats 1 overlap-* chained-*").json(0);
+    let device = &report["devices"][0];
+    assert_eq!(device["figures"].as_array().unwrap().len(), 5);
+    assert_eq!(device["skipped"], json!([]));
+}
+
+#[test]
 fn bench_measures_only_what_matches() {
     let mut bench = ferrule("bench --size 1 --repeats 1 copy fill-12?");
     assert!(bench.text(0)[0].contains("memcpy"));
@@ -68,7 +96,7 @@ fn bench_measures_only_what_matches() {
 fn a_plot_is_drawn_from_a_run_or_from_its_json() {
     let mut bench = ferrule("bench --size 1 --repeats 1 copy --plot");
     let [picture, again, saved] =
-        ["a.svg", "b.svg", "saved.json"].map(|it| bench.folder.path().join(it));
+        ["a.svg", "b.svg", "saved.json"].map(|name| bench.folder.path().join(name));
     bench.command.arg(&picture);
     let mut report = bench.json(0);
     assert_eq!(
@@ -85,7 +113,7 @@ fn a_plot_is_drawn_from_a_run_or_from_its_json() {
     assert!(
         ["cpu download", "memcpy", "256 KiB"]
             .iter()
-            .all(|it| svg.contains(it))
+            .all(|label| svg.contains(label))
     );
 
     let redraw = |report: &Value, to: &Path| {

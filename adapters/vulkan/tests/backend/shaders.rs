@@ -10,8 +10,12 @@ const GENERATOR: std::ops::Range<usize> = 8..12;
 #[test]
 fn the_committed_spirv_is_what_the_sources_compile_to() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = ["shaders", "../../tests/matrix/kernels/vulkan"]
-        .map(|folder| fs::read_dir(root.join(folder)).unwrap());
+    let files = [
+        "shaders",
+        "../../tests/matrix/kernels/vulkan",
+        "../../cli/kernels",
+    ]
+    .map(|folder| fs::read_dir(root.join(folder)).unwrap());
     let files = files.into_iter().flatten().map(|file| file.unwrap().path());
     let folder = tempfile::tempdir().unwrap();
     for source in files.filter(|file| file.extension() == Some("comp".as_ref())) {
