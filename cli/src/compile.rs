@@ -11,7 +11,7 @@ use ferrule_jit::{Cc, HipRtc, MODULE_BYTES, Nvrtc};
 use serde::Serialize;
 use ur_api::backend::Compiler;
 
-/// With no driver to suit, any NVRTC will do.
+/// No driver will load the binary here, so any release of NVRTC is accepted.
 const NEWEST_DRIVER: u32 = u32::MAX;
 
 #[derive(Args)]
@@ -67,7 +67,9 @@ pub fn run(options: &Options) -> Result<Report> {
         let translation = ferrule_jit::translate(&modules, compiler.dialect())?;
         let kernels = translation.kernels.into_iter();
         return Ok(Report {
-            kernels: kernels.map(|it| kernel(it.name, it.symbol)).collect(),
+            kernels: kernels
+                .map(|entry| kernel(entry.name, entry.symbol))
+                .collect(),
             source: Some(translation.source),
         });
     };
@@ -81,14 +83,16 @@ pub fn run(options: &Options) -> Result<Report> {
     fs::write(output, executable.code).with_context(|| output.display().to_string())?;
     let kernels = executable.kernels.into_iter();
     Ok(Report {
-        kernels: kernels.map(|it| kernel(it.name, it.symbol)).collect(),
+        kernels: kernels
+            .map(|entry| kernel(entry.name, entry.symbol))
+            .collect(),
         source: None,
     })
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    // One byte too many is enough to have it refused.
+    // Reading one byte past the limit is enough for the compiler to refuse the module.
     let mut file = File::open(path)?.take(MODULE_BYTES as u64 + 1);
     file.read_to_end(&mut bytes)?;
     ferrule_jit::check(&bytes)?;
@@ -117,7 +121,7 @@ fn compiler(target: Target, arch: Option<&str>) -> Result<Box<dyn Compiler>> {
                 arch.starts_with("gfx"),
                 "--arch is {arch:?}, not one such as gfx1100"
             );
-            // RDNA, from gfx1010 on, has the short wavefronts.
+            // RDNA GPUs, from gfx1010 on, have wavefronts of 32.
             let wavefront = if arch.starts_with("gfx1") { 32 } else { 64 };
             Box::new(HipRtc::new(arch, wavefront))
         }

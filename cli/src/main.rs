@@ -72,7 +72,7 @@ fn print(report: &impl Report, json: bool) -> Result<ExitCode> {
 
 fn write(output: &[u8]) -> Result<()> {
     match io::stdout().write_all(output) {
-        // The reader has seen enough, which changes nothing about the result.
+        // A reader such as `head` closed the pipe, which does not change the exit code.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
     }

@@ -70,7 +70,7 @@ pub trait Launcher {
     /// Starts one thread of it, in its route's order.
     ///
     /// # Safety
-    /// The kernel may use the pointer.
+    /// The caller keeps the memory that the kernel uses allocated until the launch has ended.
     unsafe fn launch(&self, pointer: *mut u8) -> Result<()>;
 }
 
@@ -206,7 +206,7 @@ impl<'a> DeviceMemory<'a> {
         let mut window = vec![0; step];
         for start in (0..self.size()).step_by(step) {
             let window = &mut window[..step.min(self.size() - start)];
-            // A page that the download missed must not pass on the strength of the one before.
+            // Spoil each page, so that the previous window's bytes cannot hide a missed download.
             window.chunks_mut(4 * KIB).for_each(|page| page[0] = 0);
             self.download(start, window)?;
             for (index, bytes) in window.chunks(unit).enumerate() {

@@ -99,8 +99,8 @@ def compare(adapter: Path, against: str, size: int, rounds: int) -> None:
     print(f"{'':16}{'Ferrule':>10}{against:>10}{'speed':>8}{'first, cold':>14}{'warm':>8}")
     speeds = []
     for name, cold in ours[0]["first"].items():
-        mine, other = (min(it["median"][name] for it in side) for side in (ours, theirs))
-        warm = statistics.median(it["first"][name] for it in ours[1:])
+        mine, other = (min(result["median"][name] for result in side) for side in (ours, theirs))
+        warm = statistics.median(result["first"][name] for result in ours[1:])
         speeds.append(other / mine)
         times = f"{mine * 1e3:10.3f}{other * 1e3:10.3f}"
         print(f"{name:16}{times}{other / mine:8.0%}{cold * 1e3:14.1f}{warm * 1e3:8.1f}")

@@ -155,7 +155,7 @@ impl Route for Driver {
     }
 
     unsafe fn free(&self, kind: Kind, start: *mut u8) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `Route` makes the caller pass a live allocation of this kind.
         unsafe {
             match kind {
                 Kind::Device => call!(self.api, cuMemFree_v2(start as _)),
@@ -166,7 +166,7 @@ impl Route for Driver {
 
     unsafe fn copy(&self, way: Direction, to: *mut u8, from: *const u8, size: usize) -> Result<()> {
         let Self { api, stream, .. } = self;
-        // SAFETY: the caller's promise, and the copy ends before this returns.
+        // SAFETY: `Route` makes the caller pass valid ranges, and the copy ends before this returns.
         unsafe {
             match way {
                 Direction::Up => call!(
@@ -222,7 +222,7 @@ impl Route for Driver {
         let &[byte] = pattern else {
             bail!("cuMemsetD8Async takes one byte, not {}", pattern.len());
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: `Route` makes the caller pass a range within a live allocation.
         unsafe { call!(self.api, cuMemsetD8Async(to as _, byte, size, self.stream)) }
     }
 
@@ -245,13 +245,13 @@ impl Route for Driver {
     }
 }
 
-/// Its module goes with the context.
+/// Its module is never unloaded: releasing the context frees it.
 struct Function<'a>(&'a Driver, CUfunction);
 
 impl Launcher for Function<'_> {
     unsafe fn launch(&self, mut pointer: *mut u8) -> Result<()> {
         let (Self(driver, function), mut argument) = (self, (&raw mut pointer).cast());
-        // SAFETY: the caller's promise, and the driver copies the argument.
+        // SAFETY: `Launcher` makes the caller keep the memory, and the driver copies the argument.
         unsafe {
             call!(
                 driver.api,

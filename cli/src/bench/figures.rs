@@ -246,7 +246,7 @@ fn out_of_order(device: &Device, size: usize) -> [Figure; 5] {
     let against_two = |name, pair| {
         let figure = overlap(name, pair, "two queues", Queues::TwoInOrder);
         match device.kind {
-            // Its copies and kernels compete for the same cores.
+            // A CPU has no target, since its copies and kernels compete for the same cores.
             ur::DeviceType::CPU => figure,
             _ => figure.at_least(0.9),
         }
@@ -259,7 +259,7 @@ fn out_of_order(device: &Device, size: usize) -> [Figure; 5] {
         against_two("overlap-pinned", Pair::Transfers { pinned: true }),
         against_two("overlap-pageable", Pair::Transfers { pinned: false }),
         against_two("overlap-kernel", Pair::CopyAndKernel),
-        // The figure above is also met where two queues do not overlap either.
+        // The target above would also be met if neither side overlapped. This figure shows which it is.
         overlap(
             "overlap-kernel-gain",
             Pair::CopyAndKernel,
@@ -337,7 +337,7 @@ fn against_driver(size: usize) -> Vec<Figure> {
 
 fn fills(size: usize, baseline: &'static str, via: Via, ratio: f64) -> [Figure; PATTERNS.len()] {
     PATTERNS.map(|length| {
-        // Whole patterns, and no ragged end that could slow the baseline.
+        // The size holds whole patterns, and has no unaligned end that could slow the baseline.
         let size = size - size % (256 * length);
         Figure::timed(format!("fill-{length}"), Work::Fill { size, length })
             .against(baseline, via, Work::Fill { size, length: 1 })

@@ -16,12 +16,12 @@ impl Route for Host<'_> {
     }
 
     unsafe fn free(&self, _: Kind, start: *mut u8) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `Route` makes the caller pass a live allocation, which came from this queue.
         unsafe { self.0.free(Kind::Pinned, start) }
     }
 
     unsafe fn copy(&self, _: Direction, to: *mut u8, from: *const u8, size: usize) -> Result<()> {
-        // SAFETY: the caller's promise, and all of this route's memory is the host's.
+        // SAFETY: `Route` makes the caller pass valid, disjoint ranges, and here all are host memory.
         unsafe { black_box(to).copy_from_nonoverlapping(from, size) };
         Ok(())
     }

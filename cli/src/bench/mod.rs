@@ -106,7 +106,7 @@ pub fn run(loader: &Loader, options: &Options) -> Result<Report> {
                 Err(error) => report.faults.push(format!("{}: {error:#}", device.name)),
             }
         }
-        // The figures are worth printing without it.
+        // The figures are still printed if the plot cannot be written.
         let failure = plot::write(&report.sweeps, path).err();
         report
             .faults
@@ -149,7 +149,7 @@ impl Bench {
         for figure in plan {
             self.progress
                 .set_message(format!("{}: {}", device.adapter.name, figure.name));
-            // For any other adapter, a GPU that CUDA does not see is no fault.
+            // Other adapters compare themselves with CUDA only where its driver sees the same GPU.
             let lacks_peer =
                 device.backend != ur::Backend::CUDA && figure.needs_driver() && driver.is_err();
             if let Err(reason) = figure.ensure_supported(device) {

@@ -15,7 +15,7 @@ use crate::data::{KIB, MIB};
 
 const PANEL: (u32, u32) = (520, 330);
 const FONT: &str = "sans-serif";
-/// Ferrule's curve and then the baselines', apart to colour-blind eyes too.
+/// The colours of Ferrule's curve and then the baselines'. Colour-blind readers can tell them apart.
 const CURVES: [(RGBColor, u32); 3] = [
     (RGBColor(0, 114, 178), 3),
     (RGBColor(130, 130, 130), 2),
@@ -71,7 +71,7 @@ pub fn redraw(json: &Path, path: &Path) -> Result<Drawn> {
 pub fn svg_path(path: PathBuf) -> Result<PathBuf> {
     let is_svg = path
         .extension()
-        .is_none_or(|it| it.eq_ignore_ascii_case("svg"));
+        .is_none_or(|extension| extension.eq_ignore_ascii_case("svg"));
     ensure!(is_svg, "the plot is SVG, so end its name with .svg");
     Ok(path)
 }
@@ -93,7 +93,7 @@ fn draw(sweeps: &[Sweep]) -> Result<String> {
         let fastest = sweeps
             .iter()
             .flat_map(points)
-            .map(|it| it.gb_per_s)
+            .map(|point| point.gb_per_s)
             .fold(0.0, f64::max);
         for (panel, sweep) in panels.iter().zip(sweeps) {
             draw_panel(panel, sweep, fastest)?;
@@ -144,13 +144,16 @@ fn draw_panel(panel: &DrawingArea<SVGBackend, Shift>, sweep: &Sweep, fastest: f6
 
     for (curve, (colour, width)) in curves.iter().zip(CURVES) {
         let style = colour.filled().stroke_width(width);
-        let line = curve.points.iter().map(|it| (it.bytes as f64, it.gb_per_s));
+        let line = curve
+            .points
+            .iter()
+            .map(|point| (point.bytes as f64, point.gb_per_s));
         chart
             .draw_series(LineSeries::new(line, style).point_size(width))?
             .label(&curve.name)
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
     }
-    // A bus is fastest at large sizes, and a processor at those that fit its caches.
+    // The legend avoids the peak: at large sizes for a bus, and at sizes that fit the caches for a CPU.
     let peak = points(sweep).max_by(|a, b| a.gb_per_s.total_cmp(&b.gb_per_s));
     let corner = match peak {
         Some(Point { bytes: ..=MIB, .. }) => SeriesLabelPosition::UpperRight,

@@ -18,7 +18,7 @@ pub trait Trial {
 
 /// The median seconds that one run of each named trial takes.
 ///
-/// The trials take turns, so that a noisy neighbour or a change of clock speed meets them all.
+/// The trials take turns, so that a noisy neighbour or a change of clock speed affects them all.
 pub fn medians(
     trials: &mut [(&'static str, Box<dyn Trial + '_>)],
     repeats: usize,
@@ -55,10 +55,10 @@ pub fn quickest(trial: &mut dyn Trial) -> Result<f64> {
 
 /// Returns how many runs make one timing.
 fn warm_up(trial: &mut dyn Trial) -> Result<u32> {
-    // The first run starts threads and pins memory, and says nothing of the rest.
+    // The first run starts threads and pins memory, so it is not timed.
     trial.run(1)?;
     let mut times = 1;
-    // The better of two, lest one stall make quick work look slow.
+    // Take the better of two timings, so that one stall does not make quick work look slow.
     while time(trial, times)?.min(time(trial, times)?) < SHORTEST_TIMING && times < 1 << 20 {
         times *= 2;
     }

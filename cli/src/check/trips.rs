@@ -19,7 +19,7 @@ pub const TRIPS: [Trip; 5] = [
         needs_usm: true,
         run: |queue| copies(queue, &[1, 63, 4 * KIB + 3]),
     },
-    // Past the driver's own path, then one chunk, then many chunks on many threads.
+    // The first size is just large enough to be staged. The last takes many chunks and threads.
     Trip {
         name: "large-copies",
         needs_usm: true,
@@ -140,7 +140,7 @@ fn host_pointer_buffer(queue: &Queue) -> Result<()> {
     buffer.read(&mut read)?;
     compare(0, &read, &model).context("after the unmap")?;
 
-    // Only the release can bring these bytes home.
+    // These bytes reach the host range only if the release writes them back.
     let tail = SIZE - 999..SIZE;
     buffer.fill(tail.clone(), &[0x5b])?;
     model[tail].fill(0x5b);

@@ -1,4 +1,4 @@
-//! `ferrule info`: what the loader found, and why it found no more.
+//! `ferrule info`: the adapters and devices that the loader found, and why any are missing.
 
 mod oneapi;
 
@@ -57,7 +57,7 @@ struct Device {
     compute_units: u32,
     memory_bytes: u64,
     host_pointers: HostPointers,
-    /// What builds SPIR-V kernels, or else why nothing does. Other makers' adapters tell neither.
+    /// The compiler of SPIR-V kernels, or else why there is none. Only Ferrule's adapters report these.
     compiler: Option<String>,
     compiler_diagnosis: Option<String>,
 }
@@ -79,7 +79,7 @@ pub fn run(loader: &Loader) -> Report {
         error: config.as_ref().err().map(ToString::to_string),
     };
     let mut adapters: Vec<_> = candidates.iter().map(Adapter::new).collect();
-    // The loaded ones come first in both.
+    // Both lists begin with the loaded adapters, in the same order.
     for (adapter, loaded) in adapters.iter_mut().zip(&loader.adapters) {
         if let Err(error) = adapter.ask(loaded) {
             (adapter.state, adapter.diagnosis) = (State::Failed, Some(format!("{error:#}")));
@@ -166,7 +166,11 @@ fn word(value: impl fmt::Debug) -> String {
 
 impl crate::Report for Report {
     fn is_success(&self) -> bool {
-        self.config.error.is_none() && self.adapters.iter().all(|adapter| adapter.state != State::Failed)
+        self.config.error.is_none()
+            && self
+                .adapters
+                .iter()
+                .all(|adapter| adapter.state != State::Failed)
     }
 }
 

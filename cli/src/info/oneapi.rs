@@ -47,7 +47,7 @@ pub fn runtimes() -> Vec<Runtime> {
         folder: folder.display().to_string(),
         diagnosis: compare(&folder.join(LOADER))
             .err()
-            .map(|it| format!("{it:#}")),
+            .map(|error| format!("{error:#}")),
     };
     folders.iter().map(runtime).collect()
 }
@@ -82,7 +82,7 @@ fn dispatched_by(loader: &Path) -> Result<BTreeSet<String>> {
     let is_loaders_own = |name: &str| {
         ["urPrint", "urLoader", "urDeviceGetSelected"]
             .iter()
-            .any(|it| name.starts_with(it))
+            .any(|prefix| name.starts_with(prefix))
             || name.ends_with("ProcAddrTable")
     };
     Ok(symbols

@@ -1,4 +1,4 @@
-//! Waits for a program, for when something has to follow it.
+//! Runs a program as a child and waits for it, so that a summary can be printed afterwards.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -24,11 +24,11 @@ pub fn run(command: &mut Command) -> io::Result<ExitCode> {
         }
     }
     let status = child.wait()?;
-    let code = status.code().or(status.signal().map(|it| 128 + it));
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(code.map_or(ExitCode::FAILURE, |code| (code as u8).into()))
 }
 
 extern "C" fn pass_on(signal: c_int) {
-    // SAFETY: the call has no conditions.
+    // SAFETY: `kill` touches no memory, and may be called in a signal handler.
     unsafe { libc::kill(CHILD.load(Relaxed), signal) };
 }

@@ -8,7 +8,7 @@ use ferrule_config::Config;
 use super::source;
 
 const OUR_OWN: [&str; 4] = ["cpu", "cuda", "hip", "vulkan"];
-/// Not Vulkan: it runs no SYCL kernel, and would often be the program's default device.
+/// Vulkan is left out because it runs no SYCL kernel, and would often be the program's default device.
 const UNASKED: [&str; 3] = ["cpu", "cuda", "hip"];
 
 /// The libraries of `named`, or else of the adapters that the configuration chooses, in order.

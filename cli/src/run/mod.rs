@@ -18,7 +18,7 @@ use tempfile::NamedTempFile;
 
 use summary::Summary;
 
-// The codes of `env` and `timeout`, which keep clear of the program's own.
+// These are the exit codes of `env` and `timeout`, which programs seldom use themselves.
 const MALFORMED: u8 = 2;
 const NOT_PREPARED: u8 = 125;
 const NOT_EXECUTABLE: u8 = 126;
@@ -47,10 +47,11 @@ pub fn run(adapters: &[String], options: &Options) -> ExitCode {
     })
 }
 
-/// Without a summary it becomes the program, whose signals and exit status then need no passing on.
+/// Without a summary, the program replaces this process, so no signal or exit status is forwarded.
 fn start(command: &mut Command, adapters: &[String], summary: bool) -> Result<ExitCode> {
     let list = force_load(&libraries::of(adapters)?)?;
-    // The choice is made, and an adapter may know itself by another name than its section's.
+    // `FERRULE_ADAPTERS` has been applied already. Left set, it could hide an adapter whose own name
+    // differs from that of its section in `adapters.toml`.
     command
         .env("UR_ADAPTERS_FORCE_LOAD", list)
         .env_remove("FERRULE_ADAPTERS");

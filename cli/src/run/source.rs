@@ -50,7 +50,7 @@ pub fn build(adapter: &str) -> Result<PathBuf> {
             crate::tell(format_args!("building the library of {adapter}, once"));
             has_told = true;
         }
-        // What was asked for is built last.
+        // Cargo builds the requested package after its dependencies.
         library = filenames.into_iter().next().or(library);
     }
     let succeeded = cargo.wait()?.success();
@@ -59,9 +59,10 @@ pub fn build(adapter: &str) -> Result<PathBuf> {
         .with_context(|| format!("cargo could not build the library of {adapter}"))
 }
 
-/// The folder may have been a temporary one, whose name someone else has taken since.
+/// Whether the sources have the command's owner. They may have been in a temporary folder, which
+/// another user could have created again since.
 fn sources_are_ours() -> bool {
-    let owner = |path: &Path| fs::metadata(path).ok().map(|it| it.uid());
+    let owner = |path: &Path| fs::metadata(path).ok().map(|metadata| metadata.uid());
     let command = env::current_exe().ok().and_then(|path| owner(&path));
     command.is_some() && owner(SOURCES.as_ref()) == command
 }

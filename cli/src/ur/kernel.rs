@@ -110,7 +110,7 @@ impl Launcher for Kernel<'_> {
 }
 
 impl<'a> CommandBuffer<'a> {
-    /// An in-order one, which `append` fills.
+    /// An in-order command buffer, with the commands that `append` adds.
     pub fn new(queue: &'a Queue<'a>, append: impl FnOnce(&Self) -> Result<()>) -> Result<Self> {
         let desc = ur::ExpCommandBufferDesc {
             is_in_order: 1,
@@ -126,7 +126,7 @@ impl<'a> CommandBuffer<'a> {
         }?;
         let buffer = Self { queue, handle };
         append(&buffer)?;
-        // SAFETY: as above.
+        // SAFETY: `buffer` owns a reference to the handle.
         unsafe {
             call!(
                 queue.adapter,
@@ -140,7 +140,7 @@ impl<'a> CommandBuffer<'a> {
     /// The range is device memory that outlives the buffer's replays.
     pub unsafe fn fill(&self, to: *mut u8, size: usize, byte: u8) -> Result<()> {
         let pattern = (&raw const byte).cast();
-        // SAFETY: the caller's promise.
+        // SAFETY: the call copies the pattern, and the caller keeps the range for every replay.
         unsafe {
             call!(
                 self.queue.adapter,
@@ -166,7 +166,7 @@ impl<'a> CommandBuffer<'a> {
     /// # Safety
     /// As for [`Launcher::launch`], until the last replay.
     pub unsafe fn launch(&self, kernel: &Kernel<'_>, pointer: *mut u8) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the handles are borrowed, and the caller keeps the memory for every replay.
         unsafe {
             call!(
                 self.queue.adapter,
@@ -195,7 +195,7 @@ impl<'a> CommandBuffer<'a> {
     }
 
     pub fn replay(&self) -> Result<()> {
-        // SAFETY: each command was promised its memory.
+        // SAFETY: the callers of `fill` and `launch` keep each command's memory for every replay.
         unsafe {
             call!(
                 self.queue.adapter,

@@ -5,7 +5,7 @@ use ferrule_loader::{Outcome, Report};
 
 use super::{Adapter, Device};
 
-/// The loader, initialised, as far as it concerns the adapters that the user chose.
+/// The initialised loader, with the adapters that the user chose.
 pub struct Loader {
     pub adapters: Vec<Adapter>,
     pub report: Report,
@@ -18,7 +18,10 @@ impl Loader {
         let loaded = discover::adapters()?;
         let report = ferrule_loader::report().context("the loader has no report")?;
         // The report begins with the loaded adapters, in the same order.
-        let names_in_order = report.candidates.iter().map(|it| it.name.clone());
+        let names_in_order = report
+            .candidates
+            .iter()
+            .map(|candidate| candidate.name.clone());
         let adapters = loaded.into_iter().zip(names_in_order);
         let mut loader = Self {
             adapters: adapters
@@ -33,16 +36,24 @@ impl Loader {
     }
 
     fn keep(&mut self, names: &[String]) -> Result<()> {
-        let known: Vec<&str> = self.report.candidates.iter().map(|it| &*it.name).collect();
+        let known: Vec<&str> = self
+            .report
+            .candidates
+            .iter()
+            .map(|candidate| &*candidate.name)
+            .collect();
         for name in names {
             crate::ensure_known(name, &known)?;
         }
-        self.adapters.retain(|it| names.contains(&it.name));
-        self.report.candidates.retain(|it| names.contains(&it.name));
+        self.adapters
+            .retain(|adapter| names.contains(&adapter.name));
+        self.report
+            .candidates
+            .retain(|candidate| names.contains(&candidate.name));
         Ok(())
     }
 
-    /// The devices that can be used, and what is broken besides. To have no device is an error.
+    /// The usable devices, and a list of faults. It fails if there is no device.
     pub fn survey(&self) -> Result<(Vec<Device<'_>>, Vec<String>)> {
         let mut faults = Vec::from_iter(self.report.config.as_ref().err().map(ToString::to_string));
         for candidate in &self.report.candidates {
@@ -67,7 +78,7 @@ impl Loader {
     }
 }
 
-/// Has the loader start no other adapter. A name that it lacks is left for `keep` to explain.
+/// Makes the loader start only the named adapters. `keep` reports any name that is unknown.
 fn select(names: &[String]) {
     if names.is_empty() {
         return;

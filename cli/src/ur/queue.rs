@@ -151,7 +151,7 @@ impl Route for Queue<'_> {
     }
 
     unsafe fn free(&self, _: Kind, start: *mut u8) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `Route` makes the caller pass a live allocation of this context.
         Ok(unsafe { call!(self.adapter, urUSMFree(self.context.get(), start.cast())) }?)
     }
 
@@ -167,7 +167,7 @@ impl Route for Queue<'_> {
         from: *const u8,
         rows: Rows,
     ) -> Result<()> {
-        // SAFETY: the caller's promise, and the call blocks.
+        // SAFETY: `Route` makes the caller pass valid ranges, and the call blocks.
         unsafe {
             call!(
                 self.adapter,
@@ -191,7 +191,7 @@ impl Route for Queue<'_> {
 
     unsafe fn fill(&self, to: *mut u8, size: usize, pattern: &[u8]) -> Result<()> {
         let (to, length, pattern) = (to.cast(), pattern.len(), pattern.as_ptr().cast());
-        // SAFETY: the caller's promise, and the pattern is read before the call returns.
+        // SAFETY: `Route` makes the caller pass a valid range, and the call copies the pattern.
         unsafe {
             call!(
                 self.adapter,

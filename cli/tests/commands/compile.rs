@@ -9,9 +9,9 @@ use crate::{Ferrule, each, ferrule};
 
 /// `ferrule compile`, in the folder of the matrix's modules.
 fn compile(arguments: &str) -> Ferrule {
-    let mut it = ferrule(&format!("compile {arguments}")).with("PATH", env!("PATH"));
-    it.command.current_dir("../tests/matrix/kernels/spirv");
-    it
+    let mut compile = ferrule(&format!("compile {arguments}")).with("PATH", env!("PATH"));
+    compile.command.current_dir("../tests/matrix/kernels/spirv");
+    compile
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn info_names_the_selector_only_if_it_hides_something() {
 #[cfg(feature = "cuda")]
 fn over_nvidia_driver(version: u32, code: u32, lacking: &str) -> Value {
     let api = include_str!("../../../adapters/cuda/src/api.rs");
-    let words = api.split(|it: char| !it.is_alphanumeric() && it != '_');
+    let words = api.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let names: BTreeSet<_> = words
         .filter(|word| word.starts_with("cu") && *word != lacking)
         .collect();

@@ -82,7 +82,7 @@ impl Ferrule {
 
     #[track_caller]
     fn json(&mut self, code: i32) -> Value {
-        if !self.command.get_args().any(|it| it == "--json") {
+        if !self.command.get_args().any(|argument| argument == "--json") {
             self.command.arg("--json");
         }
         serde_json::from_str(&self.text(code)[0]).unwrap()
@@ -217,7 +217,7 @@ fn completions_and_examples_cover_every_command() {
     ];
     for shell in ["bash", "fish", "zsh"] {
         let [script, _] = ferrule(&format!("completions {shell}")).text(0);
-        assert!(commands.iter().all(|it| script.contains(it)) && script.contains("plot"));
+        assert!(commands.iter().all(|command| script.contains(command)) && script.contains("plot"));
     }
     for command in commands {
         let [help, _] = ferrule(&format!("{command} --help")).text(0);

@@ -8,7 +8,10 @@ use ferrule_jit::{Cache, Cc, HipRtc, Nvrtc, build, compile, spirv};
 use ur_api::Result;
 use ur_api::backend::{Compiler, CompilerIdentity, Dialect};
 
-const MODULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/matrix/kernels/spirv");
+const MODULES: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../tests/matrix/kernels/spirv"
+);
 
 fn module(name: &str) -> Vec<u8> {
     fs::read(format!("{MODULES}/{name}.spv")).unwrap()
