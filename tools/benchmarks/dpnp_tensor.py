@@ -2,9 +2,11 @@
 
     python tools/benchmarks/dpnp_tensor.py ADAPTER.so --against cupy
     python tools/benchmarks/dpnp_tensor.py ADAPTER.so --against intel
+    python tools/benchmarks/dpnp_tensor.py ADAPTER.so --against OLDER_ADAPTER.so
 
-`intel` is the OpenCL CPU device that `pip install dpnp` brings. Each side runs in processes of
-its own, by turns, and every result is checked against NumPy's.
+`intel` is the OpenCL CPU device that `pip install dpnp` brings. An older build of the adapter
+shows whether a change cost any speed. Each side runs in processes of its own, by turns, and every
+result is checked against NumPy's.
 """
 
 import argparse
@@ -25,6 +27,10 @@ import numpy as np
 
 Seconds = dict[str, float]
 Operations = dict[str, Callable[[], Any]]
+# The array library, and the variables that choose its device.
+Side = tuple[str, dict[str, str]]
+
+PEERS = ["cupy", "intel"]
 
 
 def operations(xp: Any, a: Any, b: Any) -> Operations:
@@ -80,23 +86,36 @@ def run(library: str, variables: dict[str, str], size: int, verify: bool) -> dic
     return times
 
 
-def compare(adapter: Path, against: str, size: int, rounds: int) -> None:
+def on_adapter(adapter: Path, cache: Path) -> Side:
+    variables = {"UR_ADAPTERS_FORCE_LOAD": str(adapter.resolve()), "FERRULE_CACHE_DIR": str(cache)}
+    return "dpnp.tensor", variables
+
+
+def on_peer(against: str, cache: Path) -> Side:
+    if against == "cupy":
+        return "cupy", {}
+    if against != "intel":
+        return on_adapter(Path(against), cache)
     lib = Path(sys.prefix, "lib")
-    intel = {
+    return "dpnp.tensor", {
         "OCL_ICD_FILENAMES": str(lib / "libintelocl.so"),
         "LD_LIBRARY_PATH": str(lib),
         "ONEAPI_DEVICE_SELECTOR": "opencl:cpu",
     }
-    peer = ("cupy", {}) if against == "cupy" else ("dpnp.tensor", intel)
+
+
+def compare(adapter: Path, against: str, size: int, rounds: int) -> None:
     ours, theirs = [], []
-    with tempfile.TemporaryDirectory() as cache:
-        ferrule = {"UR_ADAPTERS_FORCE_LOAD": str(adapter.resolve()), "FERRULE_CACHE_DIR": cache}
+    with tempfile.TemporaryDirectory() as caches:
+        ferrule = on_adapter(adapter, Path(caches, "ours"))
+        peer = on_peer(against, Path(caches, "theirs"))
         for turn in range(rounds):
-            ours.append(run("dpnp.tensor", ferrule, size, turn == 0))
+            ours.append(run(*ferrule, size, turn == 0))
             theirs.append(run(*peer, size, turn == 0))
 
     print(f"{size} float32 values, times in ms. A first call is on 1024 values.")
-    print(f"{'':16}{'Ferrule':>10}{against:>10}{'speed':>8}{'first, cold':>14}{'warm':>8}")
+    label = against if against in PEERS else "other"
+    print(f"{'':16}{'Ferrule':>10}{label:>10}{'speed':>8}{'first, cold':>14}{'warm':>8}")
     speeds = []
     for name, cold in ours[0]["first"].items():
         mine, other = (min(result["median"][name] for result in side) for side in (ours, theirs))
@@ -113,10 +132,12 @@ def main() -> None:
         return
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("adapter", type=Path, help="the adapter's shared library")
-    parser.add_argument("--against", choices=["cupy", "intel"], required=True)
+    parser.add_argument("--against", required=True, help="cupy, intel, or another adapter library")
     parser.add_argument("--log2-size", type=int, choices=range(10, 31), default=26, metavar="N")
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=2, metavar="N")
     arguments = parser.parse_args()
+    if arguments.against not in PEERS and not Path(arguments.against).is_file():
+        parser.error(f"--against takes cupy, intel or a library, not {arguments.against!r}")
     compare(arguments.adapter, arguments.against, 2**arguments.log2_size, arguments.rounds)
 
 
