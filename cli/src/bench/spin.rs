@@ -119,7 +119,7 @@ impl Trial for Spin<'_> {
 /// the rounds once would fall short.
 fn calibrate(wanted: f64, mut seconds_of: impl FnMut(u32) -> Result<f64>) -> Result<u32> {
     let mut rounds = 16;
-    for _ in 0..8 {
+    for _ in 0..16 {
         let shortfall = wanted / seconds_of(rounds)?;
         if (0.95..1.05).contains(&shortfall) {
             break;
