@@ -1,42 +1,52 @@
 //! The Unified Runtime's object model, written once. [`adapter!`] turns a backend into an adapter.
 //!
-//! `abi` converts raw arguments, `api` checks them, and the other modules do the work and trust
-//! them. Nothing here knows a driver, or switches on a backend's name.
+//! Only the macros and [`team`] are public. Nothing here knows a driver, or switches on a backend's
+//! name. The modules are layers, listed below from the top down, and each imports only from those
+//! beneath it. `docs/architecture.md` describes them, and `tests/layers.rs` holds them to that.
 
 // Its locks are `parking_lot`'s own, until a test asks for them to be scheduled.
 #[cfg(test)]
 extern crate ferrule_interleave as parking_lot;
 
-mod abi;
-mod adapter;
-mod api;
-mod background;
-mod command_buffer;
-mod context;
-mod device;
-mod event;
-mod exit;
-mod hardware;
+/// Declares thread-local variables. In a unit test, each thread of a schedule has its own.
+macro_rules! local {
+    ($($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr;)*) => {
+        #[cfg(not(test))]
+        std::thread_local!($($(#[$doc])* static $name: $type = const { $value };)*);
+        #[cfg(test)]
+        parking_lot::thread_local!($(static $name: $type = $value;)*);
+    };
+}
+
 #[cfg(test)]
 mod interleavings;
-mod leaks;
-mod mem;
-mod native;
-mod program;
-mod queue;
-mod settings;
-mod usm;
+
+mod face;
+
+mod api;
+
 mod work;
 
-pub use settings::team;
+mod object;
+
+mod memory;
+
+mod schedule;
+
+mod driver;
+
+mod handle;
+
+pub use driver::settings::team;
 
 /// What the macros below and the tests need. Not for use by name.
 #[doc(hidden)]
 pub mod internal {
     pub use ur_api::{for_each_table, ur};
 
-    pub use crate::abi::export::export_table;
-    pub use crate::adapter::{AdapterCell, INTERPOSER};
+    pub use crate::face::cell::AdapterCell;
+    pub use crate::face::export::export_table;
+    pub use crate::object::adapter::INTERPOSER;
 }
 
 /// Defines `pub fn tables()`, the dispatch tables of an adapter over a

@@ -13,11 +13,11 @@ use shuttle::{Config, FailurePersistence, Runner};
 
 pub use locks::{Condvar, Mutex, MutexGuard};
 pub use parking_lot::*;
-pub use shuttle::thread;
+pub use shuttle::{thread, thread_local};
 
 const QUICK_SCHEDULES: usize = 300;
 
-thread_local! {
+std::thread_local! {
     // All the threads of a schedule run on one real thread.
     static IS_EXPLORING: Cell<bool> = const { Cell::new(false) };
 }

@@ -3,13 +3,14 @@ use std::ffi::c_char;
 use ur_api::ur::{self, AdapterInfo};
 use ur_api::{InfoOut, Result, ext};
 
+use super::args::Out;
+use super::guard::{LOGGER, Logger, last_error};
 use super::unanswered;
-use crate::abi::args::{LoggerCallback, Out, UserData};
-use crate::abi::guard::{LOGGER, Logger, last_error};
-use crate::abi::handle::{Object, Ref};
-use crate::abi::ledger;
-use crate::adapter::Adapter;
-use crate::leaks;
+use crate::handle::callback::{LoggerCallback, UserData};
+use crate::handle::ledger;
+use crate::handle::{Object, Ref};
+use crate::object::adapter::Adapter;
+use crate::object::leaks;
 
 pub fn adapter_retain(adapter: Ref<Adapter>) -> Result<()> {
     adapter.retain();

@@ -9,15 +9,15 @@ use ur_api::backend::{Extent, MemoryKind, Pitch};
 use ur_api::ur::{self, CommandType, ExpImageCopyInputTypes as Sides, ImageInfo};
 use ur_api::{InfoOut, Result, ensure, error};
 
+use super::args::{FromRaw, ImageDesc, Optional, Out, extent};
 use super::enqueue::{EventOut, enqueue};
 use super::{image, usm_device_alloc};
-use crate::abi::args::{FromRaw, ImageDesc, Optional, Out, extent};
-use crate::abi::handle::Ref;
-use crate::context::Context;
-use crate::device::Device;
-use crate::event::WaitList;
-use crate::queue::Queue;
-use crate::usm::{self, Request, UsmPool};
+use crate::handle::Ref;
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::event::EventList;
+use crate::object::queue::Queue;
+use crate::object::usm::{self, Request, UsmPool};
 use crate::work::{Operand, Work};
 
 /// Rows of pitched USM start where an allocation could.
@@ -141,7 +141,7 @@ pub unsafe fn bindless_images_image_copy_exp(
     region: ur::ExpImageCopyRegion,
     direction: ur::ExpImageCopyFlags,
     sides: Sides,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     ensure!(
@@ -178,7 +178,7 @@ pub unsafe fn bindless_images_image_copy_exp(
                 linear_pitch(&desc, sizes[0], origin, extent),
             ),
         };
-        usm::resolve(&queue.context, pointer, span?)
+        Operand::at(&queue.context, pointer, span?)
     };
     let from = side(
         from,

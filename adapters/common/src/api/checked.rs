@@ -8,9 +8,8 @@ use ur_api::backend::{Extent, Pitch};
 use ur_api::ur::{self, UsmAdviceFlags as Advice};
 use ur_api::{Result, ensure};
 
-use crate::context::Context;
-use crate::mem::Mem;
-use crate::usm;
+use crate::object::context::Context;
+use crate::object::mem::Mem;
 use crate::work::{Hint, Operand, Work};
 
 pub fn rect(origin: [usize; 3], extent: Extent, row: usize, slice: usize) -> Result<Span> {
@@ -19,7 +18,7 @@ pub fn rect(origin: [usize; 3], extent: Extent, row: usize, slice: usize) -> Res
 
 pub fn buffer(context: &Context, buffer: &Mem, span: Span) -> Result<Operand> {
     context.check_owns(&buffer.storage.context, "the buffer")?;
-    buffer.operand(span)
+    Operand::in_buffer(buffer, span)
 }
 
 pub fn read(
@@ -30,7 +29,7 @@ pub fn read(
     target: Span,
 ) -> Result<Work> {
     let from = buffer(context, from, source)?;
-    Work::copy(usm::resolve(context, to, target)?, from)
+    Work::copy(Operand::at(context, to, target)?, from)
 }
 
 pub fn write(
@@ -42,7 +41,7 @@ pub fn write(
 ) -> Result<Work> {
     Work::copy(
         buffer(context, to, target)?,
-        usm::resolve(context, from, source)?,
+        Operand::at(context, from, source)?,
     )
 }
 
@@ -87,7 +86,7 @@ pub unsafe fn fill(to: Operand, pattern: NonNull<u8>, length: usize) -> Result<W
 /// `size` bytes at a pointer, for a command that takes no empty range.
 pub fn line(context: &Context, pointer: NonNull<u8>, size: usize) -> Result<Operand> {
     ensure!(size != 0, INVALID_SIZE, "size is 0");
-    usm::resolve(context, pointer, Span::line(0, size))
+    Operand::at(context, pointer, Span::line(0, size))
 }
 
 pub fn plane(
@@ -115,7 +114,7 @@ pub fn plane(
             0,
         )?,
     };
-    let operand = usm::resolve(context, pointer, span)?;
+    let operand = Operand::at(context, pointer, span)?;
     if let Operand::Pointer(_, Some(allocation)) = &operand
         && allocation.is_pooled()
     {

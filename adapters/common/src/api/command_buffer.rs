@@ -1,5 +1,6 @@
 //! A command buffer's life: creation, replay and update.
 
+use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::Arc;
 
@@ -7,18 +8,18 @@ use parking_lot::MutexGuard;
 use ur_api::ur::{self, ExpCommandBufferInfo};
 use ur_api::{InfoOut, Result, ensure, error};
 
+use super::args::{FromRaw, Optional, Out, list, typed};
 use super::enqueue::{EventOut, check_events};
 use super::{launch, unanswered};
-use crate::abi::args::{FromRaw, Optional, Out, list, typed};
-use crate::abi::handle::{Object, Ref};
-use crate::command_buffer::{CommandBuffer, CommandName, LaunchSpec, State};
-use crate::context::Context;
-use crate::device::Device;
-use crate::event::{Event, WaitList};
-use crate::hardware::warn_on_failure;
-use crate::program::Kernel;
-use crate::queue::Queue;
+use crate::driver::warn_on_failure;
+use crate::handle::{Object, Ref};
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::event::{Event, EventList};
+use crate::object::program::Kernel;
+use crate::object::queue::Queue;
 use crate::work::Argument;
+use crate::work::command_buffer::{CommandBuffer, CommandName, LaunchSpec, State};
 
 type Update = ur::ExpCommandBufferUpdateKernelLaunchDesc;
 
@@ -70,20 +71,20 @@ pub fn command_buffer_get_info_exp(
 pub unsafe fn enqueue_command_buffer_exp(
     queue: Ref<Queue>,
     buffer: Ref<CommandBuffer>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     queue
         .context
         .check_owns(buffer.context(), "hCommandBuffer")?;
     ensure!(
-        queue.device.hardware == buffer.queue.device.hardware,
+        queue.device.physical == buffer.queue.device.physical,
         INVALID_DEVICE,
         "the command buffer is for another device"
     );
     check_events(&queue.context, &after)?;
     // SAFETY: the same contract.
-    let ended = unsafe { buffer.submit(&queue, after) }?;
+    let ended = unsafe { buffer.submit(&queue, &after) }?;
     event.map_or(Ok(()), |event| event.write(ended.into_handle()))
 }
 
@@ -102,13 +103,10 @@ pub unsafe fn command_buffer_update_kernel_launch_exp(
     let names = updates.iter().map(name).collect::<Result<Vec<_>>>()?;
     let mut state = for_update(&buffer)?;
 
-    let mut changed: Vec<(usize, LaunchSpec)> = Vec::new();
+    let mut changed = BTreeMap::new();
     for (update, name) in updates.iter().zip(names) {
         let ours = ptr::eq(name.buffer.as_ptr(), &**buffer);
-        let earlier = changed
-            .iter()
-            .position(|(index, _)| ours && *index == name.index);
-        let earlier = earlier.map(|position| changed.swap_remove(position).1);
+        let earlier = changed.remove(&name.index).filter(|_| ours);
         let launch =
             earlier.or_else(|| state.nodes.get(name.index).filter(|_| ours)?.launch.clone());
         let mut launch = launch.ok_or_else(|| {
@@ -122,11 +120,11 @@ pub unsafe fn command_buffer_update_kernel_launch_exp(
             update_kernel_and_range(&mut launch, update)?;
             update_arguments(buffer.context(), &mut launch, update)?;
         }
-        changed.push((name.index, launch));
+        changed.insert(name.index, launch);
     }
     let works = changed
-        .iter()
-        .map(|(_, launch)| launch.work(&buffer.queue.device));
+        .values()
+        .map(|launch| launch.work(&buffer.queue.device));
     let works = works.collect::<Result<Vec<_>>>()?;
     for ((index, launch), work) in changed.into_iter().zip(works) {
         state.replace(index, launch, work);
@@ -147,13 +145,13 @@ pub fn command_buffer_update_signal_event_exp(
             "the command was appended without an event"
         )
     })?;
-    *signal = Event::signal(&buffer.queue, signal.command);
+    *signal = Event::signal(&buffer.queue, signal.command_type);
     out.write(signal.clone().into_handle())
 }
 
 pub fn command_buffer_update_wait_events_exp(
     name: Ref<CommandName>,
-    after: WaitList,
+    after: EventList,
 ) -> Result<()> {
     let buffer = buffer_of(&name)?;
     check_events(buffer.context(), &after)?;
@@ -177,7 +175,6 @@ fn buffer_of(name: &CommandName) -> Result<Arc<CommandBuffer>> {
 }
 
 fn for_update(buffer: &CommandBuffer) -> Result<MutexGuard<'_, State>> {
-    buffer.queue.device.hardware.check_open()?;
     let state = buffer.state.lock();
     ensure!(
         buffer.is_updatable,
@@ -208,7 +205,7 @@ unsafe fn update_kernel_and_range(launch: &mut LaunchSpec, update: &Update) -> R
         );
         launch.kernel = kernel.share();
         // Those that it shares with the last kernel keep their values.
-        let parameters = &kernel.forms[0].description.parameters;
+        let parameters = &kernel.forms()[0].description.parameters;
         launch
             .arguments
             .truncate(parameters.as_ref().map_or(usize::MAX, Vec::len));
@@ -287,7 +284,7 @@ unsafe fn update_arguments(
             } else {
                 pointer.read_unaligned()
             };
-            changes.push((it.arg_index, Argument::pointer(context, address)));
+            changes.push((it.arg_index, Argument::pointer(address)));
         }
         for it in changes_in(
             update.p_new_value_arg_list,

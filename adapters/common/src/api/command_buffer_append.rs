@@ -9,16 +9,16 @@ use ur_api::backend::Extent;
 use ur_api::ur::{self, CommandType};
 use ur_api::{Result, ensure};
 
+use super::args::{Links, list, objects, write_optional};
 use super::checked::{self, line, rect};
 use super::enqueue::check_events;
 use super::launch;
-use crate::abi::args::{Links, list, objects, write_optional};
-use crate::abi::handle::{Object, Ref};
-use crate::command_buffer::{CommandBuffer, LaunchSpec, Node};
-use crate::event::Event;
-use crate::mem::Mem;
-use crate::program::Kernel;
+use crate::handle::{Object, Ref};
+use crate::object::event::Event;
+use crate::object::mem::Mem;
+use crate::object::program::Kernel;
 use crate::work::Work;
+use crate::work::command_buffer::{CommandBuffer, LaunchSpec, Node};
 
 fn append(
     buffer: &Arc<CommandBuffer>,

@@ -3,11 +3,12 @@ use std::sync::Arc;
 use ur_api::ur::{self, ContextInfo};
 use ur_api::{InfoOut, Result, ensure};
 
+use super::args::{Out, known, objects};
 use super::unanswered;
-use crate::abi::args::{Out, UserData, UserFunction, known, objects};
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::device::Device;
+use crate::handle::callback::{UserData, UserFunction};
+use crate::handle::{Object, Ref};
+use crate::object::context::Context;
+use crate::object::device::Device;
 
 /// # Safety
 /// Each handle in the list is null or live.

@@ -4,10 +4,10 @@ use std::sync::{Arc, LazyLock};
 use ur_api::ur::{self, DevicePartition, DeviceType};
 use ur_api::{Error, ListOut, Result, bail, clock, ensure, error};
 
-use crate::abi::args::{FromRaw, Out, known, list, typed, write_optional};
-use crate::abi::handle::{Object, Ref};
-use crate::adapter::Platform;
-use crate::device::Device;
+use super::args::{FromRaw, Out, known, list, typed, write_optional};
+use crate::handle::{Object, Ref};
+use crate::object::adapter::Platform;
+use crate::object::device::Device;
 
 pub fn device_get(
     platform: Ref<Platform>,
@@ -131,9 +131,7 @@ pub unsafe fn device_select_binary(
 }
 
 pub fn device_wait_exp(device: Ref<Device>) -> Result<()> {
-    // A whole device is the same one on each of its platforms.
-    let is_whole = device.partition.is_none();
-    (device.hardware.queues).wait_for_success(|queue| is_whole || queue.device.is_within(&device))
+    (device.physical.queues).wait_for_success(|queue| queue.driver().is_within(&device.driver))
 }
 
 pub fn device_get_global_timestamps(

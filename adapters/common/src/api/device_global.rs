@@ -8,15 +8,15 @@ use core_mem::region::{self, Span};
 use ur_api::Result;
 use ur_api::ur::CommandType;
 
+use super::args::{Out, write_optional};
 use super::enqueue::{EventOut, enqueue};
-use crate::abi::args::{Out, write_optional};
-use crate::abi::handle::Ref;
-use crate::device::Device;
-use crate::event::WaitList;
-use crate::program::Program;
-use crate::queue::Queue;
-use crate::usm;
-use crate::work::{Located, Operand, Work};
+use crate::handle::Ref;
+use crate::memory::Located;
+use crate::object::device::Device;
+use crate::object::event::EventList;
+use crate::object::program::Program;
+use crate::object::queue::Queue;
+use crate::work::{Operand, Work};
 
 pub fn program_get_global_variable_pointer(
     device: Ref<Device>,
@@ -38,11 +38,11 @@ pub unsafe fn enqueue_device_global_variable_write(
     size: usize,
     offset: usize,
     from: NonNull<u8>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let to = variable(&queue, &program, name, Span::line(offset, size))?;
-    let work = Work::copy(to, usm::resolve(&queue.context, from, Span::line(0, size))?)?;
+    let work = Work::copy(to, Operand::at(&queue.context, from, Span::line(0, size))?)?;
     // SAFETY: the caller vouches for the pointer.
     unsafe {
         enqueue(
@@ -64,11 +64,11 @@ pub unsafe fn enqueue_device_global_variable_read(
     size: usize,
     offset: usize,
     to: NonNull<u8>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let from = variable(&queue, &program, name, Span::line(offset, size))?;
-    let work = Work::copy(usm::resolve(&queue.context, to, Span::line(0, size))?, from)?;
+    let work = Work::copy(Operand::at(&queue.context, to, Span::line(0, size))?, from)?;
     // SAFETY: the caller vouches for the pointer.
     unsafe {
         enqueue(
@@ -87,7 +87,7 @@ fn variable(queue: &Queue, program: &Arc<Program>, name: &CStr, span: Span) -> R
     let block = program.global(&queue.device, name)?;
     region::check_within(&span, block.size, "a variable")?;
     let located = Located::on(
-        queue.device.hardware,
+        queue.device.physical,
         span.at(block.start.advance(span.start)),
     );
     Ok(Operand::Variable(located, program.clone()))

@@ -10,8 +10,8 @@ use ur_api::{InfoOut, Result, ext};
 use super::bindless::PITCH_ALIGNMENT;
 use super::queue::UNSUPPORTED_QUEUE_FLAGS;
 use super::{platform, unanswered};
-use crate::abi::handle::{Object, Ref};
-use crate::device::Device;
+use crate::handle::{Object, Ref};
+use crate::object::device::Device;
 use crate::work::PARAMETER_SPACE;
 
 const IL_VERSIONS: &str =
@@ -134,14 +134,14 @@ fn identity(device: &Device, query: Info, out: InfoOut) -> Result<()> {
 }
 
 fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
-    let (it, hardware) = (&device.description().memory, device.hardware);
+    let (it, physical) = (&device.description().memory, device.physical);
     let usm = |offered: bool| match offered {
-        true if hardware.is_the_host() => ur::DeviceUsmAccessCapabilityFlags::all(),
+        true if physical.is_the_host() => ur::DeviceUsmAccessCapabilityFlags::all(),
         true => ur::DeviceUsmAccessCapabilityFlags::ACCESS,
         false => ur::DeviceUsmAccessCapabilityFlags::empty(),
     };
-    let base_alignment = if hardware.is_the_host() {
-        hardware.policy.alignment
+    let base_alignment = if physical.is_the_host() {
+        physical.policy.alignment
     } else {
         pool::ALIGNMENT
     };
@@ -149,7 +149,8 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::ADDRESS_BITS => out.value(usize::BITS),
         Info::GLOBAL_MEM_SIZE => out.value(it.size),
         Info::GLOBAL_MEM_FREE
-            if let Ok(Some(free)) = hardware.open_driver().map(|it| it.free_memory()) =>
+            if let Ok(Some(free)) =
+                physical.driver.call_once(|device| Ok(device.free_memory())) =>
         {
             out.value(free)
         }
@@ -159,30 +160,30 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::GLOBAL_MEM_CACHELINE_SIZE => out.value(if it.unified { 64u32 } else { 128 }),
         Info::GLOBAL_MEM_CACHE_SIZE => out.value(it.cache_size),
         Info::ERROR_CORRECTION_SUPPORT => out.value(it.error_correction),
-        Info::HOST_UNIFIED_MEMORY => out.value(hardware.never_stages()),
-        Info::VIRTUAL_MEMORY_SUPPORT => out.value(hardware.driver.virtual_memory().is_some()),
+        Info::HOST_UNIFIED_MEMORY => out.value(physical.never_stages()),
+        Info::VIRTUAL_MEMORY_SUPPORT => out.value(physical.driver.has_virtual_memory()),
         Info::USM_P2P_SUPPORT_EXP => {
-            out.value(hardware.is_the_host() || hardware.driver.peers().is_some())
+            out.value(physical.is_the_host() || physical.driver.has_peers())
         }
         Info::USM_HOST_SUPPORT => out.value(usm(it.host_usm)),
         Info::USM_DEVICE_SUPPORT => out.value(usm(it.device_usm)),
         Info::USM_SINGLE_SHARED_SUPPORT => out.value(usm(it.shared_usm)),
         Info::USM_CROSS_SHARED_SUPPORT | Info::USM_SYSTEM_SHARED_SUPPORT => {
-            out.value(usm(hardware.is_the_host()))
+            out.value(usm(physical.is_the_host()))
         }
 
-        ext::DEVICE_INFO_HOST_PTR_ALIGNMENT => out.value(hardware.policy.alignment),
-        ext::DEVICE_INFO_HOST_PTR_STAGING => out.value(hardware.policy.staging),
-        ext::DEVICE_INFO_HOST_PTR_WRITE_BACK => out.value(hardware.policy.write_back),
-        ext::DEVICE_INFO_SHADOWS_MADE => out.value(hardware.counters.shadows_made.load(Relaxed)),
-        ext::DEVICE_INFO_WRITE_BACKS => out.value(hardware.counters.write_backs.load(Relaxed)),
+        ext::DEVICE_INFO_HOST_PTR_ALIGNMENT => out.value(physical.policy.alignment),
+        ext::DEVICE_INFO_HOST_PTR_STAGING => out.value(physical.policy.staging),
+        ext::DEVICE_INFO_HOST_PTR_WRITE_BACK => out.value(physical.policy.write_back),
+        ext::DEVICE_INFO_SHADOWS_MADE => out.value(physical.counters.shadows_made.load(Relaxed)),
+        ext::DEVICE_INFO_WRITE_BACKS => out.value(physical.counters.write_backs.load(Relaxed)),
         ext::DEVICE_INFO_BYTES_WRITTEN_BACK => {
-            out.value(hardware.counters.bytes_written_back.load(Relaxed))
+            out.value(physical.counters.bytes_written_back.load(Relaxed))
         }
-        ext::DEVICE_INFO_BYTES_STAGED => out.value(hardware.stager.bytes_staged()),
-        ext::DEVICE_INFO_STAGING_BYTES_PINNED => out.value(hardware.stager.bytes_pinned() as u64),
-        ext::DEVICE_INFO_BLOCKS_HELD => out.value(hardware.pooled(|it| it.blocks)),
-        ext::DEVICE_INFO_BYTES_IN_USE => out.value(hardware.pooled(|it| it.used.now)),
+        ext::DEVICE_INFO_BYTES_STAGED => out.value(physical.stager.bytes_staged()),
+        ext::DEVICE_INFO_STAGING_BYTES_PINNED => out.value(physical.stager.bytes_pinned() as u64),
+        ext::DEVICE_INFO_BLOCKS_HELD => out.value(physical.pooled(|it| it.blocks)),
+        ext::DEVICE_INFO_BYTES_IN_USE => out.value(physical.pooled(|it| it.used.now)),
         _ => compute(device, query, out),
     }
 }
@@ -203,7 +204,7 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::MAX_WORK_GROUPS => out.value(it.work_groups[0]),
         Info::MAX_NUM_SUB_GROUPS => out.value(it.work_group_size as u32 / it.sub_group_size.max(1)),
         Info::LOCAL_MEM_SIZE => out.value(it.local_memory),
-        Info::LOCAL_MEM_TYPE if device.hardware.is_the_host() => {
+        Info::LOCAL_MEM_TYPE if device.physical.is_the_host() => {
             out.value(ur::DeviceLocalMemType::GLOBAL)
         }
         Info::LOCAL_MEM_TYPE => out.value(ur::DeviceLocalMemType::LOCAL),
@@ -228,7 +229,7 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
 }
 
 fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
-    let compiler = device.hardware.compiler.as_deref();
+    let compiler = device.physical.compiler.as_deref();
     let identity = || compiler.map(|it| it.identify());
     match query {
         Info::GLOBAL_VARIABLE_SUPPORT => out.value(compiler.is_some()),

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use ur_api::Result;
 use ur_api::ur::{self, CommandType};
 
-use crate::abi::args::{Out, UserData, UserFunction, known};
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::event::{Event, WaitList};
-use crate::queue::{Job, Queue};
+use super::args::{Out, known};
+use crate::handle::callback::{UserData, UserFunction};
+use crate::handle::{Object, Ref};
+use crate::object::context::Context;
+use crate::object::event::{Event, EventList};
+use crate::object::queue::Queue;
+use crate::schedule::{Order, Request};
 use crate::work::Work;
 
 pub(super) type EventOut = Option<Out<ur::EventHandle>>;
@@ -21,49 +23,63 @@ pub(super) unsafe fn enqueue(
     command: CommandType,
     work: Work,
     blocking: bool,
-    after: WaitList,
+    after: EventList,
     out: EventOut,
 ) -> Result<()> {
     check_events(&queue.context, &after)?;
-    let event = out.is_some().then(|| Event::new(queue, command));
-    // SAFETY: the same contract.
-    unsafe {
-        queue.submit(Job {
-            work,
-            after,
-            event: event.clone(),
-            blocking,
-        })
-    }?;
-    out.zip(event)
-        .map_or(Ok(()), |(out, event)| out.write(event.into_handle()))
+    let request = Request {
+        order: order(command, &after),
+        after: after.iter().map(|event| event.command()).collect(),
+        has_event: out.is_some(),
+        is_profiled: queue.is_profiled() || command == CommandType::TIMESTAMP_RECORDING_EXP,
+        is_blocking: blocking,
+    };
+    // SAFETY: our caller keeps the pointers valid.
+    let enqueued = unsafe { work.enqueue(queue, request) }?;
+    out.zip(enqueued).map_or(Ok(()), |(out, enqueued)| {
+        out.write(Event::new(queue, command, enqueued).into_handle())
+    })
 }
 
-pub(super) fn check_events(context: &Context, events: &WaitList) -> Result<()> {
+/// A marker with no wait list waits for every earlier command. A barrier also holds back later ones.
+fn order(command: CommandType, after: &EventList) -> Order {
+    let is_barrier = command == CommandType::EVENTS_WAIT_WITH_BARRIER;
+    let is_marker = [
+        CommandType::EVENTS_WAIT,
+        CommandType::TIMESTAMP_RECORDING_EXP,
+    ]
+    .contains(&command);
+    Order {
+        follows_earlier: (is_marker || is_barrier) && after.is_empty(),
+        precedes_later: is_barrier,
+    }
+}
+
+pub(super) fn check_events(context: &Context, events: &EventList) -> Result<()> {
     events.iter().try_for_each(|event| {
         context.check_owns(&event.queue.context, "an entry of phEventWaitList")
     })
 }
 
-/// Every queue runs in order, so each of these is a command that does nothing.
+/// A command that only has a place in the order.
 fn marker(
     queue: &Arc<Queue>,
     command: CommandType,
     blocking: bool,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     // SAFETY: there is no pointer.
     unsafe { enqueue(queue, command, Work::Nothing, blocking, after, event) }
 }
 
-pub fn enqueue_events_wait(queue: Ref<Queue>, after: WaitList, event: EventOut) -> Result<()> {
+pub fn enqueue_events_wait(queue: Ref<Queue>, after: EventList, event: EventOut) -> Result<()> {
     marker(&queue, CommandType::EVENTS_WAIT, false, after, event)
 }
 
 pub fn enqueue_events_wait_with_barrier(
     queue: Ref<Queue>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     marker(
@@ -78,7 +94,7 @@ pub fn enqueue_events_wait_with_barrier(
 pub fn enqueue_events_wait_with_barrier_ext(
     queue: Ref<Queue>,
     properties: Option<ur::ExpEnqueueExtProperties>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     known(properties.unwrap_or_default().flags, "pProperties->flags")?;
@@ -88,7 +104,7 @@ pub fn enqueue_events_wait_with_barrier_ext(
 pub fn enqueue_timestamp_recording_exp(
     queue: Ref<Queue>,
     blocking: bool,
-    after: WaitList,
+    after: EventList,
     event: Out<ur::EventHandle>,
 ) -> Result<()> {
     marker(
@@ -107,7 +123,7 @@ pub unsafe fn enqueue_host_task_exp(
     task: UserFunction,
     data: UserData,
     properties: Option<ur::ExpHostTaskProperties>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     known(properties.unwrap_or_default().flags, "pProperties->flags")?;

@@ -8,13 +8,13 @@ use ur_api::backend::Extent;
 use ur_api::ur::{CommandType, MapFlags};
 use ur_api::{Result, ensure};
 
+use super::args::Out;
 use super::checked::{self, rect};
 use super::enqueue::{EventOut, enqueue};
-use crate::abi::args::Out;
-use crate::abi::handle::Ref;
-use crate::event::WaitList;
-use crate::mem::{HostAccess, Mapping, Mem};
-use crate::queue::Queue;
+use crate::handle::Ref;
+use crate::object::event::EventList;
+use crate::object::mem::{HostAccess, Mapping, Mem};
+use crate::object::queue::Queue;
 use crate::work::Work;
 
 pub unsafe fn enqueue_mem_buffer_read(
@@ -24,7 +24,7 @@ pub unsafe fn enqueue_mem_buffer_read(
     offset: usize,
     size: usize,
     to: NonNull<u8>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let work = checked::read(
@@ -54,7 +54,7 @@ pub unsafe fn enqueue_mem_buffer_write(
     offset: usize,
     size: usize,
     from: NonNull<u8>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let work = checked::write(
@@ -89,7 +89,7 @@ pub unsafe fn enqueue_mem_buffer_read_rect(
     host_row: usize,
     host_slice: usize,
     to: NonNull<u8>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let source = rect(buffer_origin, extent, buffer_row, buffer_slice)?;
@@ -120,7 +120,7 @@ pub unsafe fn enqueue_mem_buffer_write_rect(
     host_row: usize,
     host_slice: usize,
     from: NonNull<u8>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let target = rect(buffer_origin, extent, buffer_row, buffer_slice)?;
@@ -146,7 +146,7 @@ pub fn enqueue_mem_buffer_copy(
     from_offset: usize,
     to_offset: usize,
     size: usize,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let (source, target) = (Span::line(from_offset, size), Span::line(to_offset, size));
@@ -175,7 +175,7 @@ pub fn enqueue_mem_buffer_copy_rect(
     from_slice: usize,
     to_row: usize,
     to_slice: usize,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let source = rect(from_origin, extent, from_row, from_slice)?;
@@ -201,7 +201,7 @@ pub unsafe fn enqueue_mem_buffer_fill(
     length: usize,
     offset: usize,
     size: usize,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the pattern, which the work copies.
@@ -231,7 +231,7 @@ pub fn enqueue_mem_buffer_map(
     flags: MapFlags,
     offset: usize,
     size: usize,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
     out: Out<*mut c_void>,
 ) -> Result<()> {
@@ -279,7 +279,7 @@ pub fn enqueue_mem_unmap(
     queue: Ref<Queue>,
     mem: Ref<Mem>,
     pointer: NonNull<u8>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     queue.context.check_owns(&mem.storage.context, "hMem")?;

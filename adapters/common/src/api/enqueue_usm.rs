@@ -7,9 +7,9 @@ use ur_api::{Result, ensure};
 
 use super::checked::{self, line, plane};
 use super::enqueue::{EventOut, enqueue};
-use crate::abi::handle::Ref;
-use crate::event::WaitList;
-use crate::queue::Queue;
+use crate::handle::Ref;
+use crate::object::event::EventList;
+use crate::object::queue::Queue;
 use crate::work::Work;
 
 pub unsafe fn enqueue_usm_memcpy(
@@ -18,7 +18,7 @@ pub unsafe fn enqueue_usm_memcpy(
     to: NonNull<u8>,
     from: NonNull<u8>,
     size: usize,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let context = &queue.context;
@@ -45,7 +45,7 @@ pub unsafe fn enqueue_usm_memcpy_2d(
     from_pitch: usize,
     width: usize,
     height: usize,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let plane = |pointer, pitch| plane(&queue.context, pointer, pitch, width, height);
@@ -69,7 +69,7 @@ pub unsafe fn enqueue_usm_fill(
     length: usize,
     pattern: NonNull<u8>,
     size: usize,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the pointer and the pattern.
@@ -87,7 +87,7 @@ pub unsafe fn enqueue_usm_fill_2d(
     pattern: NonNull<u8>,
     width: usize,
     height: usize,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     ensure!(
@@ -111,7 +111,7 @@ pub unsafe fn enqueue_usm_prefetch(
     pointer: NonNull<u8>,
     size: usize,
     flags: ur::UsmMigrationFlags,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let work = checked::prefetch(&queue.context, pointer, size, flags)?;
@@ -134,7 +134,7 @@ pub unsafe fn enqueue_usm_advise(
             CommandType::USM_ADVISE,
             work,
             false,
-            WaitList::new(),
+            EventList::new(),
             event,
         )
     }

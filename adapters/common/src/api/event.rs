@@ -1,10 +1,12 @@
 use ur_api::ur::{self, EventInfo, EventStatus, ProfilingInfo};
 use ur_api::{InfoOut, Result, ensure, error};
 
+use super::args::RawInfo;
 use super::unanswered;
-use crate::abi::args::{EventCallback, RawInfo, UserData};
-use crate::abi::handle::{Object, Ref};
-use crate::event::{Event, Listener, Progress};
+use crate::handle::callback::{EventCallback, UserData};
+use crate::handle::{Object, Ref};
+use crate::object::event::Event;
+use crate::schedule::{Command, Moment, Status, WaitList};
 
 pub fn event_retain(event: Ref<Event>) -> Result<()> {
     event.retain();
@@ -21,19 +23,23 @@ pub fn event_get_info(event: Ref<Event>, query: EventInfo, out: InfoOut) -> Resu
             out.value(event.own_queue().map(Object::handle).unwrap_or_default())
         }
         EventInfo::CONTEXT => out.value(event.queue.context.handle()),
-        EventInfo::COMMAND_TYPE => out.value(event.command),
+        EventInfo::COMMAND_TYPE => out.value(event.command_type),
         EventInfo::REFERENCE_COUNT => out.value(event.references()),
-        EventInfo::COMMAND_EXECUTION_STATUS => out.value(match event.progress() {
-            Progress::Queued => EventStatus::QUEUED,
-            Progress::Running => EventStatus::RUNNING,
-            Progress::Issued(..) => EventStatus::SUBMITTED,
-            Progress::Complete => EventStatus::COMPLETE,
-            Progress::Failed(_) => {
-                event.note_heard();
-                EventStatus::ERROR
-            }
-        }),
+        EventInfo::COMMAND_EXECUTION_STATUS => out.value(status(&event.command())),
         _ => unanswered(query),
+    }
+}
+
+fn status(command: &Command) -> EventStatus {
+    match command.status() {
+        Status::Queued => EventStatus::QUEUED,
+        Status::Submitted => EventStatus::SUBMITTED,
+        Status::Running => EventStatus::RUNNING,
+        Status::Complete => EventStatus::COMPLETE,
+        Status::Failed(_) => {
+            command.note_heard();
+            EventStatus::ERROR
+        }
     }
 }
 
@@ -46,34 +52,30 @@ pub unsafe fn event_get_profiling_info(
 ) -> Result<()> {
     // Unlike other queries, this one has its own result for a size of zero.
     ensure!(value.is_null() || room != 0, INVALID_VALUE, "propSize is 0");
-    let [queued, submitted, started, ended] = event.times()?;
-    // SAFETY: the caller vouches for both pointers.
-    let out = unsafe { InfoOut::new(room, value, size) }?;
-    out.value(match query {
-        ProfilingInfo::COMMAND_QUEUED
-            if event.command != ur::CommandType::TIMESTAMP_RECORDING_EXP =>
-        {
-            queued
-        }
-        ProfilingInfo::COMMAND_QUEUED | ProfilingInfo::COMMAND_SUBMIT => submitted,
-        ProfilingInfo::COMMAND_START => started,
-        _ => ended,
-    })
+    let is_timestamp = event.command_type == ur::CommandType::TIMESTAMP_RECORDING_EXP;
+    let time = event.command().time(match query {
+        ProfilingInfo::COMMAND_QUEUED if !is_timestamp => Moment::Queued,
+        ProfilingInfo::COMMAND_QUEUED | ProfilingInfo::COMMAND_SUBMIT => Moment::Submitted,
+        ProfilingInfo::COMMAND_START => Moment::Started,
+        _ => Moment::Ended,
+    })?;
+    // SAFETY: the program passes null or writable pointers, as for any query.
+    unsafe { InfoOut::new(room, value, size) }?.value(time)
 }
 
 /// # Safety
 /// Each handle in the list is null or live.
 pub unsafe fn event_wait(handles: &[ur::EventHandle]) -> Result<()> {
     ensure!(!handles.is_empty(), INVALID_VALUE, "numEvents is 0");
-    let event = |handle: &ur::EventHandle| {
-        // SAFETY: the caller vouches for the handles.
-        unsafe { Ref::<Event>::new(*handle, "an entry of phEventWaitList") }
+    let command = |handle: &ur::EventHandle| {
+        // SAFETY: the program passes null or live handles.
+        Ok(unsafe { Ref::<Event>::new(*handle, "an entry of phEventWaitList") }?.command())
     };
-    let events = || handles.iter().map(event);
-    events().try_for_each(|event| event?.check_can_end())?;
+    let commands = handles.iter().map(command).collect::<Result<WaitList>>()?;
+    Command::check_can_end(&commands)?;
     // All of them, even after a failure: the caller is about to reuse their memory.
-    let outcome = events()
-        .map(|event| event.and_then(|it| it.wait().inspect_err(|_| it.note_heard())))
+    let outcome = (commands.iter())
+        .map(|command| command.wait().inspect_err(|_| command.note_heard()))
         .fold(Ok(()), Result::and);
     outcome.map_err(|cause| error!(IN_EVENT_LIST_EXEC_STATUS, "a command failed: {cause}"))
 }
@@ -89,11 +91,5 @@ pub fn event_set_callback(
         UNSUPPORTED_ENUMERATION,
         "every event has been queued"
     );
-    event.queue.notifier().wait_for_room();
-    event.listen(Listener {
-        status,
-        callback,
-        data,
-    });
-    Ok(())
+    event.set_callback(status, callback, data)
 }

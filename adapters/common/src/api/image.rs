@@ -10,15 +10,14 @@ use ur_api::backend::{Extent, Pitch};
 use ur_api::ur::{self, CommandType, ImageInfo, MemType};
 use ur_api::{InfoOut, Result, ensure};
 
+use super::args::{ImageDesc, Out};
 use super::enqueue::{EventOut, enqueue};
 use super::unanswered;
-use crate::abi::args::{ImageDesc, Out};
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::event::WaitList;
-use crate::mem::{Mem, Storage};
-use crate::queue::Queue;
-use crate::usm;
+use crate::handle::{Object, Ref};
+use crate::object::context::Context;
+use crate::object::event::EventList;
+use crate::object::mem::{Mem, Storage};
+use crate::object::queue::Queue;
 use crate::work::{Operand, Work};
 
 pub unsafe fn mem_image_create(
@@ -105,12 +104,12 @@ pub unsafe fn enqueue_mem_image_read(
     row: usize,
     slice: usize,
     to: NonNull<u8>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let from = pixels(&queue, &image, origin, region)?;
     let target = image.layout()?.on_host(from.span().extent, row, slice)?;
-    let work = Work::copy(usm::resolve(&queue.context, to, target)?, from)?;
+    let work = Work::copy(Operand::at(&queue.context, to, target)?, from)?;
     // SAFETY: the caller vouches for the pointer.
     unsafe {
         enqueue(
@@ -133,12 +132,12 @@ pub unsafe fn enqueue_mem_image_write(
     row: usize,
     slice: usize,
     from: NonNull<u8>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let to = pixels(&queue, &image, origin, region)?;
     let source = image.layout()?.on_host(to.span().extent, row, slice)?;
-    let work = Work::copy(to, usm::resolve(&queue.context, from, source)?)?;
+    let work = Work::copy(to, Operand::at(&queue.context, from, source)?)?;
     // SAFETY: the caller vouches for the pointer.
     unsafe {
         enqueue(
@@ -159,7 +158,7 @@ pub fn enqueue_mem_image_copy(
     from_origin: [usize; 3],
     to_origin: [usize; 3],
     region: Extent,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let format = |image: &Mem| {

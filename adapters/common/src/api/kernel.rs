@@ -4,13 +4,13 @@ use std::ptr::NonNull;
 use ur_api::ur::{self, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
 use ur_api::{InfoOut, Result};
 
+use super::args::Out;
 use super::launch::{arguments, nd_range};
 use super::unanswered;
-use crate::abi::args::Out;
-use crate::abi::handle::{Object, Ref};
-use crate::device::Device;
-use crate::program::{Kernel, Program};
-use crate::queue::Queue;
+use crate::handle::{Object, Ref};
+use crate::object::device::Device;
+use crate::object::program::{Kernel, Program};
+use crate::object::queue::Queue;
 
 pub fn kernel_create(program: Ref<Program>, name: &CStr, out: Out<ur::KernelHandle>) -> Result<()> {
     out.write(Kernel::new(&program, name)?.into_handle())
@@ -26,7 +26,7 @@ pub fn kernel_release(kernel: Ref<Kernel>) -> Result<()> {
 }
 
 pub fn kernel_get_info(kernel: Ref<Kernel>, query: KernelInfo, out: InfoOut) -> Result<()> {
-    let it = &kernel.forms[0].description;
+    let it = &kernel.forms()[0].description;
     match query {
         KernelInfo::FUNCTION_NAME => out.list(kernel.name.as_bytes_with_nul()),
         KernelInfo::NUM_ARGS if let Some(sizes) = &it.parameters => out.value(sizes.len() as u32),

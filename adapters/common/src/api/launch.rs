@@ -8,14 +8,14 @@ use smallvec::SmallVec;
 use ur_api::ur::{self, CommandType, ExpKernelArgType as Kind};
 use ur_api::{Result, bail, ensure};
 
+use super::args::{FromRaw, Optional, chained, known, list, typed};
 use super::enqueue::{EventOut, enqueue};
-use crate::abi::args::{FromRaw, Optional, chained, known, list, typed};
-use crate::abi::handle::Ref;
-use crate::context::Context;
-use crate::event::WaitList;
-use crate::mem::Mem;
-use crate::program::Kernel;
-use crate::queue::Queue;
+use crate::handle::Ref;
+use crate::object::context::Context;
+use crate::object::event::EventList;
+use crate::object::mem::Mem;
+use crate::object::program::Kernel;
+use crate::object::queue::Queue;
 use crate::work::{Argument, BufferArgument, Launch, NdRange, PARAMETER_SPACE, Work};
 
 pub(super) type Arguments = SmallVec<[Argument; 8]>;
@@ -31,7 +31,7 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp(
     group: *const usize,
     given: &[ur::ExpKernelArgProperties],
     properties: Option<ur::KernelLaunchExtProperties>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     queue
@@ -138,7 +138,7 @@ pub(super) unsafe fn arguments(
         let argument = unsafe {
             match known(*ty, "an argument's type")? {
                 Kind::VALUE => by_value(value.value, *size)?,
-                Kind::POINTER => Argument::pointer(context, value.pointer.addr()),
+                Kind::POINTER => Argument::pointer(value.pointer.addr()),
                 Kind::MEM_OBJ => buffer(
                     context,
                     value.mem_obj_tuple.h_mem,
@@ -196,7 +196,7 @@ pub(super) unsafe fn buffer(
     let Optional::<Mem>(Some(buffer)) =
         (unsafe { FromRaw::from_raw(handle, "an argument's hMem") })?
     else {
-        return Ok(Argument::address(0));
+        return Ok(Argument::pointer(0));
     };
     context.check_owns(&buffer.storage.context, "an argument's hMem")?;
     Ok(Argument::Buffer(BufferArgument {

@@ -2,11 +2,11 @@ use core_mem::flags::{Access, Backing};
 use ur_api::ur::{self, MemInfo};
 use ur_api::{InfoOut, Result, ensure};
 
+use super::args::Out;
 use super::unanswered;
-use crate::abi::args::Out;
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::mem::{Mem, Storage};
+use crate::handle::{Object, Ref};
+use crate::object::context::Context;
+use crate::object::mem::{Mem, Storage};
 
 /// # Safety
 /// A host pointer is good for `size` bytes; with `USE_HOST_POINTER`, until the last release.
@@ -58,10 +58,13 @@ pub fn mem_retain(mem: Ref<Mem>) -> Result<()> {
 }
 
 pub fn mem_release(mem: Ref<Mem>) -> Result<()> {
+    if mem.references() == 1 {
+        mem.storage.check_can_close()?;
+    }
     let Some(mem) = mem.release()? else {
         return Ok(());
     };
-    mem.storage.context.keep_pace_with_frees();
+    mem.storage.context.releases.wait_for_room();
     mem.close()
 }
 

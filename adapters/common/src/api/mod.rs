@@ -1,4 +1,4 @@
-//! The entry points, each named after its C function. They check what `abi` could not, and leave
+//! The entry points, each named after its C function. They check what [`args`] could not, and leave
 //! the work to the objects.
 
 #![allow(
@@ -7,6 +7,7 @@
 )]
 
 mod adapter;
+pub mod args;
 mod bindless;
 mod checked;
 mod command_buffer;
@@ -19,6 +20,7 @@ mod enqueue;
 mod enqueue_buffer;
 mod enqueue_usm;
 mod event;
+pub mod guard;
 mod image;
 mod kernel;
 mod launch;
@@ -70,7 +72,7 @@ pub use self::usm_ordered::*;
 pub use self::usm_pool::*;
 pub use self::virtual_mem::*;
 
-use crate::abi::args::known;
+use args::known;
 
 /// The result of an info query that has no answer.
 fn unanswered(query: impl Enumerated) -> Result<()> {

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use ur_api::ur::{self, NativeHandle};
 use ur_api::{Result, bail, ensure, error};
 
+use super::args::{Optional, Out, Owned, objects};
 use super::{Sampler, context_create};
-use crate::abi::args::{Optional, Out, Owned, objects};
-use crate::abi::handle::{Object, Ref};
-use crate::adapter::{Adapter, Platform};
-use crate::context::Context;
-use crate::device::Device;
-use crate::native::opencl;
-use crate::program::{Kernel, Program};
+use crate::handle::opencl;
+use crate::handle::{Object, Ref};
+use crate::object::adapter::{Adapter, Platform};
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::program::{Kernel, Program};
 
 /// The object that a native handle already stands for.
 pub(super) enum Known<T> {
@@ -77,7 +77,15 @@ fn native_devices(adapter: &Arc<Adapter>) -> impl Iterator<Item = &Arc<Device>> 
         .platforms
         .iter()
         .flat_map(|it| it.devices());
-    devices.filter(|device| device.interop().is_some())
+    devices.filter(|device| device.has_native_handles())
+}
+
+fn native_device(device: &Device) -> Result<NativeHandle> {
+    device.driver.interop(|interop| Ok(interop.device()))
+}
+
+fn native_context(device: &Device) -> Result<NativeHandle> {
+    device.driver.interop(|interop| interop.context())
 }
 
 pub fn platform_get_native_handle(platform: Ref<Platform>, out: Out<NativeHandle>) -> Result<()> {
@@ -96,8 +104,10 @@ pub unsafe fn platform_create_with_native_handle(
 }
 
 pub fn device_get_native_handle(device: Ref<Device>, out: Out<NativeHandle>) -> Result<()> {
-    let interop = device.interop();
-    out.write(interop.map_or(opencl::handle(&device), |it| it.device()))
+    out.write(match device.has_native_handles() {
+        true => native_device(&device)?,
+        false => opencl::handle(&device),
+    })
 }
 
 pub unsafe fn device_create_with_native_handle(
@@ -106,7 +116,7 @@ pub unsafe fn device_create_with_native_handle(
     Owned(owned): Owned,
     out: Out<ur::DeviceHandle>,
 ) -> Result<()> {
-    let is_it = |device: &&Arc<Device>| device.interop().is_some_and(|it| it.device() == native);
+    let is_it = |device: &&Arc<Device>| native_device(device).is_ok_and(|own| own == native);
     if let Some(device) = native_devices(&adapter).find(is_it) {
         return out.write(device.handle());
     }
@@ -119,11 +129,9 @@ pub unsafe fn device_create_with_native_handle(
 }
 
 pub fn context_get_native_handle(context: Ref<Context>, out: Out<NativeHandle>) -> Result<()> {
-    out.write(match context.interop() {
-        Some(interop) => context.hardware[0]
-            .check_open()
-            .and_then(|()| interop.context())?,
-        None => opencl::handle(&context),
+    out.write(match context.has_native_handles() {
+        true => native_context(&context.devices[0])?,
+        false => opencl::handle(&context),
     })
 }
 
@@ -137,7 +145,7 @@ pub unsafe fn context_create_with_native_handle(
     // SAFETY: the caller vouches for the devices.
     let devices = unsafe { objects::<Device>(handles, "an entry of phDevices") }?;
     let is_opencl = match devices.first() {
-        Some(device) => device.interop().is_none(),
+        Some(device) => !device.has_native_handles(),
         // SAFETY: a driver's context is an object too, so its first words can be read.
         None => unsafe { opencl::object::<Context>(native) }.is_ok(),
     };
@@ -150,11 +158,7 @@ pub unsafe fn context_create_with_native_handle(
     }
 
     let is_it = |device: &&Arc<Device>| {
-        let interop = device
-            .interop()
-            .filter(|_| device.hardware.check_open().is_ok());
-        let context = interop.and_then(|it| it.context().ok());
-        context == Some(native)
+        device.has_native_handles() && native_context(device).is_ok_and(|own| own == native)
     };
     let found = match handles {
         [] => native_devices(&adapter).find(is_it),

@@ -9,36 +9,36 @@ use core_mem::image::Layout;
 use ur_api::ur::{self, NativeHandle};
 use ur_api::{Result, ensure};
 
+use super::args::{ImageDesc, Optional, Out, Owned};
 use super::image::layout;
 use super::native::Known;
-use crate::abi::args::{ImageDesc, Optional, Out, Owned};
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::device::Device;
-use crate::mem::{Mem, Storage};
-use crate::native::memory::Adopted;
-use crate::native::{Callback, opencl};
+use crate::handle::opencl;
+use crate::handle::{Object, Ref};
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::mem::{Adopted, Mem, Storage};
+use crate::schedule::Command;
 
 pub fn mem_get_native_handle(
     mem: Ref<Mem>,
     Optional(device): Optional<Device>,
     out: Out<NativeHandle>,
 ) -> Result<()> {
-    let Storage { context, uses, .. } = &*mem.storage;
+    let context = &mem.storage.context;
     device.iter().try_for_each(|it| context.check_has(it))?;
-    if context.interop().is_none() {
+    if !context.has_native_handles() {
         return out.write(opencl::handle(&mem));
     }
     ensure!(
-        device.is_some() || context.hardware.len() == 1,
+        device.is_some() || context.physical_devices.len() == 1,
         INVALID_NULL_HANDLE,
         "hDevice is null, but the context has several devices"
     );
-    if !Callback::is_running() {
-        uses.wait_for_success()?;
+    if !Command::is_running() {
+        mem.storage.usage().fence().wait_for_success()?;
     }
-    let hardware = device.map_or(context.hardware[0], |device| device.hardware);
-    let address = mem.storage.lend(hardware, &mem.span())?;
+    let physical = device.map_or(context.physical_devices[0], |device| device.physical);
+    let address = mem.storage.lend(physical, &mem.span())?;
     context.adapter().exposed.memory.note(address, &mem);
     out.write(address)
 }
@@ -76,7 +76,7 @@ unsafe fn import(
     let adapter = context.adapter();
     let known = match adapter.exposed.memory.find(native) {
         Some(mem) => Known::Exposed(mem),
-        None if context.interop().is_some() || adapter.allocations.find(native).is_some() => {
+        None if context.has_native_handles() || adapter.allocations.find(native).is_some() => {
             return out.write(adopt(native, context, image, owned)?.into_handle());
         }
         // SAFETY: the caller vouches for the handle.

@@ -4,35 +4,34 @@
 
 use std::slice;
 
+use ur_api::backend::Interop;
 use ur_api::ur::{self, CommandType, NativeHandle};
 use ur_api::{Result, bail, ensure};
 
+use super::args::{Optional, Out, Owned, chained, known, objects};
 use super::enqueue::{EventOut, enqueue};
 use super::native::Known;
 use super::queue::UNSUPPORTED_QUEUE_FLAGS;
-use crate::abi::args::{NativeFunction, Optional, Out, Owned, UserData, chained, known, objects};
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::device::Device;
-use crate::event::{Event, WaitList};
-use crate::mem::Mem;
-use crate::native::{Callback, NativeCommand, opencl};
-use crate::queue::Queue;
-use crate::work::Work;
+use crate::handle::callback::{NativeFunction, UserData};
+use crate::handle::opencl;
+use crate::handle::{Object, Ref};
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::event::{Event, EventList};
+use crate::object::mem::Mem;
+use crate::object::queue::Queue;
+use crate::schedule::Command;
+use crate::work::{NativeCommand, Work};
 
 pub fn queue_get_native_handle(
     queue: Ref<Queue>,
     _: Option<ur::QueueNativeDesc>,
     out: Out<NativeHandle>,
 ) -> Result<()> {
-    let Some(interop) = queue.device.interop() else {
+    if !queue.device.has_native_handles() {
         return out.write(opencl::handle(&queue));
-    };
-    let native = interop.stream(queue.timeline.stream()?)?;
-    // What a native command puts on the stream is no secret from the timeline.
-    if !Callback::is_native_command_of(&queue) {
-        queue.share_stream(!Callback::is_running());
     }
+    let native = queue.native_stream()?;
     queue.context.adapter().exposed.queues.note(native, &queue);
     out.write(native)
 }
@@ -56,10 +55,10 @@ pub unsafe fn queue_create_with_native_handle(
         None => &context.devices[..],
     };
     let exposed = &context.adapter().exposed.queues;
-    let known = match context.interop() {
+    let known = match context.has_native_handles() {
         // SAFETY: the caller vouches for the handle.
-        None => Some(Known::OpenCl(unsafe { opencl::object::<Queue>(native) }?)),
-        Some(_) => exposed.find(native).map(Known::Exposed),
+        false => Some(Known::OpenCl(unsafe { opencl::object::<Queue>(native) }?)),
+        true => exposed.find(native).map(Known::Exposed),
     };
     if let Some(known) = known {
         let queue = known.object();
@@ -72,14 +71,12 @@ pub unsafe fn queue_create_with_native_handle(
         return known.import(&context, |it| &it.context, Owned(owned), out);
     }
     for device in candidates {
-        device.hardware.check_open()?;
-        if let Some(interop) = device.interop()
-            // SAFETY: the caller vouches for the handle.
-            && let Some(stream) = unsafe { interop.adopt_stream(native, owned) }?
-        {
+        // SAFETY: the program keeps the stream live while the queue uses it.
+        let adopt = |interop: &dyn Interop| unsafe { interop.adopt_stream(native, owned) };
+        if let Some(stream) = device.driver.interop(adopt)? {
             let flags = flags.difference(UNSUPPORTED_QUEUE_FLAGS);
             let queue = Queue::new(context.share(), device.clone(), flags);
-            queue.timeline.adopt(stream);
+            queue.adopt_stream(stream);
             if owned {
                 exposed.note(native, &queue);
             }
@@ -93,16 +90,16 @@ pub unsafe fn queue_create_with_native_handle(
 }
 
 pub fn event_get_native_handle(event: Ref<Event>, out: Out<NativeHandle>) -> Result<()> {
-    let Some(interop) = event.queue.device.interop() else {
+    let device = &event.queue.device;
+    if !device.has_native_handles() {
         return out.write(opencl::handle(&event));
-    };
+    }
     ensure!(
-        !(Callback::is_running() && event.progress().is_in_lane()),
+        !Command::is_running() || event.command().is_issued(),
         INVALID_OPERATION,
         "the event has not reached the driver, and a command cannot wait for that"
     );
-    event.queue.device.hardware.check_open()?;
-    let native = interop.event(&*event.lasting_mark()?)?;
+    let native = (device.driver).interop(|interop| interop.event(&*event.lasting_mark()?))?;
     let adapter = event.queue.context.adapter();
     adapter.exposed.events.note(native, &event);
     out.write(native)
@@ -115,16 +112,16 @@ pub unsafe fn event_create_with_native_handle(
     out: Out<ur::EventHandle>,
 ) -> Result<()> {
     let exposed = &context.adapter().exposed.events;
-    let known = match context.interop() {
+    let known = match context.has_native_handles() {
         // No event stands for nothing to wait for.
         _ if native == 0 => return out.write(Event::imported(&context, None).into_handle()),
         // SAFETY: the caller vouches for the handle.
-        None => Known::OpenCl(unsafe { opencl::object::<Event>(native) }?),
-        Some(_) if let Some(event) = exposed.find(native) => Known::Exposed(event),
-        Some(interop) => {
-            context.hardware[0].check_open()?;
-            // SAFETY: the caller vouches for the handle.
-            let mark = unsafe { interop.adopt_event(native, owned) }?;
+        false => Known::OpenCl(unsafe { opencl::object::<Event>(native) }?),
+        true if let Some(event) = exposed.find(native) => Known::Exposed(event),
+        true => {
+            // SAFETY: the program keeps the event live while ours uses it.
+            let adopt = |interop: &dyn Interop| unsafe { interop.adopt_event(native, owned) };
+            let mark = context.devices[0].driver.interop(adopt)?;
             let event = Event::imported(&context, Some(mark));
             if owned {
                 exposed.note(native, &event);
@@ -143,7 +140,7 @@ pub unsafe fn enqueue_native_command_exp(
     data: UserData,
     memory: &[ur::MemHandle],
     properties: Option<ur::ExpEnqueueNativeCommandProperties>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     known(properties.unwrap_or_default().flags, "pProperties->flags")?;
@@ -154,9 +151,9 @@ pub unsafe fn enqueue_native_command_exp(
         queue.context.check_owns(owner, "an entry of phMemList")?;
     }
     ensure!(
-        !Callback::is_running(),
+        !Command::is_running(),
         INVALID_OPERATION,
-        "a native command waits for its turn, which a host task or another of them cannot do"
+        "a native command waits for its submission, which a host task or another of them cannot do"
     );
     let work = Work::Native(Box::new(NativeCommand {
         queue: queue.share(),

@@ -1,13 +1,13 @@
 use std::ffi::c_int;
 
 use ur_api::backend::MemoryKind;
-use ur_api::ur::ExpPeerInfo;
-use ur_api::{InfoOut, Result, bail, ensure};
+use ur_api::ur::{ExpPeerInfo, Status};
+use ur_api::{InfoOut, Result, ensure};
 
 use super::unanswered;
-use crate::abi::handle::{Object, Ref};
-use crate::device::Device;
-use crate::hardware::warn_on_failure;
+use crate::driver::warn_on_failure;
+use crate::handle::{Object, Ref};
+use crate::object::device::Device;
 
 pub fn usm_p2p_enable_peer_access_exp(device: Ref<Device>, peer: Ref<Device>) -> Result<()> {
     set_access(&device, &peer, true)
@@ -24,7 +24,7 @@ pub fn usm_p2p_peer_access_get_info_exp(
     out: InfoOut,
 ) -> Result<()> {
     check_related(&device, &peer)?;
-    let link = device.hardware.link(peer.hardware)?;
+    let link = device.physical.driver.link(&peer.physical.driver)?;
     match query {
         ExpPeerInfo::UR_PEER_ACCESS_SUPPORT => out.value(c_int::from(link.access)),
         ExpPeerInfo::UR_PEER_ATOMICS_SUPPORT => out.value(c_int::from(link.atomics)),
@@ -34,24 +34,29 @@ pub fn usm_p2p_peer_access_get_info_exp(
 
 fn set_access(device: &Device, peer: &Device, on: bool) -> Result<()> {
     check_related(device, peer)?;
-    let (ours, theirs) = (device.hardware, peer.hardware);
+    let (ours, theirs) = (device.physical, peer.physical);
     if ours == theirs {
         return Ok(());
     }
-    let linked = ours.link(theirs)?.access;
-    let Some(peers) = ours.driver.peers().filter(|_| linked) else {
-        bail!(INVALID_OPERATION, "the device cannot reach its peer");
-    };
     ensure!(
-        on != (ours.driver).reaches(&*theirs.driver, MemoryKind::Device),
+        ours.driver.link(&theirs.driver)?.access,
+        INVALID_OPERATION,
+        "the device cannot reach its peer"
+    );
+    ensure!(
+        on != (ours.driver).reaches(&theirs.driver, MemoryKind::Device),
         INVALID_OPERATION,
         "peer access is {} already",
         if on { "on" } else { "off" }
     );
     if !on {
-        warn_on_failure(ours.queues.wait(|_| true));
+        match ours.queues.wait(|_| true) {
+            // The caller is a host task that one of them is waiting for.
+            Err(refusal) if refusal.status() == Status::INVALID_OPERATION => return Err(refusal),
+            waited => warn_on_failure(waited),
+        }
     }
-    peers.set_access(&*theirs.driver, on)
+    ours.driver.set_peer_access(&theirs.driver, on)
 }
 
 fn check_related(device: &Device, peer: &Device) -> Result<()> {

@@ -3,10 +3,10 @@ use std::ffi::{CStr, c_char};
 use ur_api::ur::{self, PlatformInfo};
 use ur_api::{InfoOut, ListOut, Result, ensure};
 
+use super::args::Out;
 use super::unanswered;
-use crate::abi::args::Out;
-use crate::abi::handle::{Object, Ref};
-use crate::adapter::{Adapter, Platform};
+use crate::handle::{Object, Ref};
+use crate::object::adapter::{Adapter, Platform};
 
 /// libsycl reads the number, and gives SPIR-V to a platform of 2.1 or later.
 pub(super) const VERSION: &str = concat!("OpenCL 3.0 Ferrule ", env!("CARGO_PKG_VERSION"));

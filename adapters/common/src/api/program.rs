@@ -8,12 +8,12 @@ use std::sync::Arc;
 use ur_api::ur::{self, ProgramBuildInfo, ProgramInfo};
 use ur_api::{Error, InfoOut, Result, bail, ensure};
 
+use super::args::{FromRaw, Out, list, objects};
 use super::unanswered;
-use crate::abi::args::{FromRaw, Out, list, objects};
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::device::Device;
-use crate::program::{Metadata, Program, Target};
+use crate::handle::{Object, Ref};
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::program::{Metadata, Program, Target};
 
 pub unsafe fn program_create_with_il(
     context: Ref<Context>,
@@ -193,7 +193,7 @@ pub unsafe fn program_get_info(
     query: ProgramInfo,
     out: InfoOut,
 ) -> Result<()> {
-    let targets = &program.targets;
+    let targets = &program.targets();
     match query {
         ProgramInfo::REFERENCE_COUNT => out.value(program.references()),
         ProgramInfo::CONTEXT => out.value(program.context.handle()),

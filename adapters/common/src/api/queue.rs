@@ -1,13 +1,12 @@
 use ur_api::ur::{self, QueueFlags, QueueInfo};
 use ur_api::{InfoOut, Result, ensure};
 
+use super::args::{Out, known};
 use super::unanswered;
-use crate::abi::args::{Out, known};
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::device::Device;
-use crate::hardware::warn_on_failure;
-use crate::queue::Queue;
+use crate::handle::{Object, Ref};
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::queue::Queue;
 
 /// The others are honoured, or are hints.
 pub(super) const UNSUPPORTED_QUEUE_FLAGS: QueueFlags = QueueFlags::ON_DEVICE
@@ -49,8 +48,7 @@ pub fn queue_retain(queue: Ref<Queue>) -> Result<()> {
 
 pub fn queue_release(queue: Ref<Queue>) -> Result<()> {
     if let Some(queue) = queue.release()? {
-        warn_on_failure(queue.finish());
-        queue.timeline.stop_sharing();
+        queue.close();
     }
     Ok(())
 }
@@ -61,17 +59,17 @@ pub fn queue_get_info(queue: Ref<Queue>, query: QueueInfo, out: InfoOut) -> Resu
         QueueInfo::DEVICE => out.value(queue.device.handle()),
         QueueInfo::FLAGS => out.value(queue.flags),
         QueueInfo::REFERENCE_COUNT => out.value(queue.references()),
-        QueueInfo::EMPTY => out.value(queue.is_empty()?),
+        QueueInfo::EMPTY => out.value(queue.commands.is_empty()?),
         _ => unanswered(query),
     }
 }
 
 pub fn queue_finish(queue: Ref<Queue>) -> Result<()> {
-    queue.finish()
+    queue.commands.finish()
 }
 
 pub fn queue_flush(queue: Ref<Queue>) -> Result<()> {
-    queue.flush()
+    queue.commands.flush()
 }
 
 /// libsycl asks before each submission, and no queue here ever captures.

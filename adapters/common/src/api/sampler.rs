@@ -5,10 +5,10 @@ use std::sync::Arc;
 use ur_api::ur::{self, SamplerInfo};
 use ur_api::{InfoOut, Result};
 
+use super::args::{Out, known};
 use super::unanswered;
-use crate::abi::args::{Out, known};
-use crate::abi::handle::{Header, Object, Ref, object};
-use crate::context::Context;
+use crate::handle::{Header, Object, Ref, object};
+use crate::object::context::Context;
 
 #[repr(C)]
 pub struct Sampler {

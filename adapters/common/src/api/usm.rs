@@ -6,13 +6,13 @@ use ur_api::backend::MemoryKind;
 use ur_api::ur::{self, UsmAllocInfo, UsmType};
 use ur_api::{InfoOut, Result, bail, ensure};
 
+use super::args::{Optional, Out, chained, known};
 use super::checked::line;
 use super::unanswered;
-use crate::abi::args::{Optional, Out, chained, known};
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::device::Device;
-use crate::usm::{self, Request, UsmPool};
+use crate::handle::{Object, Ref};
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::usm::{self, Request, UsmPool};
 use crate::work::{Operand, Work};
 
 /// # Safety
@@ -170,7 +170,7 @@ pub fn usm_get_mem_alloc_info(
     };
 
     match query {
-        UsmAllocInfo::TYPE => out.value(match allocation.memory.start.kind {
+        UsmAllocInfo::TYPE => out.value(match allocation.start.kind {
             MemoryKind::Host | MemoryKind::Imported => UsmType::HOST,
             MemoryKind::Shared => UsmType::SHARED,
             _ => UsmType::DEVICE,
@@ -208,10 +208,10 @@ pub unsafe fn usm_context_memcpy_exp(
         Operand::Pointer(it, _) if it.region.start.kind == MemoryKind::Device => it.owner,
         _ => None,
     };
-    let hardware = device_of(&to)
+    let physical = device_of(&to)
         .or(device_of(&from))
-        .unwrap_or(context.hardware[0]);
+        .unwrap_or(context.physical_devices[0]);
     let work = Work::copy(to, from)?;
     // SAFETY: the caller vouches for the pointers, and the copy ends within the call.
-    hardware.run_now(|turn| unsafe { work.run(turn) })
+    physical.run_now(|submission| unsafe { work.run(physical, submission) })
 }

@@ -5,10 +5,10 @@ use std::ptr::NonNull;
 use core_mem::host::PAGE;
 use ur_api::{Result, ensure, ur};
 
-use crate::abi::args::known;
-use crate::abi::handle::Ref;
-use crate::context::Context;
-use crate::usm::{self, Purpose};
+use super::args::known;
+use crate::handle::Ref;
+use crate::object::context::Context;
+use crate::object::usm::{self, Purpose};
 
 /// # Safety
 /// The range stays mapped until it is unregistered.
@@ -31,7 +31,7 @@ pub unsafe fn usm_host_alloc_register_exp(
 
 pub fn usm_host_alloc_unregister_exp(context: Ref<Context>, host: NonNull<u8>) -> Result<()> {
     ensure!(
-        usm::unregister(&context, host.addr().get(), false),
+        usm::unregister(&context, host.addr().get(), false)?,
         INVALID_VALUE,
         "no range that is registered in this context starts at {host:p}"
     );
@@ -48,6 +48,5 @@ pub unsafe fn usm_import_exp(context: Ref<Context>, host: NonNull<u8>, size: usi
 
 /// Importing what is pinned already does nothing, so neither may releasing it.
 pub fn usm_release_exp(context: Ref<Context>, host: NonNull<u8>) -> Result<()> {
-    usm::unregister(&context, host.addr().get(), true);
-    Ok(())
+    usm::unregister(&context, host.addr().get(), true).map(drop)
 }

@@ -8,13 +8,13 @@ use ur_api::backend::MemoryKind;
 use ur_api::ur::{self, CommandType};
 use ur_api::{Result, ensure};
 
+use super::args::{Optional, Out, known};
 use super::enqueue::{EventOut, check_events, enqueue};
 use super::usm::check_request;
-use crate::abi::args::{Optional, Out, known};
-use crate::abi::handle::Ref;
-use crate::event::WaitList;
-use crate::queue::Queue;
-use crate::usm::{self, Allocation, DevicePools, Request, Retiring, UsmPool};
+use crate::handle::Ref;
+use crate::object::event::EventList;
+use crate::object::queue::Queue;
+use crate::object::usm::{self, Allocation, DevicePools, Request, Retiring, UsmPool};
 use crate::work::Work;
 
 macro_rules! allocators {
@@ -24,7 +24,7 @@ macro_rules! allocators {
             Optional(pool): Optional<UsmPool>,
             size: usize,
             properties: Option<ur::ExpAsyncUsmAllocProperties>,
-            after: WaitList,
+            after: EventList,
             out: Out<*mut c_void>,
             event: EventOut,
         ) -> Result<()> {
@@ -51,7 +51,7 @@ pub fn enqueue_usm_free_exp(
     queue: Ref<Queue>,
     Optional(pool): Optional<UsmPool>,
     pointer: NonNull<u8>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
     let (context, address) = (&queue.context, pointer.addr().get());
@@ -64,7 +64,7 @@ pub fn enqueue_usm_free_exp(
             "{pointer:p} is not from pPool"
         );
     }
-    context.keep_pace_with_frees();
+    context.releases.wait_for_room();
     let allocation = usm::take(context, address)?;
     let command = CommandType::ENQUEUE_USM_FREE_EXP;
     let held = hold(&queue, command, &allocation, after, event);
@@ -84,7 +84,7 @@ fn obtain(
     let Queue {
         context, device, ..
     } = queue;
-    let current = || DevicePools::current_of(context, device.hardware);
+    let current = || DevicePools::current_of(context, device.physical);
     let request = Request {
         kind,
         device: (kind != MemoryKind::Host).then(|| device.clone()),
@@ -100,10 +100,10 @@ fn hold(
     queue: &Arc<Queue>,
     command: CommandType,
     allocation: &Arc<Allocation>,
-    after: WaitList,
+    after: EventList,
     event: EventOut,
 ) -> Result<()> {
-    let work = Work::Hold(allocation.clone());
+    let work = Work::Ordered(allocation.clone());
     // SAFETY: there is no pointer.
     unsafe { enqueue(queue, command, work, false, after, event) }
 }

@@ -6,13 +6,13 @@ use core_mem::pool::Limits;
 use ur_api::ur::{self, UsmPoolInfo as Info};
 use ur_api::{InfoOut, Result, bail, ensure};
 
+use super::args::{Out, chained, known};
 use super::unanswered;
-use crate::abi::args::{Out, chained, known};
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::device::Device;
-use crate::hardware::Hardware;
-use crate::usm::{DevicePools, UsmPool};
+use crate::handle::{Object, Ref};
+use crate::memory::PhysicalDevice;
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::usm::{DevicePools, UsmPool};
 
 type PoolOut = Out<ur::UsmPoolHandle>;
 
@@ -29,7 +29,7 @@ pub unsafe fn usm_pool_create(
         ..usual
     };
     // SAFETY: the same contract.
-    unsafe { create(&context, &context.hardware, desc, limits, out) }
+    unsafe { create(&context, &context.physical_devices, desc, limits, out) }
 }
 
 /// # Safety
@@ -51,12 +51,12 @@ pub unsafe fn usm_pool_create_exp(
         ..usual
     };
     // SAFETY: the same contract.
-    unsafe { create(&context, &[device.hardware], desc, limits, out) }
+    unsafe { create(&context, &[device.physical], desc, limits, out) }
 }
 
 unsafe fn create(
     context: &Arc<Context>,
-    hardware: &[&'static Hardware],
+    physical: &[&'static PhysicalDevice],
     desc: ur::UsmPoolDesc,
     limits: fn(ur::UsmPoolLimitsDesc, Limits) -> Limits,
     out: PoolOut,
@@ -75,7 +75,7 @@ unsafe fn create(
         "a pool cannot be made over the program's own memory"
     );
     let limits = |usual| given.map_or(usual, |given| limits(given, usual));
-    out.write(UsmPool::new(context, hardware, flags, limits).into_handle())
+    out.write(UsmPool::new(context, physical, flags, limits)?.into_handle())
 }
 
 // Default pools are not counted: they last as long as their context.
@@ -150,14 +150,9 @@ pub unsafe fn usm_pool_set_info_exp(
         // SAFETY: the same contract.
         Ok(unsafe { value.cast::<usize>().read_unaligned() })
     };
-    pool.context()?.usm.retiring.sweep();
+    pool.context()?.releases.settle();
     match name {
-        Info::RELEASE_THRESHOLD_EXP => {
-            let threshold = value()?;
-            pool.context()?.hardware[0].check_open()?;
-            pool.parts()
-                .try_for_each(|it| it.set_cache_limit(threshold))
-        }
+        Info::RELEASE_THRESHOLD_EXP => pool.set_cache_limit(value()?),
         Info::RESERVED_HIGH_EXP | Info::USED_HIGH_EXP => {
             ensure!(
                 value()? == 0,
@@ -183,9 +178,9 @@ pub fn usm_pool_trim_to_exp(
     keep: usize,
 ) -> Result<()> {
     check(&context, &device, &pool)?;
-    device.hardware.check_open()?;
-    context.usm.retiring.sweep();
-    pool.on(device.hardware)?.trim_to(keep)
+    context.releases.settle();
+    let part = pool.on(device.physical)?;
+    device.driver.call_once(|_| part.trim_to(keep))
 }
 
 pub fn usm_pool_get_default_device_pool_exp(
@@ -194,7 +189,7 @@ pub fn usm_pool_get_default_device_pool_exp(
     out: PoolOut,
 ) -> Result<()> {
     context.check_has(&device)?;
-    out.write(DevicePools::default_of(&context, device.hardware).handle())
+    out.write(DevicePools::default_of(&context, device.physical).handle())
 }
 
 pub fn usm_pool_get_device_pool_exp(
@@ -203,7 +198,7 @@ pub fn usm_pool_get_device_pool_exp(
     out: PoolOut,
 ) -> Result<()> {
     context.check_has(&device)?;
-    out.write(DevicePools::current_of(&context, device.hardware).handle())
+    out.write(DevicePools::current_of(&context, device.physical).handle())
 }
 
 pub fn usm_pool_set_device_pool_exp(
@@ -212,11 +207,11 @@ pub fn usm_pool_set_device_pool_exp(
     pool: Ref<UsmPool>,
 ) -> Result<()> {
     check(&context, &device, &pool)?;
-    DevicePools::set_current(&context, device.hardware, &pool);
+    DevicePools::set_current(&context, device.physical, &pool);
     Ok(())
 }
 
 fn check(context: &Context, device: &Device, pool: &UsmPool) -> Result<()> {
     context.check_has(device)?;
-    pool.check_serves(context, device.hardware)
+    pool.check_serves(context, device.physical)
 }

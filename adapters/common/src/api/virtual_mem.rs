@@ -9,13 +9,13 @@ use ur_api::ur::{
 };
 use ur_api::{InfoOut, Result, bail, ensure, error};
 
+use super::args::{Ignored, Optional, Out, known};
 use super::unanswered;
-use crate::abi::args::{Ignored, Optional, Out, known};
-use crate::abi::handle::{Object, Ref};
-use crate::context::Context;
-use crate::device::Device;
-use crate::hardware::Hardware;
-use crate::usm::{PhysicalMem, virtual_memory};
+use crate::handle::{Object, Ref};
+use crate::memory::PhysicalDevice;
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::usm::PhysicalMem;
 
 pub fn virtual_mem_granularity_get_info(
     context: Ref<Context>,
@@ -27,8 +27,8 @@ pub fn virtual_mem_granularity_get_info(
     let Granularity { least, recommended } = match device {
         Some(device) => context
             .check_has(&device)
-            .and_then(|()| granularity(&[device.hardware])),
-        None => granularity(&context.hardware),
+            .and_then(|()| granularity(&[device.physical])),
+        None => granularity(&context.physical_devices),
     }?;
     match query {
         VirtualMemGranularityInfo::MINIMUM => out.value(least),
@@ -43,9 +43,9 @@ pub fn virtual_mem_reserve(
     size: usize,
     out: Out<*mut c_void>,
 ) -> Result<()> {
-    check_granules(&context.hardware, hint.addr(), size)?;
+    check_granules(&context.physical_devices, hint.addr(), size)?;
     let space = &context.usm.space;
-    out.write(space.reserve(context.hardware[0], hint.addr(), size)? as *mut c_void)
+    out.write(space.reserve(context.physical_devices[0], hint.addr(), size)? as *mut c_void)
 }
 
 pub fn virtual_mem_free(context: Ref<Context>, start: NonNull<u8>, size: usize) -> Result<()> {
@@ -63,7 +63,7 @@ pub fn virtual_mem_map(
     context.check_owns(&memory.context, "hPhysicalMem")?;
     let backing = &memory.backing;
     for start in [start.addr().get(), offset] {
-        check_granules(&[backing.device.hardware], start, size)?;
+        check_granules(&[backing.device.physical], start, size)?;
     }
     let room = backing.memory.size;
     ensure!(
@@ -117,7 +117,7 @@ pub fn physical_mem_create(
         "physical memory cannot be shared between processes"
     );
     context.check_has(&device)?;
-    check_granules(&[device.hardware], 0, size)?;
+    check_granules(&[device.physical], 0, size)?;
     let limit = device.description().memory.size;
     ensure!(
         size as u64 <= limit,
@@ -155,17 +155,17 @@ pub fn physical_mem_get_info(
 }
 
 /// What suits all of these devices.
-fn granularity(hardware: &[&Hardware]) -> Result<Granularity> {
+fn granularity(physical: &[&PhysicalDevice]) -> Result<Granularity> {
     let (mut least, mut recommended) = (1, 1);
-    for hardware in hardware {
-        let it = virtual_memory(hardware)?.granularity()?;
+    for physical in physical {
+        let it = (physical.driver).virtual_memory(|driver| driver.granularity())?;
         (least, recommended) = (it.least.max(least), it.recommended.max(recommended));
     }
     Ok(Granularity { least, recommended })
 }
 
-fn check_granules(hardware: &[&Hardware], start: usize, size: usize) -> Result<()> {
-    let granule = granularity(hardware)?.least;
+fn check_granules(physical: &[&PhysicalDevice], start: usize, size: usize) -> Result<()> {
+    let granule = granularity(physical)?.least;
     ensure!(
         (1..=isize::MAX as usize).contains(&size) && size.is_multiple_of(granule),
         INVALID_SIZE,

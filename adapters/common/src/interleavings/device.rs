@@ -1,4 +1,5 @@
-//! A device that is as late as it may be: a command runs only when somebody waits for it.
+//! A device that is as late as it may be: a command runs only when somebody waits for it, or has
+//! asked about it in vain.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -136,7 +137,9 @@ impl LazyMark {
 impl Mark for LazyMark {
     fn is_reached(&self) -> Result<bool> {
         switch();
-        Ok(self.0.lock().unwrap().done >= self.1)
+        let is_reached = self.0.lock().unwrap().done >= self.1;
+        self.reach();
+        Ok(is_reached)
     }
 
     fn wait(&self) -> Result<()> {

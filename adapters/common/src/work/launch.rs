@@ -10,11 +10,12 @@ use ur_api::backend::{self, Command};
 use ur_api::{Result, ensure};
 
 use super::BufferUse;
-use crate::context::Context;
-use crate::device::Device;
-use crate::mem::Storage;
-use crate::program::Kernel;
-use crate::queue::{Step, Turn, Uses};
+use super::footprint::Footprint;
+use crate::memory::PhysicalDevice;
+use crate::object::device::Device;
+use crate::object::mem::Storage;
+use crate::object::program::Kernel;
+use crate::schedule::{Access, Step, Submission, Usage, UseKind};
 
 /// The most bytes that a kernel's parameters can take.
 pub const PARAMETER_SPACE: usize = 4000;
@@ -27,6 +28,8 @@ const LOCAL_SLACK: usize = 16;
 #[derive(Clone)]
 pub enum Argument {
     Value(SmallVec<[u8; 32]>),
+    /// A pointer of the program's. Registered memory may have another address on the device.
+    Pointer([u8; size_of::<usize>()]),
     Buffer(BufferArgument),
     /// This many bytes of local memory.
     Local(usize),
@@ -59,16 +62,21 @@ pub struct Launch {
     bytes: SmallVec<[u8; 256]>,
     parameters: SmallVec<[Range<u16>; 16]>,
     buffers: Vec<(usize, BufferArgument)>,
+    footprint: Footprint,
 }
 
 impl Argument {
-    /// A pointer of the program's. Registered memory may have another address on the device.
-    pub fn pointer(context: &Context, address: usize) -> Self {
-        Self::address(context.hardware[0].pins.device_address(address))
+    pub fn pointer(address: usize) -> Self {
+        Self::Pointer(address.to_ne_bytes())
     }
 
-    pub fn address(address: usize) -> Self {
-        Self::Value(SmallVec::from_slice(&address.to_ne_bytes()))
+    /// As the program gave them, if it did.
+    pub(super) fn bytes(&self) -> Option<&[u8]> {
+        match self {
+            Self::Value(bytes) => Some(bytes),
+            Self::Pointer(bytes) => Some(bytes),
+            Self::Buffer(_) | Self::Local(_) => None,
+        }
     }
 }
 
@@ -82,7 +90,7 @@ impl Launch {
         mut local_memory: usize,
     ) -> Result<Box<Self>> {
         let form = kernel.form_index(device)?;
-        let on_device = &kernel.forms[form];
+        let on_device = &kernel.forms()[form];
         let group_size = range
             .group
             .unwrap_or_else(|| on_device.suggest_group(range.global));
@@ -111,6 +119,11 @@ impl Launch {
             );
             match argument {
                 Argument::Value(value) => bytes.extend_from_slice(value),
+                Argument::Pointer(pointer) => {
+                    let address =
+                        (device.physical.pins).device_address(usize::from_ne_bytes(*pointer));
+                    bytes.extend_from_slice(&address.to_ne_bytes());
+                }
                 Argument::Buffer(buffer) => {
                     buffers.push((start, buffer.clone()));
                     bytes.extend_from_slice(&[0; size_of::<usize>()]);
@@ -164,6 +177,7 @@ impl Launch {
             local_memory += (LOCAL_SLACK * (items + 1)).min(limit - needed);
         }
         Ok(Box::new(Self {
+            footprint: Footprint::of(&kernel.program.context, on_device, arguments),
             kernel,
             form,
             range,
@@ -176,10 +190,19 @@ impl Launch {
         }))
     }
 
-    /// A kernel can follow pointers to any USM, so its whole context must know of it.
-    pub fn uses(&self) -> impl Iterator<Item = &Uses> {
-        let buffers = self.buffers.iter().map(|(_, buffer)| &buffer.storage.uses);
-        buffers.chain([&self.kernel.program.context.launches])
+    pub fn for_each_access(&self, visit: &mut dyn FnMut(Access)) {
+        self.footprint.for_each_access(visit);
+        for (_, buffer) in &self.buffers {
+            (buffer.storage).for_each_access(&buffer.span, buffer.writes, visit);
+        }
+    }
+
+    pub fn for_each_usage(&self, visit: &mut dyn FnMut(&Usage, UseKind)) {
+        visit(self.kernel.usage(), UseKind::Kernel);
+        (self.footprint).for_each_usage(&self.kernel.program.context, visit);
+        for (_, buffer) in &self.buffers {
+            visit(buffer.storage.usage(), UseKind::Kernel);
+        }
     }
 
     pub fn buffers(&self) -> impl Iterator<Item = BufferUse<'_>> {
@@ -202,13 +225,18 @@ impl Launch {
 
     /// # Safety
     /// The kernel touches only what the program has allowed it to.
-    pub unsafe fn run(&self, turn: &mut Turn<'_>) -> Step {
+    pub unsafe fn run(&self, physical: &PhysicalDevice, submission: &mut Submission<'_>) -> Step {
         let mut with_buffers;
         let mut bytes = &self.bytes;
         if !self.buffers.is_empty() {
             with_buffers = bytes.clone();
             for (at, BufferArgument { storage, span, .. }) in &self.buffers {
-                let address = storage.read(turn, span)?.region.start.address.to_ne_bytes();
+                let address = storage
+                    .read(physical, submission, span)?
+                    .region
+                    .start
+                    .address
+                    .to_ne_bytes();
                 with_buffers[*at..][..address.len()].copy_from_slice(&address);
             }
             bytes = &with_buffers;
@@ -216,7 +244,7 @@ impl Launch {
         let argument = |range: &Range<u16>| &bytes[range.start.into()..range.end.into()];
         let arguments: SmallVec<[&[u8]; 16]> = self.parameters.iter().map(argument).collect();
         let launch = backend::Launch {
-            kernel: &*self.kernel.forms[self.form].native,
+            kernel: &*self.kernel.forms()[self.form].native,
             dimensions: self.range.dimensions,
             groups: self.groups,
             group_size: self.group_size,
@@ -224,15 +252,15 @@ impl Launch {
             arguments: &arguments,
             local_memory: self.local_memory,
         };
-        // SAFETY: the caller vouches for the kernel, and buffers wait for their uses.
+        // SAFETY: our caller has the program's word for the kernel, and what it names is fenced.
         unsafe {
-            turn.submit(
+            submission.submit(
                 &Command::Launch(launch),
                 Activity::Kernel(&self.kernel.name),
             )
         }?;
         for (_, buffer) in self.buffers.iter().filter(|(_, buffer)| buffer.writes) {
-            buffer.storage.wrote(turn, &buffer.span);
+            buffer.storage.wrote(physical, submission, &buffer.span);
         }
         Ok(())
     }

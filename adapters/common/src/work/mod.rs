@@ -1,8 +1,10 @@
-//! What a checked command does when its turn comes.
+//! What a checked command does when it is submitted.
 
+pub mod command_buffer;
+mod footprint;
 mod launch;
+mod native;
 mod operand;
-pub mod transfer;
 
 use std::sync::Arc;
 
@@ -14,20 +16,22 @@ use ur_api::backend::{Command, MemoryKind};
 use ur_api::{Result, ensure, ur};
 
 pub use launch::{Argument, BufferArgument, Launch, NdRange, PARAMETER_SPACE};
-pub use operand::{Located, Operand};
+pub use native::NativeCommand;
+pub use operand::Operand;
 
-use crate::abi::args::{UserData, UserFunction};
-use crate::command_buffer::Replay;
-use crate::mem::{HostAccess, Storage};
-use crate::native::{Callback, NativeCommand};
-use crate::queue::{Step, Turn, Uses};
-use crate::usm::Allocation;
+use crate::handle::callback::{UserData, UserFunction};
+use crate::memory::{PhysicalDevice, transfer};
+use crate::object::mem::{HostAccess, Storage};
+use crate::object::queue::Queue;
+use crate::object::usm::Allocation;
+use crate::schedule::{self, Access, Operation, Request, Runner, Step, Submission, Usage, UseKind};
+use command_buffer::Replay;
 
 pub enum Work {
     /// Only passes its dependencies on.
     Nothing,
-    /// Likewise, but counts as a use of the allocation.
-    Hold(Arc<Allocation>),
+    /// Likewise, but counts as a write to the allocation: it begins or ends its life in a queue.
+    Ordered(Arc<Allocation>),
     Copy {
         to: Operand,
         from: Operand,
@@ -98,17 +102,55 @@ impl Work {
         })
     }
 
-    /// Visits the record of each thing that must outlast the work.
-    pub fn for_each_use(&self, visit: &mut dyn FnMut(&Uses)) {
+    /// Gives the command, if the request asks for an event.
+    ///
+    /// # Safety
+    /// The program's pointers in the work stay valid until it ends.
+    #[inline]
+    pub unsafe fn enqueue(
+        self,
+        queue: &Queue,
+        request: Request,
+    ) -> Result<Option<Arc<schedule::Command>>> {
+        let (work, physical) = (self, queue.device.physical);
+        // SAFETY: our caller keeps the pointers valid.
+        unsafe { queue.commands.submit(OnDevice { work, physical }, request) }
+    }
+
+    fn for_each_access(&self, visit: &mut dyn FnMut(Access)) {
+        match self {
+            // A native command is ordered against all others anyway.
+            Self::Nothing | Self::HostTask(..) | Self::Native(_) => {}
+            Self::Ordered(allocation) => visit(allocation.access(allocation.range(), true)),
+            Self::Copy { to, from } => {
+                from.for_each_access(false, visit);
+                to.for_each_access(true, visit);
+            }
+            Self::Fill { to, .. } => to.for_each_access(true, visit),
+            Self::Hint(operand, _) => operand.for_each_access(false, visit),
+            // Even a read may bring the host's copy up to date.
+            Self::HostAccess(storage, span, _) => storage.for_each_access(span, true, visit),
+            Self::Launch(launch) => launch.for_each_access(visit),
+            Self::Replay(replay) => replay.for_each_access(visit),
+        }
+    }
+
+    #[inline]
+    fn for_each_usage(&self, visit: &mut dyn FnMut(&Usage, UseKind)) {
+        let mut transfer = |usage| visit(usage, UseKind::Transfer);
         match self {
             Self::Nothing | Self::HostTask(..) => {}
-            Self::Copy { to, from } => to.uses().into_iter().chain(from.uses()).for_each(visit),
-            Self::Fill { to, .. } | Self::Hint(to, _) => to.uses().into_iter().for_each(visit),
-            Self::Hold(allocation) => visit(allocation.uses()),
-            Self::HostAccess(storage, ..) => visit(&storage.uses),
-            Self::Launch(launch) => launch.uses().for_each(visit),
-            Self::Native(command) => command.uses().for_each(visit),
-            Self::Replay(replay) => replay.for_each_use(visit),
+            Self::Ordered(allocation) => transfer(allocation.usage()),
+            Self::Copy { to, from } => to
+                .usage()
+                .into_iter()
+                .chain(from.usage())
+                .for_each(transfer),
+            Self::Fill { to, .. } | Self::Hint(to, _) => to.usage().into_iter().for_each(transfer),
+            Self::HostAccess(storage, ..) => transfer(storage.usage()),
+            Self::Launch(launch) => launch.for_each_usage(visit),
+            Self::Native(command) => command.for_each_usage(visit),
+            Self::Replay(replay) => replay.for_each_usage(visit),
         }
     }
 
@@ -128,24 +170,28 @@ impl Work {
 
     /// # Safety
     /// The pointers in the work stay valid until it ends.
-    pub unsafe fn run(&self, turn: &mut Turn<'_>) -> Step {
+    pub unsafe fn run(
+        &self,
+        physical: &'static PhysicalDevice,
+        submission: &mut Submission<'_>,
+    ) -> Step {
         match self {
-            Self::Nothing | Self::Hold(_) => Ok(()),
+            Self::Nothing | Self::Ordered(_) => Ok(()),
             Self::Copy { to, from } => {
-                let source = from.read(turn)?;
-                // SAFETY: the caller vouches for pointers, and buffers wait for their uses.
-                to.write(turn, |turn, target| unsafe {
-                    transfer::copy(turn, target, source)
+                let source = from.read(physical, submission)?;
+                // SAFETY: our caller keeps the program's pointers valid, and all else is fenced.
+                to.write(physical, submission, |submission, target| unsafe {
+                    transfer::copy(physical, submission, target, source)
                 })
             }
             Self::Fill { to, pattern } => {
                 // SAFETY: as above.
-                to.write(turn, |turn, target| unsafe {
-                    transfer::fill(turn, target, pattern)
+                to.write(physical, submission, |submission, target| unsafe {
+                    transfer::fill(physical, submission, target, pattern)
                 })
             }
             Self::Hint(operand, hint) => {
-                let region = operand.read(turn)?.as_seen_by(turn.hardware());
+                let region = operand.read(physical, submission)?.as_seen_by(physical);
                 let Some(region) = region.filter(|it| it.start.kind == MemoryKind::Shared) else {
                     return Ok(());
                 };
@@ -163,25 +209,54 @@ impl Work {
                     },
                 };
                 // SAFETY: as above.
-                unsafe { turn.submit(&command, Activity::Hint) }
+                unsafe { submission.submit(&command, Activity::Hint) }
             }
             Self::HostAccess(storage, span, access) => {
-                storage.access_from_host(turn, span, *access)
+                storage.access_from_host(submission, span, *access)
             }
             // SAFETY: the caller vouches for the kernel.
-            Self::Launch(launch) => unsafe { launch.run(turn) },
+            Self::Launch(launch) => unsafe { launch.run(physical, submission) },
             // SAFETY: the same contract.
-            Self::Replay(replay) => unsafe { replay.run(turn) },
+            Self::Replay(replay) => unsafe { replay.run(physical, submission) },
             // SAFETY: the same contract.
-            Self::Native(command) => unsafe { command.run(turn) },
-            Self::HostTask(task, data) => {
-                let callback = Callback::HostTask(turn.timeline());
-                turn.do_on_host(Activity::HostTask, || {
-                    // SAFETY: the program gave this function for this moment.
-                    callback.run(|| unsafe { task(data.pointer()) });
-                    Ok(())
-                })
-            }
+            Self::Native(command) => unsafe { command.run(submission) },
+            Self::HostTask(task, data) => submission.do_on_host(Activity::HostTask, || {
+                // SAFETY: the program gave this function, with this data, for this moment.
+                unsafe { task(data.pointer()) };
+                Ok(())
+            }),
         }
+    }
+}
+
+/// Work, as the scheduler sees it.
+struct OnDevice {
+    work: Work,
+    physical: &'static PhysicalDevice,
+}
+
+impl Operation for OnDevice {
+    #[inline]
+    fn runner(&self) -> Runner {
+        match self.work {
+            Work::HostTask(..) => Runner::HostTask,
+            Work::Native(_) => Runner::NativeCommand,
+            _ => Runner::Any,
+        }
+    }
+
+    fn for_each_access(&self, visit: &mut dyn FnMut(Access)) {
+        self.work.for_each_access(visit);
+    }
+
+    #[inline]
+    fn for_each_usage(&self, visit: &mut dyn FnMut(&Usage, UseKind)) {
+        self.work.for_each_usage(visit);
+    }
+
+    #[inline]
+    unsafe fn run(&self, submission: &mut Submission<'_>) -> Step {
+        // SAFETY: the trait asks the same of our caller as `Work::run` asks of us.
+        unsafe { self.work.run(self.physical, submission) }
     }
 }

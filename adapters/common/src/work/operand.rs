@@ -1,17 +1,18 @@
 //! The memory that a command names, before and after a device is chosen for it.
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 
-use core_mem::region::Span;
+use core_mem::region::{self, Span};
 use ur_api::Result;
-use ur_api::backend::{MemoryKind, Place, Region};
 
 use super::BufferUse;
-use crate::hardware::Hardware;
-use crate::mem::Storage;
-use crate::program::Program;
-use crate::queue::{Step, Turn, Uses};
-use crate::usm::Allocation;
+use crate::memory::{Located, PhysicalDevice};
+use crate::object::context::Context;
+use crate::object::mem::{Mem, Storage};
+use crate::object::program::Program;
+use crate::object::usm::{self, Allocation};
+use crate::schedule::{Access, Step, Submission, Usage};
 
 pub enum Operand {
     /// Memory at an address, with its allocation if it is USM.
@@ -22,30 +23,21 @@ pub enum Operand {
     Variable(Located, Arc<Program>),
 }
 
-/// A region, and the device whose memory it is.
-#[derive(Clone, Copy)]
-pub struct Located {
-    pub region: Region,
-    /// None for pageable memory.
-    pub owner: Option<&'static Hardware>,
-}
-
 impl Operand {
+    /// `span`, counted from a pointer of the program's.
+    pub fn at(context: &Context, pointer: NonNull<u8>, span: Span) -> Result<Self> {
+        let (located, allocation) = usm::resolve(context, pointer, span)?;
+        Ok(Self::Pointer(located, allocation))
+    }
+
+    pub fn in_buffer(buffer: &Mem, span: Span) -> Result<Self> {
+        Ok(Self::Buffer(buffer.storage.clone(), buffer.locate(span)?))
+    }
+
     /// Its shape, at its address or at its offset in the buffer.
     pub fn span(&self) -> Span {
         match self {
-            Self::Pointer(Located { region, .. }, _)
-            | Self::Variable(Located { region, .. }, _) => {
-                let Place {
-                    kind,
-                    address,
-                    host,
-                    ..
-                } = region.start;
-                // Only imported memory has an address that the program does not know.
-                let known = host.filter(|_| kind == MemoryKind::Imported);
-                region.at(known.map_or(address, |host| host.addr().get()))
-            }
+            Self::Pointer(located, _) | Self::Variable(located, _) => located.addresses(),
             Self::Buffer(_, span) => *span,
         }
     }
@@ -78,11 +70,20 @@ impl Operand {
         }
     }
 
-    pub fn uses(&self) -> Option<&Uses> {
+    pub fn usage(&self) -> Option<&Usage> {
         match self {
-            Self::Pointer(_, allocation) => allocation.as_deref().map(Allocation::uses),
-            Self::Buffer(storage, _) => Some(&storage.uses),
-            Self::Variable(_, program) => Some(&program.context.launches),
+            Self::Pointer(_, allocation) => allocation.as_deref().map(Allocation::usage),
+            Self::Buffer(storage, _) => Some(storage.usage()),
+            Self::Variable(_, program) => Some(program.usage()),
+        }
+    }
+
+    pub fn for_each_access(&self, writes: bool, visit: &mut dyn FnMut(Access)) {
+        let range = region::hull(&self.span());
+        match self {
+            Self::Pointer(_, Some(allocation)) => visit(allocation.access(range, writes)),
+            Self::Pointer(..) | Self::Variable(..) => visit(Access::to_addresses(range, writes)),
+            Self::Buffer(storage, span) => storage.for_each_access(span, writes, visit),
         }
     }
 
@@ -99,53 +100,24 @@ impl Operand {
         })
     }
 
-    /// Where the turn's device finds its current bytes.
-    pub fn read(&self, turn: &Turn<'_>) -> Step<Located> {
+    /// Where the device finds its current bytes.
+    pub fn read(&self, physical: &PhysicalDevice, submission: &Submission<'_>) -> Step<Located> {
         match self {
             Self::Pointer(located, _) | Self::Variable(located, _) => Ok(*located),
-            Self::Buffer(storage, span) => storage.read(turn, span),
+            Self::Buffer(storage, span) => storage.read(physical, submission, span),
         }
     }
 
-    /// Has `write` replace all its bytes on the turn's device.
+    /// Has `write` replace all its bytes on the device.
     pub fn write(
         &self,
-        turn: &mut Turn<'_>,
-        write: impl FnOnce(&mut Turn<'_>, Located) -> Step,
+        physical: &PhysicalDevice,
+        submission: &mut Submission<'_>,
+        write: impl FnOnce(&mut Submission<'_>, Located) -> Step,
     ) -> Step {
         match self {
-            Self::Pointer(located, _) | Self::Variable(located, _) => write(turn, *located),
-            Self::Buffer(storage, span) => storage.write(turn, span, write),
+            Self::Pointer(located, _) | Self::Variable(located, _) => write(submission, *located),
+            Self::Buffer(storage, span) => storage.write(physical, submission, span, write),
         }
-    }
-}
-
-impl Located {
-    pub fn on(owner: &'static Hardware, region: Region) -> Self {
-        Self {
-            region,
-            owner: Some(owner),
-        }
-    }
-
-    pub fn pageable(region: Region) -> Self {
-        Self {
-            region,
-            owner: None,
-        }
-    }
-
-    /// The region as commands on `hardware` may name it. Another device's host memory is merely
-    /// pageable there, and its own memory is out of reach.
-    pub fn as_seen_by(self, hardware: &Hardware) -> Option<Region> {
-        let Self { region, owner } = self;
-        let reached = |owner: &Hardware| {
-            owner == hardware || hardware.driver.reaches(&*owner.driver, region.start.kind)
-        };
-        if owner.is_none_or(reached) {
-            return Some(region);
-        }
-        let host = region.start.host?;
-        Some(region.at(Place::new(MemoryKind::Pageable, host.as_ptr())))
     }
 }

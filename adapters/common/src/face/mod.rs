@@ -1,0 +1,6 @@
+//! What loaders see: the dispatch tables, and the OpenCL handles' calls.
+
+pub mod cell;
+pub mod export;
+mod opencl;
+mod table;

@@ -1,0 +1,14 @@
+//! What the program holds by handle: devices, contexts, queues, events, memory and programs.
+
+pub mod adapter;
+pub mod context;
+pub mod device;
+pub mod event;
+mod exit;
+mod exposed;
+mod icd_loader;
+pub mod leaks;
+pub mod mem;
+pub mod program;
+pub mod queue;
+pub mod usm;

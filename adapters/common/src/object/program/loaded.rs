@@ -1,0 +1,94 @@
+//! Binaries that a device has loaded, whether they were native or portable.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use ferrule_jit::spirv;
+use ur_api::backend::{self, Block, Compiler};
+use ur_api::{Result, bail, ensure, ur};
+
+use super::DeviceKernel;
+use super::portable::Portable;
+use crate::memory::PhysicalDevice;
+use crate::object::device::Device;
+
+pub struct Loaded {
+    physical: &'static PhysicalDevice,
+    pub native: Arc<dyn backend::Program>,
+    portable: Option<Portable>,
+}
+
+impl Loaded {
+    pub fn new(device: &Device, binaries: &[&[u8]], options: &str) -> Result<Self> {
+        let physical = device.physical;
+        let (portable, native) = match compiler_for(device, binaries)? {
+            Some(compiler) => {
+                let (portable, native) = Portable::load(physical, compiler, binaries, options)?;
+                (Some(portable), native)
+            }
+            None => (
+                None,
+                physical
+                    .driver
+                    .call(|device| device.load_program(binaries))?,
+            ),
+        };
+        Ok(Self {
+            physical,
+            native,
+            portable,
+        })
+    }
+
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        match &self.portable {
+            Some(portable) => Ok(portable.kernel_names()),
+            None => self.physical.driver.call(|_| self.native.kernel_names()),
+        }
+    }
+
+    pub fn kernel(&self, name: &CStr) -> Result<DeviceKernel> {
+        if let Some(portable) = &self.portable {
+            return portable.kernel(self.physical, &*self.native, name);
+        }
+        let native = self.physical.driver.call(|_| self.native.kernel(name))?;
+        Ok(DeviceKernel {
+            physical: self.physical,
+            description: native.description().clone(),
+            follows_stored_pointers: native.follows_stored_pointers(),
+            has_host_variables: false,
+            native,
+            portable: None,
+        })
+    }
+
+    pub fn global(&self, name: &CStr) -> Result<Block> {
+        self.physical.driver.call(|_| match &self.portable {
+            Some(portable) => portable.global(&*self.native, name),
+            None => self.native.global(name),
+        })
+    }
+}
+
+/// What must compile these binaries, or none if they are for the driver as they are.
+pub fn compiler_for(device: &Device, binaries: &[&[u8]]) -> Result<Option<&'static dyn Compiler>> {
+    let modules = binaries.iter().filter(|it| spirv::is_module(it)).count();
+    match &device.physical.compiler {
+        Some(compiler) if modules == binaries.len() => return Ok(Some(&**compiler)),
+        Some(_) if device.platform.backend == ur::Backend::OPENCL => {
+            bail!(PROGRAM_BUILD_FAILURE, "this platform takes only SPIR-V")
+        }
+        Some(_) => ensure!(
+            modules == 0,
+            PROGRAM_BUILD_FAILURE,
+            "SPIR-V cannot be linked with a native binary"
+        ),
+        None => ensure!(
+            !binaries.iter().any(|it| ferrule_jit::check(it).is_ok()),
+            PROGRAM_BUILD_FAILURE,
+            "the {} adapter cannot run SPIR-V of the OpenCL flavour, which SYCL programs hold",
+            device.platform.adapter.name()
+        ),
+    }
+    Ok(None)
+}

@@ -1,0 +1,88 @@
+//! All that the scheduler knows of what a command does.
+
+use parking_lot::Mutex;
+
+use super::conflicts::Access;
+use super::fence::{Fence, Member};
+use super::submission::{Step, Submission};
+
+pub trait Operation: Send + 'static {
+    fn runner(&self) -> Runner;
+
+    /// Visits the memory that it may use, which orders it on an out-of-order queue.
+    fn for_each_access(&self, visit: &mut dyn FnMut(Access));
+
+    /// Visits the record of each thing that must outlast it.
+    fn for_each_usage(&self, visit: &mut dyn FnMut(&Usage, UseKind));
+
+    /// If this stops for any reason but a failure, it must have put nothing on a stream. It is
+    /// then run again.
+    ///
+    /// # Safety
+    /// The program's pointers in the operation stay valid until its command ends.
+    unsafe fn run(&self, submission: &mut Submission<'_>) -> Step;
+}
+
+/// Which thread runs an operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Runner {
+    /// The caller's if that takes no waiting, and otherwise a worker.
+    Any,
+    /// It is the program's code, and gets a thread of its own.
+    HostTask,
+    /// It is the program's code, and runs before the call returns.
+    NativeCommand,
+}
+
+/// A command's place among the others of an out-of-order queue, besides its wait list and memory.
+#[derive(Clone, Copy, Default)]
+pub struct Order {
+    pub follows_earlier: bool,
+    pub precedes_later: bool,
+}
+
+/// The commands that have used something.
+#[derive(Default)]
+pub struct Usage(Mutex<[Fence; 2]>);
+
+/// `urUSMFree` waits for transfers, but never for kernels.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum UseKind {
+    Transfer,
+    Kernel,
+}
+
+impl Order {
+    /// That of every command on an in-order queue.
+    pub const STRICT: Self = Self {
+        follows_earlier: true,
+        precedes_later: true,
+    };
+}
+
+impl Usage {
+    #[inline]
+    pub(super) fn note(&self, kind: UseKind, command: &Member) {
+        self.0.lock()[kind as usize].add(command);
+    }
+
+    pub fn transfers(&self) -> Fence {
+        self.0.lock()[UseKind::Transfer as usize].clone()
+    }
+
+    /// All the commands so far.
+    pub fn fence(&self) -> Fence {
+        join(self.0.lock().clone())
+    }
+
+    /// All the commands so far, which are then forgotten here.
+    pub fn take(&self) -> Fence {
+        join(std::mem::take(&mut self.0.lock()))
+    }
+}
+
+#[inline]
+fn join([transfers, mut kernels]: [Fence; 2]) -> Fence {
+    kernels.extend(&transfers);
+    kernels
+}
