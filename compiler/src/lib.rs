@@ -27,7 +27,7 @@ mod translation;
 
 pub use error::{Error, ErrorKind, Result};
 pub use limits::MODULE_BYTES;
-pub use module::Module;
+pub use module::{Module, framing};
 pub use program::Program;
 pub use target::Target;
 pub use translation::{

@@ -2,27 +2,16 @@
 
 use std::collections::HashMap;
 
-use spirv::{Decoration, MAGIC_NUMBER, Op};
-use ur_api::{Result, ensure, error};
-
-const HEADER_WORDS: usize = 5;
-
-/// Whether it begins as SPIR-V does, in either byte order.
-pub fn is_module(bytes: &[u8]) -> bool {
-    bytes.starts_with(&MAGIC_NUMBER.to_le_bytes()) || bytes.starts_with(&MAGIC_NUMBER.to_be_bytes())
-}
+use ferrule_compiler::framing;
+pub use ferrule_compiler::framing::is_module;
+use spirv::{Decoration, Op};
+use ur_api::{Error, Result, ensure, error};
 
 /// A copy of `module` in which these specialisation constants default to these values.
 ///
 /// SYCL numbers each module's constants from 0, so their values must be fixed before a link.
 pub fn specialise(module: &[u8], values: &[(u32, &[u8])]) -> Result<Vec<u8>> {
-    let read = match module.starts_with(&MAGIC_NUMBER.to_le_bytes()) {
-        true => u32::from_le_bytes,
-        false => u32::from_be_bytes,
-    };
-    let (words, rest) = module.as_chunks();
-    ensure!(rest.is_empty(), INVALID_PROGRAM, "the module is cut short");
-    let mut words: Vec<u32> = words.iter().copied().map(read).collect();
+    let mut words = framing::words(module).map_err(broken)?;
     let constants = constants(&words)?;
     for &(id, value) in values {
         let found = constants.get(&id);
@@ -69,19 +58,16 @@ impl Constant {
 fn constants(words: &[u32]) -> Result<HashMap<u32, Vec<Constant>>> {
     let (mut ids, mut sizes) = (HashMap::new(), HashMap::new());
     let mut constants = HashMap::<_, Vec<_>>::new();
-    let mut at = HEADER_WORDS;
-    while let Some(first) = words.get(at) {
-        let end = at + (first >> 16) as usize;
-        let operands = words.get(at + 1..end);
-        let operands =
-            operands.ok_or_else(|| error!(INVALID_PROGRAM, "the module breaks at word {at}"))?;
+    for inst in framing::instructions(words) {
+        let inst = inst.map_err(broken)?;
+        let at = inst.at;
         let mut note = |result, size, is_bool| {
             if let Some(id) = ids.get(&result) {
                 let constant = Constant { at, size, is_bool };
                 constants.entry(*id).or_default().push(constant);
             }
         };
-        match (Op::from_u32(first & 0xFFFF), operands) {
+        match (inst.op(), inst.operands) {
             (Some(Op::Decorate), &[target, what, id]) if what == Decoration::SpecId as u32 => {
                 ids.insert(target, id);
             }
@@ -98,13 +84,17 @@ fn constants(words: &[u32]) -> Result<HashMap<u32, Vec<Constant>>> {
             (Some(Op::Function), _) => break,
             _ => {}
         }
-        at = end;
     }
     Ok(constants)
 }
 
+fn broken(cause: ferrule_compiler::Error) -> Error {
+    error!(INVALID_PROGRAM, "{cause}")
+}
+
 #[cfg(test)]
 mod tests {
+    use spirv::MAGIC_NUMBER;
     use ur_api::ur::Status;
 
     use super::*;

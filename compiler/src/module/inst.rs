@@ -4,6 +4,7 @@ use std::fmt;
 
 use spirv::Op;
 
+use super::framing::opcode_and_length;
 use crate::Result;
 use crate::error::{bail, error};
 
@@ -19,8 +20,8 @@ pub struct Inst<'m> {
 
 impl<'m> Inst<'m> {
     /// The instruction that begins at word `at`.
-    pub fn read(words: &'m [u32], at: usize) -> Result<Self> {
-        let (count, opcode) = ((words[at] >> 16) as usize, words[at] & 0xffff);
+    pub(crate) fn read(words: &'m [u32], at: usize) -> Result<Self> {
+        let (opcode, count) = opcode_and_length(words[at]);
         let inst = |operands| Self {
             opcode,
             at,
@@ -38,7 +39,7 @@ impl<'m> Inst<'m> {
         Op::from_u32(self.opcode)
     }
 
-    pub fn origin(self) -> Origin {
+    pub(crate) fn origin(self) -> Origin {
         Origin {
             opcode: self.opcode,
             at: self.at as u32,

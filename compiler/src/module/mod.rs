@@ -3,6 +3,7 @@
 //! Parsing checks the framing and finds the definitions. An instruction's meaning is checked when
 //! a kernel needs it, so what no kernel reaches cannot make a module fail.
 
+pub mod framing;
 mod inst;
 mod parse;
 

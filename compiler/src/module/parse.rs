@@ -5,55 +5,45 @@ use spirv::{
     AddressingModel, Decoration, ExecutionModel, FunctionParameterAttribute, MemoryModel, Op,
 };
 
+use super::framing::{self, HEADER_WORDS};
 use super::{Function, Id, Index, Inst};
 use crate::error::{bail, ensure};
 use crate::{Result, limits};
 
-const HEADER_WORDS: usize = 5;
 /// More kinds of decoration than any group has, which keeps applying a group linear.
 const GROUP_DECORATIONS: usize = 32;
 
 pub fn parse(bytes: &[u8]) -> Result<Index> {
-    let words = words(bytes)?;
+    let words = checked_words(bytes)?;
     let mut parser = Parser::default();
-    let mut at = HEADER_WORDS;
-    while at < words.len() {
-        let inst = Inst::read(&words, at).map_err(|error| parser.locate(error))?;
-        parser.take(inst).map_err(|error| parser.locate(error))?;
-        at = inst.end();
+    for inst in framing::instructions(&words) {
+        let taken = inst.and_then(|inst| parser.take(inst));
+        taken.map_err(|error| parser.locate(error))?;
     }
     parser.finish(words)
 }
 
-fn words(bytes: &[u8]) -> Result<Vec<u32>> {
+/// The words of a module whose size and version are supported.
+fn checked_words(bytes: &[u8]) -> Result<Vec<u32>> {
     let (length, limit) = (bytes.len(), limits::MODULE_BYTES);
     ensure!(
         length <= limit,
         TooLarge,
         "the module has {length} bytes, and the limit is {limit}"
     );
-    let (chunks, odd_bytes) = bytes.as_chunks();
-    let decode = match chunks.first() {
-        Some(&first) if u32::from_le_bytes(first) == spirv::MAGIC_NUMBER => u32::from_le_bytes,
-        Some(&first) if u32::from_be_bytes(first) == spirv::MAGIC_NUMBER => u32::from_be_bytes,
-        _ => bail!(
-            Malformed,
-            "this is not binary SPIR-V: it lacks the magic number"
-        ),
-    };
-    let whole = odd_bytes.is_empty() && chunks.len() >= HEADER_WORDS;
+    let words = framing::words(bytes)?;
     ensure!(
-        whole,
+        words.len() >= HEADER_WORDS,
         Malformed,
         "the module is cut short, at {length} bytes"
     );
-    let [_, major, minor, _] = decode(chunks[1]).to_be_bytes();
+    let [_, major, minor, _] = words[1].to_be_bytes();
     ensure!(
         major == 1 && minor <= 6,
         Unsupported,
         "SPIR-V {major}.{minor} is not supported"
     );
-    Ok(chunks.iter().map(|&chunk| decode(chunk)).collect())
+    Ok(words)
 }
 
 #[derive(Default)]

@@ -8,13 +8,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use ferrule_compiler::framing::{self, HEADER_WORDS};
 use ferrule_compiler::{Module, Program, Target};
 use kernel_cases::{Arg, Device, Launch};
 
 use crate::host::{TARGETS, build};
 
 const QUICK_RUNS: u64 = 3000;
-const HEADER_WORDS: usize = 5;
 
 type Instructions = Vec<Vec<u32>>;
 
@@ -49,14 +49,10 @@ fn originals() -> Vec<Vec<Instructions>> {
 
 /// The header counts as one instruction.
 fn split(bytes: &[u8]) -> Instructions {
-    let words: Vec<u32> = bytes
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&word| u32::from_le_bytes(word))
-        .collect();
-    let (header, mut rest) = words.split_at(HEADER_WORDS);
-    let body = std::iter::from_fn(|| rest.split_off(..(*rest.first()? >> 16) as usize));
+    let words = framing::words(bytes).unwrap();
+    let header = &words[..HEADER_WORDS];
+    let instructions = framing::instructions(&words).map(Result::unwrap);
+    let body = instructions.map(|inst| &words[inst.at..inst.end()]);
     [header].into_iter().chain(body).map(Vec::from).collect()
 }
 

@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
+use ferrule_compiler::framing::{HEADER_WORDS, opcode_and_length};
 use spirv::Op;
-
-const HEADER_BYTES: usize = 20;
 
 pub fn modules(folder: &Path) -> Result<Vec<Vec<u8>>> {
     let pattern = glob::Pattern::escape(&folder.to_string_lossy()) + "/**/*.so*";
@@ -29,10 +28,10 @@ pub fn modules(folder: &Path) -> Result<Vec<Vec<u8>>> {
 fn module_length(bytes: &[u8]) -> Option<usize> {
     let instruction = |at: usize| {
         let word = u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?);
-        Some((Op::from_u32(word & 0xffff)?, 4 * (word >> 16) as usize))
-            .filter(|&(_, length)| length > 0)
+        let (opcode, words) = opcode_and_length(word);
+        (words > 0).then_some((Op::from_u32(opcode)?, 4 * words))
     };
-    let mut at = HEADER_BYTES;
+    let mut at = 4 * HEADER_WORDS;
     loop {
         let (op, length) = instruction(at)?;
         at += length;
