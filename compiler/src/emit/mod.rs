@@ -9,7 +9,7 @@ mod library;
 
 use crate::error::ensure;
 use crate::limits::Budget;
-use crate::lower::Lowerer;
+use crate::lower::{Lowerer, ModuleState};
 use crate::{Program, Result, Target, Translation, passes};
 
 /// Appends a formatted line to a `String`.
@@ -30,12 +30,13 @@ pub fn translate(program: &Program, target: Target) -> Result<Translation> {
         "a wavefront has 32 or 64 lanes, not {width}"
     );
     let budget = Budget::new();
-    let mut lowerer = Lowerer::new(program, target, &budget);
-    lowerer.host_globals()?;
+    let mut shared = ModuleState::default();
+    Lowerer::new(program, target, &budget, &mut shared).host_globals()?;
 
     let (mut code, mut kernels) = (String::new(), Vec::new());
     for (name, symbol) in program.kernels() {
         let mut translate_kernel = || -> Result<()> {
+            let lowerer = Lowerer::new(program, target, &budget, &mut shared);
             let (mut kernel, mut function) = lowerer.kernel(kernels.len(), name, symbol)?;
             passes::simplify(&mut function, &budget)?;
             passes::forward_arguments(&mut function, &kernel.params);
@@ -49,7 +50,7 @@ pub fn translate(program: &Program, target: Target) -> Result<Translation> {
         };
         translate_kernel().map_err(|error| error.within(format_args!("kernel {name:?}")))?;
     }
-    let (definitions, globals) = globals::define(&lowerer.globals, target, &budget)?;
+    let (definitions, globals) = globals::define(&shared.globals, target, &budget)?;
     let source = library::prelude(&code, target)? + &definitions + &code;
     Ok(Translation {
         source,

@@ -24,7 +24,7 @@ pub(super) struct Declaration {
 
 impl Lowerer<'_> {
     /// Declares each global that the host can name, whether or not a kernel uses it.
-    pub fn host_globals(&mut self) -> Result<()> {
+    pub fn host_globals(mut self) -> Result<()> {
         for (module, index) in self.program.modules() {
             for &id in &index.variables {
                 let symbol = Symbol { module, id };
@@ -113,7 +113,7 @@ impl Lowerer<'_> {
             Ok(owner) => return self.nested(owner.module, |this| this.scalar(owner.id)),
             Err(name) => bail!(Link, "no module defines {name:?}"),
         }
-        if let Some(&index) = self.global_indices.get(&symbol) {
+        if let Some(&index) = self.shared.global_indices.get(&symbol) {
             return Ok(self.b.push(ir::Op::Global(index, 0), Ty::Ptr, &[]));
         }
 
@@ -148,9 +148,9 @@ impl Lowerer<'_> {
         if let Some(initializer) = initializer {
             self.initialise(&mut global, 0, &ty, initializer)?;
         }
-        let index = self.globals.len() as u32;
-        self.globals.push(global);
-        self.global_indices.insert(symbol, index);
+        let index = self.shared.globals.len() as u32;
+        self.shared.globals.push(global);
+        self.shared.global_indices.insert(symbol, index);
         Ok(self.b.push(ir::Op::Global(index, 0), Ty::Ptr, &[]))
     }
 

@@ -3,9 +3,9 @@
 use spirv::{ExecutionMode, Op};
 
 use super::types::Kind;
-use super::{KernelState, Lowerer, Operand, one};
+use super::{Lowerer, Operand, one};
 use crate::error::{bail, ensure};
-use crate::ir::{self, Access, Builder, Exit, Space, Ty};
+use crate::ir::{self, Access, Exit, Space, Ty};
 use crate::module::Inst;
 use crate::program::Symbol;
 use crate::{Kernel, MemoryUse, Param, ParamKind, Result, Target, cpu, limits};
@@ -16,7 +16,7 @@ const SYMBOL_CHARS: usize = 160;
 impl Lowerer<'_> {
     /// Lowers the `number`th kernel of the program.
     pub fn kernel(
-        &mut self,
+        mut self,
         number: usize,
         name: &str,
         function: Symbol,
@@ -37,11 +37,7 @@ impl Lowerer<'_> {
             scratch: cpu::Scratch::default(),
             memory: MemoryUse::default(),
         };
-        self.b = Builder::new(ir::Function {
-            may_contract: true,
-            ..Default::default()
-        });
-        self.kernel = KernelState::default();
+        self.b.function.may_contract = true;
         self.nested(function.module, |this| {
             let module = this.module();
             for inst in module.execution_modes(function.id) {
@@ -69,7 +65,7 @@ impl Lowerer<'_> {
         self.b.end(Exit::Return);
         kernel.static_local_bytes = self.kernel.local_bytes;
         kernel.private_bytes = self.kernel.private_bytes;
-        Ok((kernel, std::mem::take(&mut self.b.function)))
+        Ok((kernel, self.b.function))
     }
 
     fn execution_mode(&mut self, kernel: &mut Kernel, inst: Inst) -> Result<()> {

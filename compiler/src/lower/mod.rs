@@ -15,23 +15,25 @@ mod memory;
 mod opencl;
 mod opencl_vector;
 mod printf;
+mod state;
 mod sub_group;
 mod types;
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::Op;
 
 use crate::error::{bail, ensure};
-use crate::ir::{self, Builder, Space, Ty, Value};
+use crate::ir::{self, Builder, Ty, Value};
 use crate::limits::{self, Budget};
 use crate::module::{Id, Index, Inst};
 use crate::program::Symbol;
 use crate::{Program, Result, Target};
 pub use device_library::Import;
 use flow::Frame;
+use state::KernelState;
+pub use state::ModuleState;
 use types::{Kind, Type};
 
 /// The scalars of a SPIR-V value, in the order of its type's layout.
@@ -51,46 +53,32 @@ enum Class {
     Float,
 }
 
+/// Lowers one kernel. Each file of this module adds the methods for one family of instructions.
 pub struct Lowerer<'p> {
     program: &'p Program,
     target: Target,
     budget: &'p Budget,
-    types: FxHashMap<Symbol, Rc<Type>>,
-    global_indices: FxHashMap<Symbol, u32>,
-    pub globals: Vec<ir::Global>,
-    depth: usize,
-
-    b: Builder,
+    /// The only part that outlives the kernel.
+    shared: &'p mut ModuleState,
     kernel: KernelState,
+    b: Builder,
     frame: Frame<'p>,
 }
 
-#[derive(Default)]
-struct KernelState {
-    constants: FxHashMap<Symbol, Operand>,
-    /// Where generic pointers are known to point.
-    spaces: FxHashMap<Value, Option<Space>>,
-    /// The functions that are being inlined, outermost first.
-    callers: Vec<Symbol>,
-    local_bytes: u64,
-    private_bytes: u64,
-    sub_group_size: u32,
-    /// Local memory through which sub-groups combine their results.
-    exchange: Option<u64>,
-}
-
 impl<'p> Lowerer<'p> {
-    pub fn new(program: &'p Program, target: Target, budget: &'p Budget) -> Self {
+    pub fn new(
+        program: &'p Program,
+        target: Target,
+        budget: &'p Budget,
+        shared: &'p mut ModuleState,
+    ) -> Self {
         Self {
             program,
             target,
             budget,
-            types: FxHashMap::default(),
-            global_indices: FxHashMap::default(),
-            globals: Vec::new(),
-            depth: 0,
-            b: Builder::new(ir::Function::default()),
+            shared,
             kernel: KernelState::default(),
+            b: Builder::new(ir::Function::default()),
             frame: Frame::default(),
         }
     }
@@ -110,15 +98,15 @@ impl<'p> Lowerer<'p> {
     fn nested<T>(&mut self, module: usize, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let limit = limits::NESTING;
         ensure!(
-            self.depth < limit,
+            self.kernel.depth < limit,
             TooLarge,
             "definitions nest more than {limit} deep"
         );
         self.budget.spend(16)?;
         let outer = std::mem::replace(&mut self.frame, Frame::new(module));
-        self.depth += 1;
+        self.kernel.depth += 1;
         let result = work(self);
-        self.depth -= 1;
+        self.kernel.depth -= 1;
         self.frame = outer;
         result
     }

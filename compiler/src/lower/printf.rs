@@ -153,7 +153,7 @@ impl Lowerer<'_> {
         let Op::Global(index, offset) = self.b.function[pointer].op else {
             bail!(Unsupported, "its format is not a constant");
         };
-        let bytes = self.globals[index as usize]
+        let bytes = self.shared.globals[index as usize]
             .bytes
             .iter()
             .skip(offset as usize);

@@ -219,7 +219,7 @@ impl Lowerer<'_> {
     }
 
     fn type_of(&mut self, symbol: Symbol) -> Result<Rc<Type>> {
-        if let Some(ty) = self.types.get(&symbol) {
+        if let Some(ty) = self.shared.types.get(&symbol) {
             return Ok(ty.clone());
         }
         let inst = self.program.module(symbol.module).definition(symbol.id)?;
@@ -236,7 +236,7 @@ impl Lowerer<'_> {
             TooLarge,
             "{inst}: types nest more than {nesting} deep"
         );
-        self.types.insert(symbol, ty.clone());
+        self.shared.types.insert(symbol, ty.clone());
         Ok(ty)
     }
 
