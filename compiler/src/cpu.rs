@@ -48,11 +48,11 @@ pub struct Launch {
 pub struct Scratch {
     /// Bytes that every launch needs.
     pub fixed: u64,
-    /// Bytes for each gang: the work-items that one loop runs.
-    pub per_gang: u64,
-    /// The most work-items in a gang.
-    pub gang_size: u32,
-    /// Whether a gang ends with its row of the group.
+    /// Bytes for each lane group, which is the work-items that one loop runs.
+    pub per_lane_group: u64,
+    /// The most work-items in a lane group.
+    pub lane_group_size: u32,
+    /// Whether each row of the work-group begins a new lane group.
     pub by_rows: bool,
 }
 
@@ -60,14 +60,14 @@ impl Scratch {
     /// The size of one thread's scratch area, all local memory included.
     pub fn bytes(&self, launch: &Launch) -> u64 {
         let [x, y, z] = launch.group_size;
-        let width = u64::from(self.gang_size.max(1));
-        let gangs = if self.by_rows {
+        let width = u64::from(self.lane_group_size.max(1));
+        let lane_groups = if self.by_rows {
             x.div_ceil(width) * y * z
         } else {
             (x * y * z).div_ceil(width)
         };
         self.fixed
             + launch.local_bytes.next_multiple_of(SCRATCH_ALIGN as u64)
-            + gangs * self.per_gang
+            + lane_groups * self.per_lane_group
     }
 }

@@ -29,7 +29,9 @@ pub fn build(
     }
     let (began, mut watch) = (Instant::now(), Stopwatch::start());
     let executable = compile(modules, compiler)?;
-    watch.lap(Activity::Compile(modules.iter().map(|it| it.len()).sum()));
+    watch.lap(Activity::Compile(
+        modules.iter().map(|module| module.len()).sum(),
+    ));
     log::debug!("compiled {key} in {:.0?}", began.elapsed());
     if let Some(cache) = cache {
         cache.keep(key, &executable);
@@ -76,9 +78,15 @@ fn target(dialect: Dialect) -> Result<Target> {
     })
 }
 
-fn scratch_table(kernel: &str, it: cpu::Scratch) -> String {
-    let (gang_size, by_rows) = (it.gang_size.into(), it.by_rows.into());
-    let fields = [it.fixed, it.per_gang, gang_size, by_rows].map(|field| field.to_string());
+fn scratch_table(kernel: &str, scratch: cpu::Scratch) -> String {
+    let (lane_group_size, by_rows) = (scratch.lane_group_size.into(), scratch.by_rows.into());
+    let fields = [
+        scratch.fixed,
+        scratch.per_lane_group,
+        lane_group_size,
+        by_rows,
+    ]
+    .map(|field| field.to_string());
     let fields = fields.join(", ");
     format!("const unsigned long long {kernel}{SCRATCH_SUFFIX}[] = {{{fields}}};\n")
 }

@@ -9,7 +9,7 @@ const FORMAT: Format = Format {
     version: 1,
 };
 
-/// A single binary stays as it is.
+/// Joins several binaries into a bundle. A single binary is returned as it is.
 pub fn pack(binaries: &[&[u8]]) -> Vec<u8> {
     match binaries {
         [only] => only.to_vec(),
@@ -17,7 +17,7 @@ pub fn pack(binaries: &[&[u8]]) -> Vec<u8> {
     }
 }
 
-/// What is no bundle is a single binary.
+/// The binaries in a bundle. Anything that is not a bundle is taken to be a single binary.
 pub fn unpack(binary: &[u8]) -> Result<Vec<&[u8]>> {
     if !binary.starts_with(FORMAT.magic) {
         return Ok(vec![binary]);

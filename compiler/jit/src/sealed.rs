@@ -22,7 +22,7 @@ impl Format {
         rest.is_some_and(|rest| rest.starts_with(&self.version.to_le_bytes()))
     }
 
-    /// The error completes "it is ...".
+    /// Checks the envelope and decodes the value. An error's text is meant to follow "it is".
     pub fn open<'a, T: Deserialize<'a>>(&self, bytes: &'a [u8]) -> Result<T, String> {
         let damaged = || "damaged or cut short".to_owned();
         let rest = bytes.strip_prefix(self.magic).ok_or_else(damaged)?;

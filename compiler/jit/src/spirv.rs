@@ -15,15 +15,17 @@ pub fn specialise(module: &[u8], values: &[(u32, &[u8])]) -> Result<Vec<u8>> {
     let constants = constants(&words)?;
     for &(id, value) in values {
         let found = constants.get(&id);
-        for it in found.ok_or_else(|| error!(INVALID_SPEC_ID, "no constant has the id {id}"))? {
+        for constant in
+            found.ok_or_else(|| error!(INVALID_SPEC_ID, "no constant has the id {id}"))?
+        {
             ensure!(
-                value.len() == it.size,
+                value.len() == constant.size,
                 INVALID_VALUE,
                 "constant {id} has {} bytes, not {}",
-                it.size,
+                constant.size,
                 value.len()
             );
-            it.set(&mut words, value);
+            constant.set(&mut words, value);
         }
     }
     Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())

@@ -96,7 +96,7 @@ pub enum Compare {
     SignedLe,
 }
 
-/// Those with a dimension are `U64`, and the rest `U32`.
+/// The built-ins that name a dimension are `U64`, and the rest are `U32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
     LocalId(u8),
@@ -108,7 +108,7 @@ pub enum Builtin {
     /// A work-item's place in its sub-group.
     Lane,
     SubGroupId,
-    /// Less than the full size in a group's last sub-group.
+    /// The number of lanes, which may be less than the full size in a group's last sub-group.
     SubGroupSize,
     SubGroups,
 }
@@ -218,7 +218,7 @@ pub enum Op {
 
     /// Waits for the whole work-group.
     Barrier,
-    /// `convergent` promises that all lanes come. Otherwise those that are here take part.
+    /// `convergent` promises that all lanes come. Otherwise only the active lanes take part.
     Collective {
         kind: Collective,
         convergent: bool,

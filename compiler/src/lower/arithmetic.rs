@@ -47,7 +47,7 @@ enum Operands {
     Swapped,
 }
 
-/// The comparison that an instruction is, and whether it is that one's opposite.
+/// The comparison that an instruction makes, and whether its result is negated.
 fn relation(op: Op) -> Option<(Class, Compare, Operands, bool)> {
     use Compare::*;
     use Operands::*;
@@ -111,12 +111,12 @@ impl Lowerer<'_> {
                 })
             }
             Op::BitFieldInsert => self.map(ty, ids, Int, |b, [x, field, offset, count]| {
-                let [offset, count] = [offset, count].map(|it| b.resize(it, b.ty(x)));
+                let [offset, count] = [offset, count].map(|operand| b.resize(operand, b.ty(x)));
                 b.call("insert_field", &[x, field, offset, count])
             }),
             Op::BitFieldSExtract | Op::BitFieldUExtract => {
                 self.map(ty, ids, Int, |b, [x, offset, count]| {
-                    let [offset, count] = [offset, count].map(|it| b.resize(it, b.ty(x)));
+                    let [offset, count] = [offset, count].map(|operand| b.resize(operand, b.ty(x)));
                     b.call(
                         if op == Op::BitFieldSExtract {
                             "s_field"
@@ -212,7 +212,7 @@ impl Lowerer<'_> {
                 })
             }
             Op::Ordered | Op::Unordered => self.map(ty, ids, Float, |b, pair: [Value; 2]| {
-                let [x, y] = pair.map(|it| b.compare(Compare::Ne, it, it));
+                let [x, y] = pair.map(|operand| b.compare(Compare::Ne, operand, operand));
                 let either = b.binary(Binary::Or, x, y);
                 negate_if(b, op == Op::Ordered, either)
             }),
@@ -265,7 +265,7 @@ pub fn sign_bit(b: &mut Builder, x: Value) -> Value {
     b.compare_with(Compare::SignedLt, bits, 0)
 }
 
-/// Of two vectors that are not empty.
+/// The dot product of two vectors that are not empty.
 pub fn dot(b: &mut Builder, x: &[Value], y: &[Value]) -> Value {
     let products: Parts = x
         .iter()

@@ -95,7 +95,7 @@ fn global_size(b: &mut Builder) -> [Value; 3] {
     })
 }
 
-/// Without the offset.
+/// A work-item's global id, without the launch's offset.
 fn global_id(b: &mut Builder) -> [Value; 3] {
     [0, 1, 2].map(|d| {
         let [group, size, local] = [
@@ -103,7 +103,7 @@ fn global_id(b: &mut Builder) -> [Value; 3] {
             Builtin::GroupSize(d),
             Builtin::LocalId(d),
         ]
-        .map(|it| b.builtin(it));
+        .map(|builtin| b.builtin(builtin));
         let first = b.binary(Binary::Mul, group, size);
         b.binary(Binary::Add, first, local)
     })

@@ -18,8 +18,8 @@ impl Lowerer<'_> {
         let inst = self.program.module(symbol.module).definition(symbol.id)?;
         let operand = self.nested(symbol.module, |this| this.read_constant(inst));
         let operand = operand.map_err(|error| error.within(inst))?;
-        // What did not fold is computed in the current block, and so afresh at each use. So is a
-        // built-in's private copy.
+        // A value that did not fold is computed in the current block, as is a built-in's private
+        // copy. That block may not dominate the next use, so neither is remembered.
         let lasts = |op: ir::Op| op.is_invariant() && !matches!(op, ir::Op::Variable(_));
         let mut ops = operand.parts.iter().map(|&part| self.b.function[part].op);
         if ops.all(lasts) {

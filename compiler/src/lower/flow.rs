@@ -160,7 +160,7 @@ impl<'p> Lowerer<'p> {
         bail!(Malformed, "the block of OpLabel %{label} has no end")
     }
 
-    /// Says whether the instruction ended its block.
+    /// Lowers an instruction, and returns whether it ended its block.
     fn step(&mut self, label: Id, inst: Inst<'p>) -> Result<bool> {
         match inst.op() {
             Some(Op::Branch) => {

@@ -14,7 +14,7 @@ use crate::error::{bail, ensure};
 use crate::ir::{self, Access, Binary, Builtin, Collective, Scope, Ty, Value};
 use crate::module::{Id, Inst};
 
-/// The library function that an instruction combines with, and whether all must reach it.
+/// The library function that an instruction combines with, and whether it is convergent.
 fn combiner(op: Op) -> Option<(Class, &'static str, bool)> {
     let (class, name) = match op {
         Op::GroupIAdd | Op::GroupNonUniformIAdd => (Int, "add"),
@@ -39,7 +39,7 @@ fn combiner(op: Op) -> Option<(Class, &'static str, bool)> {
     Some((class, name, !non_uniform.contains(&(op as u32))))
 }
 
-/// Who takes part in a collective.
+/// The work-items that take part in a collective.
 #[derive(Clone, Copy, PartialEq)]
 enum Party {
     WorkGroup,

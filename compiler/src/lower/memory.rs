@@ -52,7 +52,8 @@ impl Lowerer<'_> {
                 parts
             }
             Op::GenericCastToPtr => {
-                // The cast holds only in this branch, but its result is the very same value.
+                // The cast is valid only in this branch, and its result is the same IR value as its
+                // operand. So a later cast back to generic must not record a space for that value.
                 let pointer = self.scalar(inst.word(2)?)?;
                 self.kernel.spaces.entry(pointer).or_insert(None);
                 one(pointer)
@@ -165,7 +166,7 @@ impl Lowerer<'_> {
         Ok(address)
     }
 
-    /// If it `steps`, the first index counts whole pointees.
+    /// The address that `indices` lead to. With `steps`, the first index counts whole pointees.
     fn access_chain(
         &mut self,
         mut address: Value,

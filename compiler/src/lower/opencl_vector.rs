@@ -101,7 +101,7 @@ impl Lowerer<'_> {
         }))
     }
 
-    /// The addresses that `vloadn` and its kin use. A `padded` vector of three takes four places.
+    /// The addresses of a vector load or store. A `padded` vector of three takes four places.
     fn elements(
         &mut self,
         [index, array]: [Id; 2],
@@ -189,7 +189,7 @@ impl Lowerer<'_> {
 }
 
 fn select_bits(b: &mut Builder, x: Value, y: Value, mask: Value) -> Value {
-    let bits = [x, y, mask].map(|it| b.encode(it));
+    let bits = [x, y, mask].map(|operand| b.encode(operand));
     let chosen = b.call("bitselect", &bits);
     b.decode(chosen, b.ty(x))
 }

@@ -9,7 +9,7 @@ use crate::module::Id;
 
 /// The most arguments that CUDA's `printf` takes.
 const MAX_ARGUMENTS: usize = 32;
-/// Of a width or a precision.
+/// The most digits in a width or a precision.
 const MAX_DIGITS: usize = 4;
 
 /// What follows a `%`.

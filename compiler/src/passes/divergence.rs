@@ -50,7 +50,7 @@ impl Divergence {
             .is_some_and(|condition| self.varies(condition))
     }
 
-    /// The first block that all who leave `block` come to, unless they trap or never end.
+    /// The first block that every path from `block` reaches, unless it traps or never ends.
     pub fn join(&self, block: BlockId) -> Option<BlockId> {
         self.joins.as_ref()?.parent[block]
     }
@@ -76,7 +76,7 @@ impl Divergence {
         )
     }
 
-    /// One sweep. Says whether it found anything new.
+    /// Makes one pass over the blocks, and returns whether it found anything new.
     fn spread(&mut self, function: &Function, budget: &Budget) -> Result<bool> {
         let mut changed = false;
         let mut mark =

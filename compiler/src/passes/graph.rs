@@ -80,7 +80,7 @@ impl Dominators {
         Self::new(0, &successors(function), &predecessors(function), budget)
     }
 
-    /// By Cooper, Harvey and Kennedy's iteration.
+    /// Uses Cooper, Harvey and Kennedy's iterative algorithm.
     pub fn new(root: BlockId, forward: &Edges, backward: &Edges, budget: &Budget) -> Result<Self> {
         let (order, count) = (reverse_postorder(root, forward), forward.len());
         let mut rank = vec![0; count];
@@ -135,7 +135,7 @@ impl Dominators {
         Ok(tree)
     }
 
-    /// Of two blocks that the root reaches.
+    /// Both blocks must be reachable from the root.
     pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
         self.span[above].contains(&self.span[below].start)
     }

@@ -78,7 +78,7 @@ impl Survey {
         this
     }
 
-    /// The variable that an address is in, and its grain, if it can be interleaved.
+    /// The variable that an address is in, and its grain, if that variable can be interleaved.
     fn divisible(&self, address: Value) -> Option<(u32, u64)> {
         let variable = (*self.roots.get(address.index())?)?;
         let Usage {
@@ -184,7 +184,7 @@ fn unroll(b: &mut Builder, survey: &Survey, def: &Def) -> Option<Rewritten> {
     let (_, grain) = [target, source]
         .into_iter()
         .filter_map(|address| survey.divisible(address))
-        .min_by_key(|it| it.1)?;
+        .min_by_key(|&(_, grain)| grain)?;
     let size = b.function.constant(size)?;
     let access = access.at(size | grain);
     let ty = Ty::integer(access.align.into())?;

@@ -1,4 +1,4 @@
-//! Scalar types, and arithmetic on them that owes nothing to the code under test.
+//! Scalar types, and arithmetic on them that is independent of the code under test.
 
 use std::fmt;
 
@@ -105,7 +105,7 @@ impl Scalar {
         self.search(
             value.is_sign_negative(),
             mode,
-            |it| it.total_cmp(&size),
+            |candidate| candidate.total_cmp(&size),
             nearer_to_low,
         )
     }
@@ -118,7 +118,7 @@ impl Scalar {
         self.search(
             value < 0,
             mode,
-            |it| (it as i128).cmp(&size),
+            |candidate| (candidate as i128).cmp(&size),
             |low, high| (size - low as i128).cmp(&(high as i128 - size)),
         )
     }
@@ -175,11 +175,11 @@ impl Scalar {
             Self::Float(_) => {
                 let infinity = self.encode(f64::INFINITY);
                 let plain = [0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 127.5, 256.0]
-                    .map(|it| self.encode(it));
+                    .map(|number| self.encode(number));
                 plain
                     .into_iter()
                     .chain([1, infinity - 1, infinity, top - 1])
-                    .flat_map(|it| [it, it | top])
+                    .flat_map(|bits| [bits, bits | top])
                     .collect()
             }
         };

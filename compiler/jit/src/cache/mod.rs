@@ -99,7 +99,7 @@ impl Cache {
     fn read(&self, path: &Path, key: Key) -> io::Result<Executable> {
         let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
         let file = File::options().read(true).custom_flags(flags).open(path)?;
-        // It holds code that this process will run.
+        // The entry holds code that this process will run.
         check_private(&file.metadata()?)?;
         let mut bytes = Vec::new();
         (&file).take(self.limit).read_to_end(&mut bytes)?;
@@ -108,7 +108,7 @@ impl Cache {
         if stored != key {
             return Err(io::Error::other("it is another program's"));
         }
-        // The time of its last use. A cache that is read-only serves all the same.
+        // Trimming goes by this time. Setting it fails in a read-only cache, which is still usable.
         _ = file.set_modified(SystemTime::now());
         Ok(executable)
     }
@@ -154,9 +154,9 @@ fn open(entry: &[u8]) -> Result<(Key, Executable), String> {
     Ok((key, old.into()))
 }
 
-fn check_private(it: &Metadata) -> io::Result<()> {
+fn check_private(metadata: &Metadata) -> io::Result<()> {
     // SAFETY: the call takes nothing and cannot fail.
-    if it.uid() != unsafe { libc::geteuid() } || it.mode() & 0o022 != 0 {
+    if metadata.uid() != unsafe { libc::geteuid() } || metadata.mode() & 0o022 != 0 {
         return Err(io::Error::other("another user may write to it"));
     }
     Ok(())
@@ -166,10 +166,10 @@ fn check_private(it: &Metadata) -> io::Result<()> {
 fn trim(shard: &Path, limit: u64) -> io::Result<()> {
     let describe = |entry: io::Result<fs::DirEntry>| {
         let entry = entry.ok()?;
-        let (name, it) = (entry.file_name(), entry.metadata().ok()?);
+        let (name, metadata) = (entry.file_name(), entry.metadata().ok()?);
         let key = name.as_encoded_bytes().get(..KEY_DIGITS)?;
         let is_ours = key.iter().all(u8::is_ascii_hexdigit);
-        is_ours.then_some((it.modified().ok()?, it.len(), name))
+        is_ours.then_some((metadata.modified().ok()?, metadata.len(), name))
     };
     let mut entries: Vec<_> = fs::read_dir(shard)?.filter_map(describe).collect();
     entries.sort_unstable();
@@ -177,7 +177,7 @@ fn trim(shard: &Path, limit: u64) -> io::Result<()> {
     for (_, size, name) in entries.into_iter().rev() {
         total += size;
         if total > limit {
-            // Another process may have been quicker.
+            // Another process may have removed it already.
             _ = fs::remove_file(shard.join(name));
         }
     }

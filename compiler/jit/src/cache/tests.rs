@@ -58,7 +58,9 @@ fn executable(code: &[u8]) -> Executable {
 
 fn files(cache: &Cache) -> Vec<Metadata> {
     let entries = fs::read_dir(cache.shard(key(0))).unwrap();
-    entries.map(|it| it.unwrap().metadata().unwrap()).collect()
+    entries
+        .map(|entry| entry.unwrap().metadata().unwrap())
+        .collect()
 }
 
 /// Leaves the entry of version 1 where a release that wrote that version left it.
@@ -137,8 +139,8 @@ fn it_is_private_and_trusts_nothing_that_others_may_write() {
     let ((cache, folder), good) = (cache(1 << 20), executable(b"code"));
     cache.keep(key(1), &good);
     let path = cache.path(key(1));
-    for it in path.ancestors().take(5) {
-        assert_eq!(fs::metadata(it).unwrap().mode() & 0o077, 0, "{it:?}");
+    for part in path.ancestors().take(5) {
+        assert_eq!(fs::metadata(part).unwrap().mode() & 0o077, 0, "{part:?}");
     }
     let elsewhere = folder.path().join("copy");
     fs::copy(&path, &elsewhere).unwrap();

@@ -73,7 +73,7 @@ fn processor() -> String {
     let lines = lines.into_iter().flatten().map_while(io::Result::ok);
     lines
         .take_while(|line| !line.is_empty())
-        .filter(|line| PROCESSOR_FIELDS.iter().any(|it| line.starts_with(it)))
+        .filter(|line| PROCESSOR_FIELDS.iter().any(|field| line.starts_with(field)))
         .collect()
 }
 
@@ -96,12 +96,12 @@ fn run(program: &Path, source: &str, flags: &[&str]) -> io::Result<Vec<u8>> {
         .stdout(Stdio::null())
         .stderr(File::create(&log)?)
         .spawn()?;
-    // A process that ignores SIGCHLD waits for the end too, but is never told the status.
+    // If the process ignores SIGCHLD, this still waits for the compiler, but gets no status.
     let failure = compiler.wait().ok().filter(|status| !status.success());
     match (failure, fs::read(folder.path().join("kernels.so"))) {
         (None, Ok(code)) => Ok(code),
         _ => {
-            let how = failure.map_or("it wrote nothing".into(), |it| it.to_string());
+            let how = failure.map_or("it wrote nothing".into(), |status| status.to_string());
             let log = String::from_utf8_lossy(&fs::read(log)?).into_owned();
             Err(io::Error::other(format!("{how}\n{log}")))
         }

@@ -56,7 +56,7 @@ impl Compiler for HipRtc {
     }
 }
 
-/// First beside the runtime that is loaded, which may refuse another release's code objects.
+/// Looks beside the loaded runtime first, since it may refuse another release's code objects.
 fn search() -> Result<PathBuf> {
     let folder_of_runtime = |file: PathBuf| {
         let is_runtime = file.file_name()?.to_str()?.starts_with("libamdhip64.so");

@@ -1,4 +1,4 @@
-//! Where compilers may be. A relative folder is never searched: what is found there is run.
+//! Where compilers may be. Whatever is found is run, so no relative folder is searched.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
@@ -48,7 +48,7 @@ pub fn library_path() -> Vec<PathBuf> {
 /// The files that this process has mapped.
 pub fn mapped_files() -> BTreeSet<PathBuf> {
     let mappings = ferrule_mappings::list().into_iter();
-    mappings.filter_map(|it| it.file).collect()
+    mappings.filter_map(|mapping| mapping.file).collect()
 }
 
 /// The package folders of the running Python, of the environment that Ferrule is installed in, and
@@ -56,14 +56,15 @@ pub fn mapped_files() -> BTreeSet<PathBuf> {
 pub fn python_packages() -> Vec<PathBuf> {
     let packages_above = |file: PathBuf| {
         let mut folders = file.ancestors();
-        let is_home = |it: &&Path| it.ends_with("site-packages") || it.ends_with("dist-packages");
+        let is_home =
+            |folder: &&Path| folder.ends_with("site-packages") || folder.ends_with("dist-packages");
         folders.find(is_home).map(Path::to_owned)
     };
     let running: BTreeSet<_> = mapped_files()
         .into_iter()
         .filter_map(packages_above)
         .collect();
-    let own = ferrule_config::own_folder().and_then(|it| it.parent().map(Path::to_owned));
+    let own = ferrule_config::own_folder().and_then(|folder| folder.parent().map(Path::to_owned));
     let environments = [
         Vec::from_iter(own),
         listed_in("VIRTUAL_ENV"),
@@ -73,19 +74,23 @@ pub fn python_packages() -> Vec<PathBuf> {
     [Vec::from_iter(running), listed_in("PYTHONPATH"), installed].concat()
 }
 
-/// In the first of `folders` that has any of `names`, the first of those.
+/// The first file with one of `names`. An earlier folder wins over an earlier name.
 pub fn first_of(names: &[&str], folders: &[PathBuf]) -> Option<PathBuf> {
     let mut paths = (folders.iter()).flat_map(|folder| names.iter().map(|name| folder.join(name)));
     paths.find(|path| path.is_file())
 }
 
-/// Knows a compiler by its file, so that an upgrade is another compiler.
+/// Identifies a compiler by its file, so that an upgrade changes the cache's keys.
 pub fn identity(file: &Path, device: &str) -> Result<CompilerIdentity> {
     let name = file.display().to_string();
-    let it =
+    let metadata =
         fs::metadata(file).map_err(|cause| error!(PROGRAM_BUILD_FAILURE, "{name}: {cause}"))?;
-    ensure!(it.len() != 0, PROGRAM_BUILD_FAILURE, "{name} is empty");
-    let fingerprint = format!("{name}\n{}\n{}\n{device}", it.len(), it.mtime());
+    ensure!(
+        metadata.len() != 0,
+        PROGRAM_BUILD_FAILURE,
+        "{name} is empty"
+    );
+    let fingerprint = format!("{name}\n{}\n{}\n{device}", metadata.len(), metadata.mtime());
     Ok(CompilerIdentity { name, fingerprint })
 }
 
@@ -96,7 +101,7 @@ mod tests {
     #[test]
     fn an_earlier_folder_wins_over_an_earlier_name() {
         let root = tempfile::tempdir().unwrap();
-        let folders = ["first", "second"].map(|it| root.path().join(it));
+        let folders = ["first", "second"].map(|name| root.path().join(name));
         fs::create_dir_all(folders[0].join("cc")).unwrap();
         fs::create_dir_all(&folders[1]).unwrap();
         for file in ["first/clang", "first/gcc", "second/cc"] {

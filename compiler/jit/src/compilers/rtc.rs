@@ -37,7 +37,8 @@ impl Rtc {
 
     /// Returns the output that `Get{output}` gives.
     pub fn compile(&self, source: &str, options: &[&str], output: &str) -> Result<Vec<u8>> {
-        let text = |text: &str| CString::new(text).map_err(|it| error!(INVALID_VALUE, "{it}"));
+        let text =
+            |text: &str| CString::new(text).map_err(|cause| error!(INVALID_VALUE, "{cause}"));
         let source = text(source)?;
         let options: Vec<_> = options.iter().copied().map(text).collect::<Result<_>>()?;
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
@@ -100,7 +101,7 @@ impl Rtc {
     }
 }
 
-/// For good, as compilers have exit handlers.
+/// Loads a library and never unloads it, since compilers register exit handlers.
 pub fn load(path: &Path) -> Result<Library> {
     let flags = libc::RTLD_LAZY | libc::RTLD_LOCAL | libc::RTLD_NODELETE;
     // SAFETY: these libraries are made to be loaded at run time.

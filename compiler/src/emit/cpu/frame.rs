@@ -1,4 +1,4 @@
-//! A gang's memory: its private variables, and the values that outlive a loop over its lanes.
+//! A lane group's memory: its private variables, and the values that outlive a loop over its lanes.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::limits::ALIGNMENT;
 
 /// Arrays start on a cache line, which also suits any vector.
 const LINE: u64 = 64;
-/// The library reads this many lanes of an array, however few the gang has.
+/// The library reads this many lanes of an array, however few the lane group has.
 const LEAST_LANES: u64 = 32;
 
 pub struct Frame {
@@ -18,9 +18,9 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(gang_size: u32) -> Self {
+    pub fn new(lane_group_size: u32) -> Self {
         let mut frame = Self {
-            lanes: gang_size.into(),
+            lanes: lane_group_size.into(),
             fields: BTreeMap::new(),
         };
         frame.scalar("resume", Ty::U32);

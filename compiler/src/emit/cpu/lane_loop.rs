@@ -1,4 +1,4 @@
-//! One loop over a gang's lanes, while it is being filled.
+//! One loop over a lane group's lanes, while it is being filled.
 
 use rustc_hash::FxHashSet;
 
@@ -8,7 +8,8 @@ use crate::ir::{Op, Value};
 const FULL: usize = 128;
 /// A longer one, which could not be closed sooner, is not vectorised.
 const LONGEST_VECTORISED: usize = 3 * FULL;
-/// The operations that pay for one gather or scatter. With fewer, vectors only cost compile time.
+/// A loop is vectorised only if it has this many operations for each gather or scatter. With fewer,
+/// vectorising it only costs compile time.
 const OPERATIONS_PER_SCATTER: usize = 40;
 
 #[derive(Default)]
@@ -40,7 +41,7 @@ impl LaneLoop {
         self.writes |= op.has_effect() && !matches!(op, Op::StoreInterleaved(_));
     }
 
-    /// Nothing that follows a trap may come before it.
+    /// Counts a trap as a write, so that no later memory access is moved ahead of it.
     pub fn note_trap(&mut self) {
         self.writes = true;
     }

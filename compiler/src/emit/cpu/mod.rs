@@ -1,13 +1,14 @@
 //! A kernel for the CPU, as loops over work-items.
 //!
-//! A group is cut into *gangs*: its sub-groups, or stretches of its rows if the kernel cannot tell.
-//! A gang runs in step. What is the same for all its lanes, control flow included, is plain scalar
-//! code, and what varies is in loops over the lanes, which the C compiler vectorises. At a barrier
-//! a gang notes in its *frame* where it stopped, and the next gang runs.
+//! A work-group is cut into *lane groups*: its sub-groups, or stretches of its rows if the kernel
+//! never asks about sub-groups. The lanes of a lane group run in step. What is the same for all of
+//! them, control flow included, is plain scalar code. What varies is in loops over the lanes, which
+//! the C compiler vectorises. At a barrier a lane group notes in its *frame* where it stopped, and
+//! the next one runs.
 
-mod excursion;
+mod divergent_region;
 mod frame;
-mod gang;
+mod lane_group;
 mod lane_loop;
 mod plan;
 
@@ -17,11 +18,11 @@ use crate::cpu::{MAX_GROUP_SIZE, SCRATCH_ALIGN, Scratch};
 use crate::ir::{Builtin, Function, Op};
 use crate::limits::Budget;
 use crate::{Kernel, Param, Result, passes};
-use gang::Gang;
+use lane_group::LaneGroup;
 use plan::Plan;
 
-/// The longest stretch of a row that is one gang.
-const ROW_GANG: u32 = 128;
+/// The most lanes in a lane group that is a stretch of a row.
+const ROW_LANES: u32 = 128;
 
 pub fn kernel(kernel: &mut Kernel, function: Function, budget: &Budget) -> Result<String> {
     let mut function = passes::interleave(function, budget)?;
@@ -31,28 +32,28 @@ pub fn kernel(kernel: &mut Kernel, function: Function, budget: &Budget) -> Resul
         .chain(function.operations());
     let used: rustc_hash::FxHashSet<Op> = used.map(|value| function[value].op).collect();
     let by_rows = !used.iter().any(|&op| sees_sub_groups(op));
-    let gang_size = if by_rows {
-        ROW_GANG
+    let lane_group_size = if by_rows {
+        ROW_LANES
     } else {
         kernel.sub_group_size
     };
     let has_barriers = used.contains(&Op::Barrier);
 
     let plan = Plan::new(&function, by_rows, budget)?;
-    let (body, frame) = Gang::write(&function, &plan, gang_size, budget)?;
+    let (body, frame) = LaneGroup::write(&function, &plan, lane_group_size, budget)?;
     let static_local = kernel
         .static_local_bytes
         .next_multiple_of(SCRATCH_ALIGN as u64);
-    // Without barriers each gang ends before the next begins, so one frame serves them all.
-    let (shared, per_gang) = if has_barriers {
+    // Without barriers each lane group ends before the next begins, so one frame serves all.
+    let (shared, per_lane_group) = if has_barriers {
         (0, frame.size())
     } else {
         (frame.size(), 0)
     };
     kernel.scratch = Scratch {
         fixed: static_local + shared,
-        per_gang,
-        gang_size,
+        per_lane_group,
+        lane_group_size,
         by_rows,
     };
 
@@ -62,16 +63,16 @@ pub fn kernel(kernel: &mut Kernel, function: Function, budget: &Budget) -> Resul
     let local_ids = local_ids(by_rows, |d| {
         used.contains(&Op::Builtin(Builtin::LocalId(d)))
     });
-    let gang_loop = gang_loop(by_rows, gang_size, has_barriers);
+    let lane_group_loop = lane_group_loop(by_rows, lane_group_size, has_barriers);
     let values = function.blocks.iter().flat_map(|block| block.values());
     let values = declarations(&function, values.filter(|&value| !plan.is_cheap(value)));
-    // For each group, the gangs take turns until none is waiting at a barrier.
+    // For each work-group, the lane groups take turns until none is waiting at a barrier.
     Ok(format!(
         "{frame_type}\
 u32 {symbol}(void *const *args, const struct launch *launch, u64 first, u64 end, ptr static_local) {{
   if (first >= end) return 0;
 {sizes}  const u32 dimensions = launch->dimensions, items = size0 * size1 * size2;
-  const u32 sub_groups = (items + {gang_size} - 1) / {gang_size};
+  const u32 sub_groups = (items + {lane_group_size} - 1) / {lane_group_size};
   const ptr dynamic_local = static_local + {static_local};
   struct {symbol} *const frames = (void *)(dynamic_local + (launch->local_bytes + {SCRATCH_ALIGN} - 1 & -{SCRATCH_ALIGN}));
 {arguments}{local_ids}  u64 group0 = first % groups0, group1 = first / groups0 % groups1, group2 = first / groups0 / groups1;
@@ -79,7 +80,7 @@ u32 {symbol}(void *const *args, const struct launch *launch, u64 first, u64 end,
   for (bool fresh = 1, waiting = 1; waiting; fresh = 0) {{
   struct {symbol} *frame = frames;
   waiting = 0;
-{gang_loop}{values}{body}  }}
+{lane_group_loop}{values}{body}  }}
   }}
   if (++group0 == groups0 && (group0 = 0, ++group1 == groups1)) group1 = 0, group2++;
   }}
@@ -100,7 +101,7 @@ fn launch_sizes() -> String {
     text
 }
 
-/// Copies each argument to where it is aligned.
+/// Copies each argument to an aligned variable, since the caller may pass it at any alignment.
 fn arguments(params: &[Param]) -> String {
     let mut text = String::new();
     for (index, &Param { size, align, .. }) in params.iter().enumerate() {
@@ -114,8 +115,8 @@ fn arguments(params: &[Param]) -> String {
     text
 }
 
-/// Opens the loop over a group's gangs.
-fn gang_loop(by_rows: bool, gang_size: u32, has_barriers: bool) -> String {
+/// Opens the loop over a work-group's lane groups.
+fn lane_group_loop(by_rows: bool, lane_group_size: u32, has_barriers: bool) -> String {
     let mut text = String::new();
     let row = if by_rows { "size0" } else { "items" };
     if by_rows {
@@ -126,17 +127,17 @@ fn gang_loop(by_rows: bool, gang_size: u32, has_barriers: bool) -> String {
     }
     put!(
         text,
-        "  for (u64 start = 0; start < {row}; start += {gang_size}, frame += {}) {{",
+        "  for (u64 start = 0; start < {row}; start += {lane_group_size}, frame += {}) {{",
         u8::from(has_barriers)
     );
     put!(
         text,
-        "  const int lanes = {row} - start < {gang_size} ? {row} - start : {gang_size};"
+        "  const int lanes = {row} - start < {lane_group_size} ? {row} - start : {lane_group_size};"
     );
     if !by_rows {
         put!(
             text,
-            "  const u32 sub_group = start / {gang_size}, all_lanes = ~0u >> (32 - lanes);"
+            "  const u32 sub_group = start / {lane_group_size}, all_lanes = ~0u >> (32 - lanes);"
         );
     }
     text
@@ -150,7 +151,7 @@ fn sees_sub_groups(op: Op) -> bool {
     )
 }
 
-/// Defines `LOCAL_ID0` and its kin. A sub-group may span rows, so there they come from tables.
+/// Defines the `LOCAL_ID` macros. A sub-group may span rows, so its local ids come from tables.
 fn local_ids(by_rows: bool, used: impl Fn(u8) -> bool) -> String {
     let mut text = String::new();
     for d in (0..3).filter(|&d| used(d)) {

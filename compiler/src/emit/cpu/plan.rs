@@ -50,8 +50,8 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Whether a value is a little arithmetic on the lane's number. Such a value is never stored:
-    /// seeing it whole is how the C compiler learns that the lanes' addresses are adjacent.
+    /// Whether a value is a little arithmetic on the lane's number. Such a value is written out at
+    /// each use, so that the C compiler can see that the lanes' addresses are adjacent.
     pub fn is_cheap(&self, value: Value) -> bool {
         self.cost[value.index()] > 0
     }
@@ -148,9 +148,9 @@ impl Plan {
                 .map(|block| (block, Vec::new())),
         );
 
-        // A collective that takes whoever comes must see them all, so lanes that part around one
-        // wait for each other where their ways join.
-        let takes_anyone = |&block: &BlockId| {
+        // A non-uniform collective must include every lane that reaches it. So lanes that diverge
+        // around one wait for each other at the join.
+        let is_non_uniform = |&block: &BlockId| {
             matches!(
                 op(block),
                 Some(Op::Collective {
@@ -159,7 +159,7 @@ impl Plan {
                 })
             )
         };
-        if self.stops.keys().any(takes_anyone) {
+        if self.stops.keys().any(is_non_uniform) {
             for branch in blocks.filter(|&block| divergence.splits(&function.blocks[block].exit)) {
                 if let Some(join) = divergence
                     .join(branch)
@@ -167,7 +167,7 @@ impl Plan {
                     && divergence
                         .region(function, branch, budget)?
                         .iter()
-                        .any(takes_anyone)
+                        .any(is_non_uniform)
                 {
                     self.stops.insert(join, Vec::new());
                 }

@@ -1,4 +1,5 @@
-// Operations across the lanes of a gang. An array has an element for each lane, and at least 32.
+// Operations across the lanes of a lane group.
+// An array has an element for each lane, and at least 32.
 // Only the elements of the lanes in `active` mean anything, and only those are written.
 
 //@ c: each_active

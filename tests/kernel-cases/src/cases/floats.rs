@@ -264,7 +264,7 @@ pub fn contraction_off(device: &dyn Device) {
         // Fused, these would give the product's rounding error.
         let row = |n| {
             let [a, b] = [1.1, 0.7].map(|step| ty.decode(ty.encode(step * f64::from(n))));
-            [a, b, a * b].map(|it| ty.encode(it))
+            [a, b, a * b].map(|number| ty.encode(number))
         };
         let mut s = Sheet::new(ty, Shape::line(1, 64), (1..=64).map(row).collect());
         s.declarations = "ExecutionMode %main ContractionOff".into();

@@ -57,7 +57,7 @@ pub fn group_reductions(device: &dyn Device) {
                     .reduce(combine)
                     .or(identity);
                 if op.starts_with('F') {
-                    Expected::from(total.map(|it| it as f64))
+                    Expected::from(total.map(|sum| sum as f64))
                 } else {
                     total.into()
                 }
@@ -75,11 +75,11 @@ pub fn group_reductions(device: &dyn Device) {
             );
         }
         s.by_item(&format!("GroupAny bool {scope}:u32 %rare"), |item| {
-            party(item, width).any(|it| rare(rows[it][0]) == 1)
+            party(item, width).any(|other| rare(rows[other][0]) == 1)
         });
         s.by_item(
             &format!("GroupAll bool {scope}:u32 (LogicalNot bool %rare)"),
-            |item| party(item, width).all(|it| rare(rows[it][0]) == 0),
+            |item| party(item, width).all(|other| rare(rows[other][0]) == 0),
         );
         let source = if scope == 2 { 133 } else { 5 };
         s.by_item(
@@ -100,8 +100,9 @@ pub fn sub_group_exchanges(device: &dyn Device) {
         |item: usize| item % GROUP % width,
         |item| party(item, width),
     );
-    let fetch =
-        |item: usize, from: usize, column: usize| lanes(item).nth(from).map(|it| rows[it][column]);
+    let fetch = |item: usize, from: usize, column: usize| {
+        lanes(item).nth(from).map(|other| rows[other][column])
+    };
     s.by_item(
         "SubgroupShuffleINTEL u32 %a (BitwiseAnd u32 %b 15:u32)",
         |item| fetch(item, rows[item][1] as usize & 15, 0),
@@ -144,18 +145,18 @@ pub fn sub_group_exchanges(device: &dyn Device) {
     s.by_item("GroupNonUniformElect bool 3:u32", |item| lane(item) == 0);
     s.by_item(
         "GroupNonUniformAllEqual bool 3:u32 (UDiv u64 %i 100:u64)",
-        |item| lanes(item).all(|it| it / 100 == item / 100),
+        |item| lanes(item).all(|other| other / 100 == item / 100),
     );
     s.by_item(
         "GroupNonUniformIAdd u32 3:u32 ClusteredReduce %a 4:u32",
-        |item| party(item, 4).map(|it| rows[it][0]).sum::<u64>(),
+        |item| party(item, 4).map(|other| rows[other][0]).sum::<u64>(),
     );
 
     s.code("%votes = GroupNonUniformBallot u32x4 3:u32 (ULessThan bool %a %b)");
     let votes = |item| {
         lanes(item)
-            .filter(|&it| rows[it][0] < rows[it][1])
-            .fold(0u64, |mask, it| mask | 1 << lane(it))
+            .filter(|&other| rows[other][0] < rows[other][1])
+            .fold(0u64, |mask, other| mask | 1 << lane(other))
     };
     let below = |item| (1u64 << lane(item)) - 1;
     s.by_item("CompositeExtract u64 (Bitcast u64x2 %votes) 0", votes);

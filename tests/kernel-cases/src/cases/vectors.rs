@@ -96,7 +96,7 @@ pub fn geometry(device: &dyn Device) {
     let mut s = Sheet::new(
         ty,
         Shape::line(1, 4),
-        rows.map(|row| row.map(|it| ty.encode(it))).into(),
+        rows.map(|row| row.map(|number| ty.encode(number))).into(),
     );
     s.code(
         "%v = CompositeConstruct f32x3 %a %b %c; %w = CompositeConstruct f32x3 1:f32 2:f32 4:f32",

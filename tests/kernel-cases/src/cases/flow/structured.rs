@@ -12,7 +12,7 @@ const GROUP: usize = 75;
 #[derive(Clone, Copy, PartialEq)]
 enum Decider {
     Group,
-    /// The group too, but through arithmetic on the local id that hides it.
+    /// The group too, but mixed with the local id so that it appears to vary.
     Disguised,
     SubGroup,
     Item,
@@ -24,7 +24,7 @@ enum Step {
     Trade,
     GroupSum,
     SubGroupScan,
-    /// A ballot and a scan among whoever is there.
+    /// A ballot and a scan among the active lanes.
     Vote,
     If(Decider, u32, Vec<Step>, Vec<Step>),
     Loop(Decider, u32, Vec<Step>),

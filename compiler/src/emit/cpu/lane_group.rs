@@ -1,7 +1,7 @@
-//! The code of a gang whose lanes are all in the same block.
+//! The code of a lane group whose lanes are all in the same block.
 //!
-//! Varying operations gather in an open loop over the lanes. Uniform ones go ahead of that loop,
-//! unless memory orders them after it, which closes it.
+//! Varying operations are collected in an open loop over the lanes. A uniform operation is written
+//! ahead of that loop. If it must follow the loop's memory accesses, the loop is closed first.
 
 use super::frame::Frame;
 use super::lane_loop::LaneLoop;
@@ -15,55 +15,56 @@ use crate::{Result, Target};
 /// The functions that glibc has had vector forms of since 2.22.
 const WIDE_FUNCTIONS: [&str; 5] = ["sin", "cos", "exp", "log", "pow"];
 
-pub(super) struct Gang<'a> {
+pub(super) struct LaneGroup<'a> {
     pub function: &'a Function,
     pub plan: &'a Plan,
     pub budget: &'a Budget,
-    gang_size: u32,
+    lane_group_size: u32,
     pub frame: Frame,
     pub text: String,
     pub open: LaneLoop,
-    /// The loop in which each varying value can be read from its C variable.
+    /// For each varying value, the number of the loop in which its C variable is valid.
     pub home: Vec<usize>,
-    /// Whether it is read anywhere else, and so has an array in the frame.
+    /// Whether each value is also read outside that loop, and so needs an array in the frame.
     pub kept: Vec<bool>,
     written: Vec<bool>,
     barriers: usize,
-    pub excursions: usize,
+    /// How many divergent regions have been written.
+    pub regions: usize,
 }
 
-impl<'a> Gang<'a> {
+impl<'a> LaneGroup<'a> {
     pub fn write(
         function: &'a Function,
         plan: &'a Plan,
-        gang_size: u32,
+        lane_group_size: u32,
         budget: &'a Budget,
     ) -> Result<(String, Frame)> {
         let pass = |kept| {
-            let mut gang = Self {
+            let mut lane_group = Self {
                 function,
                 plan,
                 budget,
-                gang_size,
-                frame: Frame::new(gang_size),
+                lane_group_size,
+                frame: Frame::new(lane_group_size),
                 text: String::new(),
                 open: LaneLoop::first(),
                 home: vec![0; function.defs.len()],
                 kept,
                 written: vec![false; function.blocks.len()],
                 barriers: 0,
-                excursions: 0,
+                regions: 0,
             };
-            gang.blocks().map(|()| gang)
+            lane_group.blocks().map(|()| lane_group)
         };
-        // A definition comes before the uses that decide whether it is kept: a first pass finds out.
-        let gang = pass(pass(vec![false; function.defs.len()])?.kept)?;
-        let resumes: String = (1..=gang.barriers)
+        // Whether a value is kept depends on uses after its definition, so a first pass finds out.
+        let lane_group = pass(pass(vec![false; function.defs.len()])?.kept)?;
+        let resumes: String = (1..=lane_group.barriers)
             .map(|at| format!("case {at}: goto resume{at}; "))
             .collect();
         let start =
             format!("  if (!fresh) switch (frame->resume) {{ {resumes}default: continue; }}\n");
-        Ok((start + &gang.text, gang.frame))
+        Ok((start + &lane_group.text, lane_group.frame))
     }
 
     fn blocks(&mut self) -> Result<()> {
@@ -84,7 +85,7 @@ impl<'a> Gang<'a> {
         Ok(())
     }
 
-    /// How a value is read: by a lane, if it varies.
+    /// The C expression that reads a value. For one that varies, it reads the current lane's.
     pub fn name(&mut self, value: Value) -> String {
         let def = &self.function[value];
         if let Op::Variable(index) = def.op {
@@ -128,7 +129,7 @@ impl<'a> Gang<'a> {
             .array(&value.to_string(), self.function[value].ty)
     }
 
-    /// What is assigned to when a value is defined.
+    /// The left side of the assignment that defines a value.
     fn place(&mut self, value: Value) -> String {
         if self.kept[value.index()] {
             format!("{}[lane] = {value}", self.array(value))
@@ -149,7 +150,7 @@ impl<'a> Gang<'a> {
         let ty = self.function.accessed_type(def);
         let element = format!(
             "(({ty} *)((ptr){variable} + {} * {}ull))[lane]",
-            args[0], self.gang_size
+            args[0], self.lane_group_size
         );
         args.get(1)
             .map_or(element.clone(), |stored| format!("{element} = {stored}"))
@@ -191,7 +192,9 @@ impl<'a> Gang<'a> {
                 self.close_loop();
                 self.collective(value, kind, &args, "all_lanes");
             }
-            Op::Call(name) if varies && self.gang_size >= 8 && WIDE_FUNCTIONS.contains(&name) => {
+            Op::Call(name)
+                if varies && self.lane_group_size >= 8 && WIDE_FUNCTIONS.contains(&name) =>
+            {
                 let args = self.stage(value).join(", ");
                 self.close_loop();
                 put!(
@@ -218,8 +221,8 @@ impl<'a> Gang<'a> {
         Ok(())
     }
 
-    /// Has each lane put its operands where an operation across lanes will find them, and gives
-    /// that operation's arguments.
+    /// Stores each lane's operands in arrays of the frame, for an operation across the lanes.
+    /// Returns that operation's arguments.
     pub fn stage(&mut self, value: Value) -> Vec<String> {
         let def = &self.function[value];
         let staged = match def.op {
@@ -262,7 +265,7 @@ impl<'a> Gang<'a> {
         put!(self.text, "  {statement};");
     }
 
-    /// Gives way to the other gangs, and goes on here when they have all had their turn.
+    /// Writes a barrier, which yields to the other lane groups and resumes once they have all run.
     pub fn wait_for_group(&mut self, block: BlockId) -> Result<()> {
         let held = self.plan.held_at(block).unwrap_or_default();
         self.budget.spend(64 * held.len())?;
@@ -285,7 +288,7 @@ impl<'a> Gang<'a> {
         Ok(())
     }
 
-    /// Assigns those of an edge's arguments that vary, or else those that do not.
+    /// Assigns either the varying or the uniform parameters of an edge's target.
     pub fn pass_arguments(&mut self, edge: &Edge, varying: bool) -> String {
         let (function, plan) = (self.function, self.plan);
         let pairs = function.blocks[edge.to].params.iter().zip(&edge.args);
@@ -296,13 +299,13 @@ impl<'a> Gang<'a> {
         parallel_copy(&moves)
     }
 
-    /// Writes a block's exit. Gives the next block, if that one carries on in the open loop.
+    /// Writes a block's exit. Returns the next block, if its code continues in the open loop.
     fn leave(&mut self, block: BlockId) -> Result<Option<BlockId>> {
         let exit = &self.function.blocks[block].exit;
         match exit {
-            _ if self.plan.divergence.splits(exit) => return self.excursion(block, None),
+            _ if self.plan.divergence.splits(exit) => return self.divergent_region(block, None),
             Exit::Jump(edge) if self.plan.divergence.is_divergent(edge.to) => {
-                return self.excursion(block, None);
+                return self.divergent_region(block, None);
             }
             Exit::Jump(edge)
                 if edge.args.is_empty() && self.plan.predecessors[edge.to].len() == 1 =>
@@ -329,10 +332,10 @@ impl<'a> Gang<'a> {
         Ok(None)
     }
 
-    /// All lanes take an edge.
+    /// Writes an edge that all lanes take.
     fn jump(&mut self, from: BlockId, edge: &Edge) -> Result<()> {
         if self.plan.divergence.is_divergent(edge.to) {
-            return self.excursion(from, Some(edge)).map(drop);
+            return self.divergent_region(from, Some(edge)).map(drop);
         }
         let varying = self.pass_arguments(edge, true);
         self.budget.spend(varying.len())?;

@@ -1,14 +1,14 @@
-//! The code of a gang whose lanes have parted ways.
+//! The code of a divergent region: the blocks in which a lane group's lanes take different paths.
 //!
-//! Each lane runs through the divergent blocks by itself, inside one loop, up to the block where
-//! all meet again. If a barrier or a collective lies on the way, a lane notes that *stop* and ends
-//! its turn; the loop is then run again for the lanes at the first stop, until none is left.
+//! Each lane runs through the region by itself, inside one loop, up to the block where all meet
+//! again. If a barrier or a collective lies on the way, a lane notes that *stop* and ends its turn.
+//! The loop is then run again for the lanes at the first stop, until no lane is left.
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::gang::Gang;
+use super::lane_group::LaneGroup;
 use crate::Result;
 use crate::emit::put;
 use crate::ir::{BlockId, Edge, Exit, Op, Ty};
@@ -17,22 +17,26 @@ use crate::passes::reachable;
 /// The stop of a lane that has come to the meeting block. It sorts after all others.
 const ARRIVED: u32 = u32::MAX;
 
-struct Excursion {
-    /// Makes its labels unique: a block may be part of several.
+struct DivergentRegion {
+    /// Makes its labels unique, since a block may be part of several regions.
     number: usize,
     /// The block that the lanes leave together.
     from: BlockId,
     blocks: Vec<BlockId>,
     /// `None` if every lane traps or runs for ever.
     meeting: Option<BlockId>,
-    /// The number of each stop, from 1, lowest to be served first.
+    /// The number of each stop, from 1, lowest to be resumed first.
     stops: FxHashMap<BlockId, usize>,
 }
 
-impl Gang<'_> {
-    /// Writes all that follows the block `from`, or only its edge `along`, until the lanes meet.
-    /// In the first case the meeting block may carry on in the open loop, and is then given.
-    pub fn excursion(&mut self, from: BlockId, along: Option<&Edge>) -> Result<Option<BlockId>> {
+impl LaneGroup<'_> {
+    /// Writes the region that follows the block `from`, or only the part that its edge `along`
+    /// leads to. Returns the meeting block if that block's code can continue in the open loop.
+    pub fn divergent_region(
+        &mut self,
+        from: BlockId,
+        along: Option<&Edge>,
+    ) -> Result<Option<BlockId>> {
         let (function, plan) = (self.function, self.plan);
         let jump = along.cloned().map(Exit::Jump);
         let exit = jump.as_ref().unwrap_or(&function.blocks[from].exit);
@@ -49,20 +53,20 @@ impl Gang<'_> {
         let meeting = starts()
             .chain(onward)
             .find(|&block| !plan.divergence.is_divergent(block));
-        self.excursions += 1;
-        let excursion = Excursion {
-            number: self.excursions,
+        self.regions += 1;
+        let region = DivergentRegion {
+            number: self.regions,
             from,
             stops: self.order_stops(&blocks),
             blocks,
             meeting,
         };
 
-        if excursion.stops.is_empty() {
-            self.lanes(&excursion, exit)?;
+        if region.stops.is_empty() {
+            self.lanes(&region, exit)?;
             let inside =
-                |block: &BlockId| *block == from || excursion.blocks.binary_search(block).is_ok();
-            let mut entered = excursion
+                |block: &BlockId| *block == from || region.blocks.binary_search(block).is_ok();
+            let mut entered = region
                 .blocks
                 .iter()
                 .chain(&meeting)
@@ -79,7 +83,7 @@ impl Gang<'_> {
             }
             self.close_loop();
         } else {
-            self.in_turns(&excursion, exit)?;
+            self.in_turns(&region, exit)?;
         }
         match meeting {
             Some(meeting) => put!(self.text, "  goto b{meeting};"),
@@ -88,8 +92,9 @@ impl Gang<'_> {
         Ok(None)
     }
 
-    /// A stop is served only once no lane can still come to it. So those that need every lane go
-    /// last, and of the others a join goes after all that lies before it.
+    /// Numbers the stops in the order in which they are resumed. A stop must not be resumed while
+    /// another lane may still reach it. So stops that need every lane come last, and a join comes
+    /// after the stops that lead to it.
     fn order_stops(&self, blocks: &[BlockId]) -> FxHashMap<BlockId, usize> {
         let mut stops: Vec<_> = blocks
             .iter()
@@ -113,12 +118,12 @@ impl Gang<'_> {
         stops.into_iter().zip(1..).collect()
     }
 
-    fn in_turns(&mut self, excursion: &Excursion, exit: &Exit) -> Result<()> {
-        let (number, stops) = (excursion.number, self.frame.array("stops", Ty::U32));
+    fn in_turns(&mut self, region: &DivergentRegion, exit: &Exit) -> Result<()> {
+        let (number, stops) = (region.number, self.frame.array("stops", Ty::U32));
         put!(self.open.text, "    {stops}[lane] = 0;");
         self.close_loop();
 
-        let mut ordered: Vec<_> = excursion
+        let mut ordered: Vec<_> = region
             .stops
             .iter()
             .map(|(&block, &stop)| (stop, block))
@@ -133,7 +138,7 @@ impl Gang<'_> {
             .map(|(stop, block)| format!("case {stop}: goto x{number}_after{block}; "))
             .collect();
         put!(self.open.text, "    switch (stop{number}) {{ {cases}}}");
-        let staged = self.lanes(excursion, exit)?;
+        let staged = self.lanes(region, exit)?;
         put!(self.open.text, "    {stops}[lane] = {ARRIVED}u;");
 
         put!(self.text, "  u32 stop{number} = 0;\nx{number}_turn:;");
@@ -165,17 +170,17 @@ impl Gang<'_> {
         Ok(())
     }
 
-    /// Appends one lane's way through the blocks to the open loop. Gives the arguments of the
+    /// Appends one lane's path through the region to the open loop. Returns the arguments of the
     /// collective at each stop.
     fn lanes(
         &mut self,
-        excursion: &Excursion,
+        region: &DivergentRegion,
         exit: &Exit,
     ) -> Result<FxHashMap<BlockId, Vec<String>>> {
-        let (function, number) = (self.function, excursion.number);
-        // A C variable does not last from one turn to the next.
+        let (function, number) = (self.function, region.number);
+        // A C variable does not last from one turn to the next, so these values go in the frame.
         let mut held = rustc_hash::FxHashSet::default();
-        for &stop in excursion.stops.keys() {
+        for &stop in region.stops.keys() {
             let live = self.plan.held_at(stop).unwrap_or_default();
             self.budget.spend(live.len())?;
             held.extend(
@@ -187,11 +192,12 @@ impl Gang<'_> {
         }
         let mut staged = FxHashMap::default();
         self.lane_exit(number, exit)?;
-        for &id in &excursion.blocks {
+        for &id in &region.blocks {
             let block = &function.blocks[id];
             self.budget.spend(block.params.len() + block.body.len())?;
-            // Nor from before the lanes last met, and they need not pass this block again.
-            let was_passed = self.plan.dominators.dominates(id, excursion.from);
+            // A block that dominates the region may have run in an earlier loop and not in this
+            // one, so its values are read from the frame too.
+            let was_passed = self.plan.dominators.dominates(id, region.from);
             for value in block.values() {
                 self.home[value.index()] = if was_passed || held.contains(&value) {
                     0
@@ -201,7 +207,7 @@ impl Gang<'_> {
             }
             put!(self.open.text, "  x{number}_{id}:;");
             let synchroniser = function.synchroniser(id);
-            if let Some(stop) = excursion.stops.get(&id) {
+            if let Some(stop) = region.stops.get(&id) {
                 staged.extend(synchroniser.map(|value| (id, self.stage(value))));
                 put!(
                     self.open.text,
@@ -217,7 +223,7 @@ impl Gang<'_> {
             }
             self.lane_exit(number, &block.exit)?;
         }
-        if let Some(meeting) = excursion.meeting {
+        if let Some(meeting) = region.meeting {
             put!(self.open.text, "  x{number}_{meeting}:;");
         }
         Ok(staged)
