@@ -60,7 +60,7 @@ impl Program for CpuProgram {
             let table = self.symbol::<&[u64; 4]>(&table).copied();
             self.symbol::<Entry>(name.to_bytes()).zip(table)
         };
-        let Some((entry, [fixed, per_gang, gang_size, by_rows])) = found else {
+        let Some((entry, [fixed, per_lane_group, lane_group_size, by_rows])) = found else {
             bail!(INVALID_KERNEL_NAME, "the program has no kernel {name:?}")
         };
         Ok(Arc::new(CpuKernel {
@@ -68,8 +68,8 @@ impl Program for CpuProgram {
             entry,
             scratch: Scratch {
                 fixed,
-                per_gang,
-                gang_size: gang_size as u32,
+                per_lane_group,
+                lane_group_size: lane_group_size as u32,
                 by_rows: by_rows != 0,
             },
             was_brief: AtomicBool::new(true),
