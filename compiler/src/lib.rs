@@ -1,5 +1,7 @@
 //! Translates the OpenCL flavour of SPIR-V to C, CUDA or HIP source.
 //!
+//! This crate is internal to Ferrule, and its API may change in any release.
+//!
 //! Bytes go in and text comes out: this crate knows of no driver, process or file.
 //! `docs/compiler.md` describes the pipeline and what it supports.
 //!

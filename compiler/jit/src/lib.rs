@@ -1,18 +1,28 @@
 //! Builds SPIR-V for a device, with the compilers that the machine has, and caches the result.
 //!
-//! Modules go in and an [`Executable`] comes out. This crate knows no handle and no driver, so it
-//! works with no GPU. `docs/kernels.md` describes what users see of it.
+//! Only the three compilers are public API: [`Cc`], [`Nvrtc`] and [`HipRtc`]. An adapter offers one
+//! of them to run SPIR-V kernels. Everything else is internal to Ferrule, is hidden from these
+//! pages, and may change in any release.
+//!
+//! This crate knows no handle and no driver, so it works with no GPU. `docs/kernels.md` describes
+//! what users see of it.
 
 mod build;
+#[doc(hidden)]
 pub mod bundle;
 mod cache;
 mod compilers;
 mod executable;
 mod sealed;
+#[doc(hidden)]
 pub mod spirv;
 
+#[doc(hidden)]
 pub use build::{build, check, compile, translate};
+#[doc(hidden)]
 pub use cache::Cache;
 pub use compilers::{Cc, HipRtc, Nvrtc};
+#[doc(hidden)]
 pub use executable::{Access, Executable, Global, Kernel, Parameter, PointerUse, SCRATCH_SUFFIX};
+#[doc(hidden)]
 pub use ferrule_compiler::{MODULE_BYTES, cpu};

@@ -1,7 +1,9 @@
 //! SPIR-V kernels with known results, a few for each family of instructions.
 //!
-//! The compiler's own tests run them through the C compiler, and the matrix runs them on every
-//! adapter. Nothing here knows how a kernel is compiled or launched.
+//! This crate is internal to Ferrule, and its API may change in any release.
+//!
+//! The compiler's own tests run the kernels through the C compiler, and the matrix runs them on
+//! every adapter. Nothing here knows how a kernel is compiled or launched.
 
 mod assembler;
 pub mod cases;
