@@ -24,6 +24,7 @@ const FLAGS: [&str; 5] = [
 /// The lines of `/proc/cpuinfo` that tell what `-march=native` will mean.
 const PROCESSOR_FIELDS: [&str; 5] = ["model", "flags", "Features", "CPU part", "isa"];
 
+/// The system's C compiler. It builds a shared object for the processor that it runs on.
 #[derive(Default)]
 pub struct Cc {
     found: OnceLock<Result<(PathBuf, CompilerIdentity)>>,

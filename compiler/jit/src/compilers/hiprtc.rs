@@ -11,6 +11,7 @@ use super::rtc::Rtc;
 
 const NAMES: [&str; 3] = ["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5"];
 
+/// AMD's run-time compiler. It builds a code object for one GPU architecture.
 pub struct HipRtc {
     architecture: String,
     wavefront: u32,

@@ -12,6 +12,7 @@ use super::rtc::{self, Rtc};
 
 type GetNumbers = unsafe extern "C" fn(*mut c_int) -> c_int;
 
+/// NVIDIA's run-time compiler. It builds a cubin, or PTX for a GPU that is newer than itself.
 pub struct Nvrtc {
     capability: u32,
     takes_cuda_13: bool,
