@@ -1,5 +1,7 @@
 //! Translates the OpenCL flavour of SPIR-V to C, CUDA or HIP source.
 //!
+//! This crate is internal to Ferrule, and its API may change in any release.
+//!
 //! Bytes go in and text comes out: this crate knows of no driver, process or file.
 //! `docs/compiler.md` describes the pipeline and what it supports.
 //!
@@ -27,7 +29,7 @@ mod translation;
 
 pub use error::{Error, ErrorKind, Result};
 pub use limits::MODULE_BYTES;
-pub use module::Module;
+pub use module::{Module, framing};
 pub use program::Program;
 pub use target::Target;
 pub use translation::{

@@ -9,7 +9,7 @@ use crate::module::Id;
 
 /// The most arguments that CUDA's `printf` takes.
 const MAX_ARGUMENTS: usize = 32;
-/// Of a width or a precision.
+/// The most digits in a width or a precision.
 const MAX_DIGITS: usize = 4;
 
 /// What follows a `%`.
@@ -153,7 +153,7 @@ impl Lowerer<'_> {
         let Op::Global(index, offset) = self.b.function[pointer].op else {
             bail!(Unsupported, "its format is not a constant");
         };
-        let bytes = self.globals[index as usize]
+        let bytes = self.shared.globals[index as usize]
             .bytes
             .iter()
             .skip(offset as usize);

@@ -11,6 +11,7 @@ use super::rtc::Rtc;
 
 const NAMES: [&str; 3] = ["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5"];
 
+/// AMD's run-time compiler. It builds a code object for one GPU architecture.
 pub struct HipRtc {
     architecture: String,
     wavefront: u32,
@@ -56,7 +57,7 @@ impl Compiler for HipRtc {
     }
 }
 
-/// First beside the runtime that is loaded, which may refuse another release's code objects.
+/// Looks beside the loaded runtime first, since it may refuse another release's code objects.
 fn search() -> Result<PathBuf> {
     let folder_of_runtime = |file: PathBuf| {
         let is_runtime = file.file_name()?.to_str()?.starts_with("libamdhip64.so");
