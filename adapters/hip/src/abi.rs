@@ -286,6 +286,10 @@ constants! {
     hipHostMallocMapped: c_uint = 2;
     hipHostMallocCoherent: c_uint = 0x4000_0000;
     hipMemAttachGlobal: c_uint = 1;
+    hipMemcpyHostToHost: c_uint = 0;
+    hipMemcpyHostToDevice: c_uint = 1;
+    hipMemcpyDeviceToHost: c_uint = 2;
+    hipMemcpyDeviceToDevice: c_uint = 3;
     hipMemcpyDefault: c_uint = 4;
     hipStreamNonBlocking: c_uint = 1;
     hipStreamCaptureModeRelaxed: c_uint = 2;

@@ -1,6 +1,6 @@
 //! The [`Driver`] trait in HIP's terms.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_int, c_uint, c_void};
 use std::ops::Range;
 use std::ptr::NonNull;
 
@@ -288,7 +288,7 @@ impl Driver for HipDriver {
                     from.pitch.row,
                     width,
                     height,
-                    hipMemcpyDefault,
+                    direction(to.start, from.start),
                     stream.0
                 )
             )
@@ -365,4 +365,17 @@ impl Driver for HipDriver {
 
 fn pointer(place: Place) -> *mut c_void {
     place.address as *mut c_void
+}
+
+/// The kind of a 2D copy. Left to infer it, ROCm 5.6 to 6.0 count a pinned or managed pointer's
+/// offset into its allocation twice.
+fn direction(to: Place, from: Place) -> c_uint {
+    // Managed memory may pass for either side, and a copy between hosts would block the caller.
+    let on_device = |place: Place| matches!(place.kind, MemoryKind::Device | MemoryKind::Shared);
+    match (on_device(from), on_device(to)) {
+        (false, false) => hipMemcpyHostToHost,
+        (false, true) => hipMemcpyHostToDevice,
+        (true, false) => hipMemcpyDeviceToHost,
+        (true, true) => hipMemcpyDeviceToDevice,
+    }
 }

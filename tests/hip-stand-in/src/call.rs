@@ -115,6 +115,7 @@ pub fn call_regardless(name: &'static str, body: impl FnOnce(bool) -> Outcome) -
 
 /// An entry point that queues a command. `body` gets the code that the command must fail with.
 pub fn call_queuing(name: &'static str, body: impl FnOnce(Option<Code>) -> Outcome) -> Code {
+    faults::PLAN.lock().commands += 1;
     match faults::strike(name) {
         Some(Strike { code, late: false }) => answer(name, Err(code.into())),
         strike => answer(name, body(strike.map(|strike| strike.code))),

@@ -22,6 +22,8 @@ pub struct Census {
     pub modules: usize,
     pub graphs: usize,
     pub calls: u64,
+    /// The calls that queue work. Unlike polls, their number does not depend on timing.
+    pub commands: u64,
     pub injected_faults: u64,
 }
 
@@ -53,6 +55,7 @@ extern "C" fn control(order: &Order) -> Census {
         modules: modules::MODULES.count(),
         graphs: graphs::TEMPLATES.count() + graphs::INSTANCES.count(),
         calls: plan.calls,
+        commands: plan.commands,
         injected_faults: plan.strikes,
     }
 }

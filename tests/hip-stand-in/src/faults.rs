@@ -71,12 +71,14 @@ pub struct Strike {
 pub struct Plan {
     pub faults: Vec<Fault>,
     pub calls: u64,
+    pub commands: u64,
     pub strikes: u64,
 }
 
 pub static PLAN: Mutex<Plan> = Mutex::new(Plan {
     faults: Vec::new(),
     calls: 0,
+    commands: 0,
     strikes: 0,
 });
 

@@ -3,9 +3,9 @@ use std::ffi::{c_int, c_uint};
 use super::streams::STREAMS;
 use crate::Code;
 use crate::call::{Outcome, call, call_queuing, require};
-use crate::device::Gpu;
+use crate::device::{Gpu, ROCM};
 use crate::handles::Handle;
-use crate::memory::Kind;
+use crate::memory::{self, Kind};
 use crate::transfer::{Rows, Shape};
 
 const HOST_TO_HOST: c_uint = 0;
@@ -51,6 +51,10 @@ pub unsafe extern "C" fn hipMemcpy2DAsync(
 ) -> Code {
     call_queuing("hipMemcpy2DAsync", |doom| {
         let shape = Shape { width, height };
+        let [to, from] = match *ROCM == 5 && direction == ANY_DIRECTION {
+            true => [to, from].map(with_offset_twice),
+            false => [to, from],
+        };
         let operands = move || {
             Ok([
                 Rows::pitched(to, to_pitch, shape)?,
@@ -60,6 +64,16 @@ pub unsafe extern "C" fn hipMemcpy2DAsync(
         // SAFETY: the caller's promise.
         unsafe { copy(operands, false, direction, stream, doom) }
     })
+}
+
+/// The fault of ROCm 5.6 to 6.0 in a 2D copy whose direction they infer: the offset of a pointer
+/// into pinned, registered or managed memory is added to the pointer again.
+fn with_offset_twice(address: usize) -> usize {
+    let excess = memory::inspect(address, |allocation, offset| match allocation.kind {
+        Kind::Pinned | Kind::Registered | Kind::Managed => offset,
+        Kind::Device | Kind::Reserved => 0,
+    });
+    address + excess.unwrap_or(0)
 }
 
 /// # Safety

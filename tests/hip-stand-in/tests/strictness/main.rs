@@ -12,6 +12,7 @@ use hip_stand_in::api::*;
 use hip_stand_in::{Code, ROCM_VARIABLE, StandIn, catch_misuse};
 use parking_lot::{Mutex, MutexGuard};
 
+const HOST_TO_DEVICE: u32 = 1;
 const ANY_DIRECTION: u32 = 4;
 const PORTABLE: u32 = 1;
 const UNTIMED: u32 = 2;

@@ -7,6 +7,7 @@ mod faults;
 mod graphs;
 mod ownership;
 mod sharing;
+mod strided_copies;
 
 use hip_stand_in::{ROCM_VARIABLE, StandIn};
 
