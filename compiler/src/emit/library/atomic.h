@@ -1,6 +1,9 @@
 // Relaxed atomics, and fences. `system` asks that the host and other devices see them as atomic too.
 
 //@ all: atomic_$O_$T
+FN $T $0(ptr p, $T x, bool system) { return fr_swapping_$O_$T(p, x, system); }
+
+//@ all: swapping_$O_$T
 FN $T $0(ptr p, $T x, bool system) {
   $U old, seen = fr_atomic_load_$U(p, system);
   do {
@@ -25,8 +28,22 @@ FN $T $0(ptr p, $T old, $T x, bool system) {
   return old;
 }
 
-//@ c hip: atomic_add_$I atomic_and_$I atomic_or_$I atomic_xor_$I
+//@ c: atomic_add_$I atomic_and_$I atomic_or_$I atomic_xor_$I
 FN $T $0(ptr p, $T x, bool system) { return __atomic_fetch_$O(($T *)p, x, __ATOMIC_RELAXED); }
+
+//@ hip: atomic_add_$I
+FN $T $0(ptr p, $T x, bool system) {
+  // Some releases of LLVM would turn the addition of zero into an `or`, which PCIe does not carry.
+  if (__builtin_constant_p(x) && x == 0) return fr_atomic_compare_exchange_$T(p, 0, 0, system);
+  return __atomic_fetch_add(($T *)p, x, __ATOMIC_RELAXED);
+}
+
+//@ hip: atomic_and_$I atomic_or_$I atomic_xor_$I
+FN $T $0(ptr p, $T x, bool system) {
+  // PCIe carries only add, exchange and compare-and-swap. Any global pointer may lead across it, at any scope.
+  if (!IS_LOCAL(p)) return fr_swapping_$O_$T(p, x, system);
+  return __atomic_fetch_$O((__attribute__((address_space(3))) $T *)p, x, __ATOMIC_RELAXED);
+}
 
 //@ cuda: atomic_load_$I
 FN $T $0(ptr p, bool system) { return *(volatile $T *)p; }
