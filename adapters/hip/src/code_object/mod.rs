@@ -1,6 +1,7 @@
 //! A code object: an ELF file with a note that describes its kernels. The runtime tells neither
 //! their names nor their parameters, and reads as many arguments as the note says.
 
+use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 
 use elf::ElfBytes;
@@ -17,7 +18,10 @@ const METADATA_NOTE: u64 = 32;
 pub struct CodeObject {
     /// The file, aligned as its headers need.
     words: Vec<u64>,
-    metadata: Vec<Metadata>,
+    target: Option<String>,
+    kernels: Vec<Kernel>,
+    /// The index of each.
+    by_name: HashMap<String, usize>,
 }
 
 #[derive(Deserialize)]
@@ -82,7 +86,15 @@ impl CodeObject {
                 .cast::<u8>()
                 .copy_from(file.as_ptr(), length)
         };
-        Ok(Self { words, metadata })
+        let target = metadata.first().and_then(|note| note.target.clone());
+        let kernels: Vec<_> = metadata.into_iter().flat_map(|note| note.kernels).collect();
+        let by_name = (kernels.iter().map(|kernel| kernel.name.clone()).zip(0..)).collect();
+        Ok(Self {
+            words,
+            target,
+            kernels,
+            by_name,
+        })
     }
 
     pub fn as_ptr(&self) -> *const c_void {
@@ -90,17 +102,18 @@ impl CodeObject {
     }
 
     pub fn target(&self) -> Option<&str> {
-        self.metadata.first()?.target.as_deref()
+        self.target.as_deref()
     }
 
     pub fn kernel_names(&self) -> Vec<String> {
-        self.kernels().map(|kernel| kernel.name.clone()).collect()
+        self.kernels
+            .iter()
+            .map(|kernel| kernel.name.clone())
+            .collect()
     }
 
     pub fn kernel(&self, name: &CStr) -> Option<KernelDescription> {
-        let kernel = self
-            .kernels()
-            .find(|it| it.name.as_bytes() == name.to_bytes())?;
+        let kernel = &self.kernels[*self.by_name.get(name.to_str().ok()?)?];
         // The runtime supplies the hidden ones.
         let given = kernel
             .parameters
@@ -114,10 +127,6 @@ impl CodeObject {
             private_memory: kernel.private_memory,
             registers: kernel.registers,
         })
-    }
-
-    fn kernels(&self) -> impl Iterator<Item = &Kernel> {
-        self.metadata.iter().flat_map(|it| &it.kernels)
     }
 }
 

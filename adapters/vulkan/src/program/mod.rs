@@ -5,7 +5,8 @@ mod kernel;
 mod reflect;
 mod sizes;
 
-use std::ffi::CStr;
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
 use ur_api::backend::{Block, Kernel, Program};
@@ -16,17 +17,19 @@ use crate::gpu::Gpu;
 
 pub struct VulkanProgram {
     kernels: Vec<Arc<VulkanKernel>>,
+    /// The index of each.
+    by_name: HashMap<CString, usize>,
 }
 
 impl VulkanProgram {
     /// Shaders cannot call each other, so linking only gathers their entry points.
     pub fn load(gpu: &Arc<Gpu>, binaries: &[&[u8]]) -> Result<Self> {
-        let mut kernels: Vec<Arc<VulkanKernel>> = Vec::new();
+        let (mut kernels, mut by_name) = (Vec::new(), HashMap::new());
         for binary in binaries {
             let module = Arc::new(check::parse(&gpu.physical, binary)?);
             for entry in reflect::entry_points(&module.parsed)? {
                 ensure!(
-                    kernels.iter().all(|kernel| kernel.name() != &*entry.name),
+                    by_name.insert(entry.name.clone(), kernels.len()).is_none(),
                     PROGRAM_BUILD_FAILURE,
                     "two entry points are named {:?}",
                     entry.name
@@ -34,7 +37,7 @@ impl VulkanProgram {
                 kernels.push(Arc::new(VulkanKernel::new(gpu, &module, entry)?));
             }
         }
-        Ok(Self { kernels })
+        Ok(Self { kernels, by_name })
     }
 }
 
@@ -45,7 +48,7 @@ impl Program for VulkanProgram {
     }
 
     fn kernel(&self, name: &CStr) -> Result<Arc<dyn Kernel>> {
-        let kernel = self.kernels.iter().find(|kernel| kernel.name() == name);
+        let kernel = self.by_name.get(name).map(|&index| &self.kernels[index]);
         let missing = || {
             error!(
                 INVALID_KERNEL_NAME,
