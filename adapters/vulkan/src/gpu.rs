@@ -125,11 +125,11 @@ impl Gpu {
     /// As for `vkQueueSubmit`.
     pub unsafe fn submit(&self, queue: vk::Queue, work: vk::SubmitInfo<'_>) -> Result<()> {
         let spent = |limit| self.submissions.fetch_add(1, Ordering::Relaxed) >= limit;
-        if self.switches().drop_work {
-            return Ok(());
-        }
         if self.switches().lose_after.is_some_and(spent) {
             return Err(failure("vkQueueSubmit", vk::Result::ERROR_DEVICE_LOST));
+        }
+        if self.switches().drop_work {
+            return Ok(());
         }
         // SAFETY: the same contract.
         unsafe { self.queue_submit(queue, &[work], vk::Fence::null()) }.of("vkQueueSubmit")

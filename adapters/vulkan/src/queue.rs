@@ -37,6 +37,27 @@ pub struct Signal {
     value: u64,
 }
 
+/// Signals to wait for: only the latest of each queue's.
+#[derive(Default)]
+pub struct Waits(Vec<Signal>);
+
+impl Waits {
+    pub fn add(&mut self, signal: Signal) {
+        if !self.0.iter().any(|known| known.implies(&signal)) {
+            self.0.retain(|known| !signal.implies(known));
+            self.0.push(signal);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
 impl Queue {
     /// # Safety
     /// The device was created with this queue, and nothing else uses it.
@@ -61,10 +82,10 @@ impl Queue {
         self: &Arc<Self>,
         gpu: &Gpu,
         commands: vk::CommandBuffer,
-        after: &[Signal],
+        after: &Waits,
     ) -> Result<Signal> {
         let pair = |it: &Signal| (it.queue.semaphore, it.value);
-        let (awaited, values): (Vec<_>, Vec<_>) = after.iter().map(pair).unzip();
+        let (awaited, values): (Vec<_>, Vec<_>) = after.0.iter().map(pair).unzip();
         let stages = vec![vk::PipelineStageFlags::ALL_COMMANDS; awaited.len()];
         let (raw, submissions) = &mut *self.raw.lock();
         let (commands, signalled, value) = ([commands], [self.semaphore], [*submissions + 1]);
@@ -89,7 +110,7 @@ impl Queue {
 
 impl Signal {
     /// Whether `other` has come whenever this has.
-    pub fn implies(&self, other: &Self) -> bool {
+    fn implies(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.queue, &other.queue) && self.value >= other.value
     }
 

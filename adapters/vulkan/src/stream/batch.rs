@@ -13,7 +13,7 @@ use super::scratch::Scratch;
 use crate::encoder::Encoder;
 use crate::gpu::Engine;
 use crate::memory::Buffer;
-use crate::queue::{Queue, Signal};
+use crate::queue::{Queue, Signal, Waits};
 
 /// A batch is submitted when it has this many commands, which then share the cost of that.
 pub const MOST_COMMANDS: usize = 256;
@@ -31,7 +31,8 @@ pub struct Batch {
     /// Whether someone may be waiting for just the commands so far.
     pub marked: bool,
     submitted_at: u64,
-    waits: Vec<Signal>,
+    /// What holds the whole batch back.
+    pub waits: Waits,
     scratch: Option<Scratch>,
     queries: Option<Queries>,
     stamps: Vec<Stamp>,
@@ -47,7 +48,7 @@ impl Batch {
             bytes: 0,
             marked: false,
             submitted_at: 0,
-            waits: Vec::new(),
+            waits: Waits::default(),
             scratch: None,
             queries: None,
             stamps: Vec::new(),
@@ -65,10 +66,6 @@ impl Batch {
         self.encoder.engine
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.commands == 0
-    }
-
     pub fn is_full(&self) -> bool {
         self.commands >= MOST_COMMANDS || self.bytes >= MOST_BYTES
     }
@@ -79,14 +76,6 @@ impl Batch {
         match self.scratch {
             Some(_) => MOST_COMMANDS,
             None => self.commands.max(MOST_COMMANDS / 4),
-        }
-    }
-
-    /// Holds the whole batch back until `signal`.
-    pub fn wait_for(&mut self, signal: Signal) {
-        if !self.waits.iter().any(|it| it.implies(&signal)) {
-            self.waits.retain(|it| !signal.implies(it));
-            self.waits.push(signal);
         }
     }
 

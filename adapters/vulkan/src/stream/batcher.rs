@@ -1,6 +1,7 @@
 //! The batches of one stream: the open one, those in flight, and those kept for reuse.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
 
 use ash::vk;
@@ -11,7 +12,7 @@ use super::Shared;
 use super::batch::{Batch, MOST_COMMANDS};
 use crate::encoder::Encoder;
 use crate::gpu::Engine;
-use crate::queue::{Queue, Signal};
+use crate::queue::{Queue, Signal, Waits};
 use crate::status::Checked;
 
 /// The weight of batches in flight past which recording waits for the device.
@@ -20,6 +21,8 @@ const MOST_BACKLOG: usize = 64 * MOST_COMMANDS;
 /// Batches are numbered from one, and end in that order.
 pub struct Batcher {
     open: Option<Batch>,
+    /// What the next batch must wait for. It is empty while a batch is open.
+    waits: Waits,
     in_flight: VecDeque<(Batch, Signal)>,
     backlog: usize,
     submitted: u64,
@@ -49,6 +52,7 @@ impl Batcher {
         });
         Self {
             open: None,
+            waits: Waits::default(),
             in_flight: VecDeque::new(),
             backlog: 0,
             submitted: 0,
@@ -79,9 +83,27 @@ impl Batcher {
         (self.in_flight.get(index as usize)).map(|(_, signal)| signal.clone())
     }
 
-    /// The engine that the stream's latest work is on.
+    /// The engine that the stream's latest work is on. An idle stream keeps off the copy engines,
+    /// where it would queue behind other streams' transfers.
     pub fn engine(&self) -> Engine {
-        self.open.as_ref().map_or(self.engine, Batch::engine)
+        let latest = self.in_flight.back().map(|(batch, _)| batch);
+        (self.open.as_ref().or(latest)).map_or(Engine::Compute, Batch::engine)
+    }
+
+    /// Holds later work back until `signal`. The wait goes with that work, to whichever engine
+    /// runs it: on a compute queue it could leave a copy behind another stream's kernel.
+    pub fn wait_for(&mut self, signal: Signal) -> Result<()> {
+        self.flush()?;
+        self.waits.add(signal);
+        Ok(())
+    }
+
+    /// Opens a batch for the waits that no work has followed, so that the stream's end is after them.
+    pub fn take_up_waits(&mut self) -> Result<()> {
+        if self.waits.is_empty() {
+            return Ok(());
+        }
+        self.record(Engine::Compute, |_| true, |_| Ok(()))
     }
 
     pub fn open_batch(&mut self) -> Option<&mut Batch> {
@@ -177,8 +199,9 @@ impl Batcher {
         let (latest, same_queue) = (self.in_flight.back(), engine == self.engine);
         batch.begin(&self.shared, latest.is_some() && same_queue)?;
         if let Some((_, signal)) = latest.filter(|_| !same_queue) {
-            batch.wait_for(signal.clone());
+            self.waits.add(signal.clone());
         }
+        mem::swap(&mut batch.waits, &mut self.waits);
         Ok(batch)
     }
 }

@@ -179,6 +179,7 @@ impl Stream for VulkanStream {
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Mark>> {
         let mut batcher = self.timeline.batcher()?;
+        batcher.take_up_waits()?;
         let engine = batcher.engine();
         let stamp =
             timed.then(|| batcher.record(engine, |_| true, |batch| batch.timestamp(&self.shared)));
@@ -201,12 +202,7 @@ impl Stream for VulkanStream {
         let Some(signal) = point.pending()? else {
             return Ok(());
         };
-        self.timeline
-            .batcher()?
-            .record(Engine::Compute, Batch::is_empty, |batch| {
-                batch.wait_for(signal);
-                Ok(())
-            })
+        self.timeline.batcher()?.wait_for(signal)
     }
 
     fn flush(&self) -> Result<()> {

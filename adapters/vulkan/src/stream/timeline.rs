@@ -42,7 +42,7 @@ impl Timeline {
     pub fn finish(&self) -> Result<()> {
         let mut batcher = self.batcher.lock();
         // Even a stream that failed waits for what it did submit, whose memory is freed next.
-        let flushed = batcher.flush();
+        let flushed = batcher.take_up_waits().and_then(|()| batcher.flush());
         let submitted = batcher.submitted();
         self.wait_through(&mut batcher, submitted).and(flushed)
     }

@@ -108,6 +108,34 @@ fn small_commands_share_a_submission_and_large_ones_start_at_once() {
 
 #[test]
 #[ignore = "needs a Vulkan device"]
+fn a_copy_that_waits_for_another_stream_submits_nothing_to_a_compute_queue() {
+    // Work that never ends keeps the mark pending, and a third submission would fail.
+    let rig = Rig::open("discrete,drop-work,lose-after=2");
+    let (size, [first, second]) = (8 * MIB, [rig.queue(), rig.queue()]);
+    let [host, device] =
+        [MemoryKind::Host, MemoryKind::Device].map(|kind| rig.allocate(kind, size));
+    first.copy(device.line(0, size), host.line(0, size));
+    second.wait_for(&*first.mark(false).unwrap()).unwrap();
+    second.copy(host.line(0, size), device.line(0, size));
+    second.flush().unwrap();
+}
+
+#[test]
+#[ignore = "needs a Vulkan device"]
+fn a_wait_that_no_command_follows_holds_back_marks_and_finishing() {
+    let rig = Rig::open("drop-work");
+    let (block, busy) = (rig.allocate(MemoryKind::Device, MIB), rig.queue());
+    busy.fill(block.line(0, 64), &[1]);
+    let [marked, finished] = [rig.queue(), rig.queue()];
+    for queue in [&marked, &finished] {
+        queue.wait_for(&*busy.mark(false).unwrap()).unwrap();
+    }
+    assert!(!marked.mark(false).unwrap().is_reached().unwrap());
+    assert_eq!(finished.finish().unwrap_err().status(), Status::DEVICE_LOST);
+}
+
+#[test]
+#[ignore = "needs a Vulkan device"]
 fn timestamps_rise_between_the_hosts_own() {
     for guise in GUISES {
         let rig = Rig::open(guise);
