@@ -19,6 +19,8 @@ pub struct Switches {
     pub no_addresses: bool,
     /// Lists each physical device twice.
     pub twice: bool,
+    /// Gives device memory addresses that the host cannot reserve, the same on every device.
+    pub high_addresses: bool,
     /// Clamps `maxMemoryAllocationCount`.
     pub allocations: Option<u32>,
     /// Loses the device after this many submissions.

@@ -33,6 +33,7 @@ impl FromStr for Switches {
                 "uncalibrated" => switches.uncalibrated = true,
                 "no-addresses" => switches.no_addresses = true,
                 "twice" => switches.twice = true,
+                "high-addresses" => switches.high_addresses = true,
                 "allocations" => switches.allocations = count()?,
                 "lose-after" => switches.lose_after = count()?,
                 "drop-work" => switches.drop_work = true,

@@ -11,6 +11,7 @@ mod driver;
 mod driver_handles;
 mod events;
 mod faults;
+mod high_addresses;
 mod hooks;
 mod host_pointers;
 mod images;

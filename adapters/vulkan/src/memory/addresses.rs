@@ -1,4 +1,4 @@
-//! Finds device addresses that are free on the host too.
+//! Finds device addresses that are free on the host, and on every other device, too.
 //!
 //! The driver chooses a buffer's address and knows nothing of the host's mappings, or of another
 //! GPU's buffers. All we can do is occupy the addresses that clash, and ask again.
@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 use ur_api::{Result, bail};
 
 use super::buffer::Buffer;
-use super::mapping::{Claim, Mapping};
+use super::heaps::SLAB;
+use super::mapping::{Claim, Mapping, is_beyond_user_space};
+use super::zones::Tenant;
 
 /// Enough to walk through two slabs in the pools' smallest blocks.
 const ATTEMPTS: usize = 80;
@@ -20,11 +22,26 @@ pub struct Spacer {
     pub holder: Box<dyn Send>,
 }
 
-/// The spacers that lie over taken ranges. They stay, so that no clash is met twice.
-#[derive(Default)]
-pub struct Addresses(Mutex<Vec<Box<dyn Send>>>);
+pub struct Addresses {
+    /// Those that lie over taken ranges. They stay, so that no clash is met twice.
+    spacers: Mutex<Vec<Box<dyn Send>>>,
+    tenant: Tenant,
+}
 
 impl Addresses {
+    pub fn new() -> Self {
+        Self {
+            spacers: Mutex::default(),
+            tenant: Tenant::unique(),
+        }
+    }
+
+    /// Keeps other devices off the addresses of a buffer that the host cannot reserve.
+    pub fn claim_zones(&self, buffer: &Buffer, size: usize) -> bool {
+        let (_, offset) = buffer.place_in_allocation();
+        self.tenant.claim(buffer.address - offset, offset + size)
+    }
+
     /// Makes buffers of `size` bytes until `claim` can take the address of one on the host.
     /// `spacer` must draw its addresses from where `make` does.
     pub fn settle(
@@ -37,30 +54,34 @@ impl Addresses {
         let mut aside = Vec::new();
         for _ in 0..ATTEMPTS {
             let mut buffer = make()?;
+            // Zones refuse whole slabs, and a smaller spacer might land where no slab would.
+            let span = match is_beyond_user_space(buffer.address) {
+                true => size.max(SLAB),
+                false => size,
+            };
             if claim(&mut buffer)? {
                 if !aside.is_empty() {
                     drop(aside);
-                    self.cover_taken_ranges(size, &spacer);
+                    self.cover_taken_ranges(span, &spacer);
                 }
                 return Ok(buffer);
             }
             aside.push(buffer);
-            self.cover_taken_ranges(size, &spacer);
+            self.cover_taken_ranges(span, &spacer);
         }
         bail!(
             OUT_OF_RESOURCES,
-            "each of {ATTEMPTS} device addresses for {size} bytes was already in use on the host"
+            "each of {ATTEMPTS} device addresses for {size} bytes was already in use, \
+             on the host or by another device"
         )
     }
 
     /// Lays spacers until the next `size` addresses that the driver would give out are free.
     fn cover_taken_ranges(&self, size: usize, spacer: impl Fn(usize) -> Option<Spacer>) {
-        let mut spacers = self.0.lock();
+        let mut spacers = self.spacers.lock();
         let mut span = size;
         for _ in 0..SPACERS_PER_CLASH {
-            let is_taken =
-                |it: &Spacer| matches!(Mapping::reserve(it.address, span), Ok(Claim::Taken));
-            match spacer(span).filter(is_taken) {
+            match spacer(span).filter(|spacer| self.is_taken(spacer.address, span)) {
                 Some(spacer) => {
                     spacers.push(spacer.holder);
                     span *= 2;
@@ -68,6 +89,14 @@ impl Addresses {
                 None if span > size => span /= 2,
                 None => return,
             }
+        }
+    }
+
+    fn is_taken(&self, address: usize, size: usize) -> bool {
+        match Mapping::reserve(address, size) {
+            Ok(Claim::Taken) => true,
+            Ok(Claim::OutOfReach) => self.tenant.would_clash(address, size),
+            Ok(Claim::Granted(_)) | Err(_) => false,
         }
     }
 }
@@ -100,9 +129,9 @@ mod tests {
             })
         };
 
-        let addresses = Addresses::default();
+        let addresses = Addresses::new();
         addresses.cover_taken_ranges(size, spacer);
         assert!(*next.lock() >= start + taken);
-        assert!(addresses.0.lock().len() < 40);
+        assert!(addresses.spacers.lock().len() < 40);
     }
 }

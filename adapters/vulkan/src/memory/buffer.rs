@@ -9,6 +9,7 @@ use ur_api::Result;
 use ur_api::backend::{Block, MemoryKind, Place};
 
 use super::heaps::{Backing, HOST_ALLOCATION};
+use super::high_addresses::Lease;
 use super::mapping::{Mapping, Pages};
 use crate::gpu::Gpu;
 use crate::status::Checked;
@@ -36,6 +37,8 @@ pub struct Buffer {
     /// Where the host sees the bytes. It is the backing's own address, but for USM and in tests.
     pub host: Option<NonNull<u8>>,
     pub address: usize,
+    /// What holds that address, where a test has made it up.
+    pub lease: Option<Arc<Lease>>,
 }
 
 // SAFETY: the host pointers are only names here. Who may touch the bytes is settled above.
@@ -103,6 +106,7 @@ impl Handle {
             backing,
             mappings: Vec::new(),
             address,
+            lease: None,
         })
     }
 }
@@ -153,6 +157,11 @@ impl Buffer {
 
     pub fn raw(&self) -> vk::Buffer {
         self.handle.raw
+    }
+
+    /// The driver's allocation that holds the buffer, and how far into it the buffer starts.
+    pub fn place_in_allocation(&self) -> (vk::DeviceMemory, usize) {
+        (self.backing.memory, self.backing.offset as usize)
     }
 
     pub fn is_coherent(&self) -> bool {

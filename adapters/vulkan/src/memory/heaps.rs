@@ -22,7 +22,7 @@ pub const HOST_ALLOCATION: vk::ExternalMemoryHandleTypeFlags =
     vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 
 /// The size of the allocations that smaller blocks share.
-const SLAB: usize = 64 << 20;
+pub const SLAB: usize = 64 << 20;
 /// The allocator keeps an empty slab of each type in use, which the ledger does not see.
 const EMPTY_SLABS: usize = 2;
 

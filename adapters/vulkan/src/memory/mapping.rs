@@ -39,6 +39,11 @@ const RESERVED: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORE
 /// Linux keeps a process below this address, unless its processor and its own requests go further.
 const USER_SPACE: usize = 1 << if cfg!(target_arch = "x86_64") { 47 } else { 48 };
 
+/// Whether the address is one that no ordinary pointer has.
+pub fn is_beyond_user_space(address: usize) -> bool {
+    address >= USER_SPACE
+}
+
 impl Pages {
     pub fn new(size: usize) -> Result<Self> {
         // SAFETY: the name is a C string.
@@ -122,7 +127,7 @@ impl Mapping {
             Err(why) if matches!(why.raw_os_error(), Some(libc::EEXIST | libc::EPERM)) => {
                 Ok(Claim::Taken)
             }
-            Err(_) if address >= USER_SPACE => Ok(Claim::OutOfReach),
+            Err(_) if is_beyond_user_space(address) => Ok(Claim::OutOfReach),
             Err(why) => Err(exhausted(size, why)),
         }
     }

@@ -3,7 +3,9 @@
 mod addresses;
 mod buffer;
 mod heaps;
+mod high_addresses;
 mod mapping;
+mod zones;
 
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use self::addresses::{Addresses, Spacer};
 pub use self::buffer::Buffer;
 use self::buffer::{Binding, Handle};
 use self::heaps::{Heap, Heaps};
+use self::high_addresses::HighAddresses;
 pub use self::mapping::page_size;
 use self::mapping::{Claim, Mapping, Pages};
 use crate::gpu::Gpu;
@@ -23,13 +26,15 @@ use crate::gpu::Gpu;
 pub struct Memory {
     heaps: Arc<Heaps>,
     addresses: Addresses,
+    high_addresses: Option<HighAddresses>,
 }
 
 impl Memory {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
         Ok(Self {
             heaps: Heaps::new(gpu)?,
-            addresses: Addresses::default(),
+            addresses: Addresses::new(),
+            high_addresses: gpu.switches().high_addresses.then(HighAddresses::default),
         })
     }
 
@@ -95,9 +100,15 @@ impl Memory {
         Ok(buffer)
     }
 
-    /// Device memory, whose range is reserved on the host so that no host pointer can equal it.
+    /// Device memory, whose range is reserved on the host so that no other pointer can equal it.
     fn device_usm(&self, size: usize) -> Result<Buffer> {
-        let make = || self.in_heap(Heap::Device, size);
+        let make = || {
+            let mut buffer = self.in_heap(Heap::Device, size)?;
+            if let Some(addresses) = &self.high_addresses {
+                addresses.relocate(&mut buffer, size);
+            }
+            Ok(buffer)
+        };
         let spacer = |span| self.device_spacer(span);
         self.addresses.settle(size, make, spacer, |buffer| {
             if is_at_its_address(buffer) {
@@ -105,7 +116,7 @@ impl Memory {
             }
             match Mapping::reserve(buffer.address, size)? {
                 Claim::Granted(range) => buffer.mappings.push(range),
-                Claim::OutOfReach => {}
+                Claim::OutOfReach => return Ok(self.addresses.claim_zones(buffer, size)),
                 Claim::Taken => return Ok(false),
             }
             Ok(true)
@@ -140,6 +151,9 @@ impl Memory {
 
     /// A sparse buffer with nothing bound.
     fn device_spacer(&self, span: usize) -> Option<Spacer> {
+        if let Some(addresses) = &self.high_addresses {
+            return Some(addresses.spacer(span));
+        }
         let gpu = &self.heaps.gpu;
         let possible = gpu.physical.features.core.sparse_binding == vk::TRUE
             && span as u64 <= gpu.physical.largest_block;
