@@ -7,6 +7,8 @@ use std::ptr::{self, NonNull};
 use ur_api::{Result, error};
 
 pub const PAGE: usize = 4096;
+/// To fault in more than this costs more than to read the process's mappings.
+const LARGEST_PROBE: usize = 4 << 20;
 
 /// Zeroed, page-aligned memory that costs nothing until it is touched.
 pub struct Pages {
@@ -45,6 +47,16 @@ impl Pages {
         self.start
     }
 
+    /// Gives the memory back to the system, and keeps the addresses. They then read as zero.
+    ///
+    /// # Safety
+    /// The range is that of live pages, whose bytes nobody needs.
+    pub unsafe fn discard(start: NonNull<u8>, size: usize) {
+        // `MADV_FREE` would leave them counted against the process until memory ran short.
+        // SAFETY: the caller gives up the bytes. A refusal, as for locked memory, only keeps them.
+        unsafe { libc::madvise(start.as_ptr().cast(), size, libc::MADV_DONTNEED) };
+    }
+
     pub fn into_raw(self) -> NonNull<u8> {
         std::mem::ManuallyDrop::new(self).start
     }
@@ -71,10 +83,34 @@ pub fn is_mapped(range: Range<usize>) -> bool {
         && unsafe { libc::msync(start as _, range.end - start, libc::MS_ASYNC) } == 0
 }
 
-/// False if the kernel says that part of the range is mapped read-only. It is slow: ask once.
+/// False if the kernel says that part of the range is mapped read-only. Ask only before writing it:
+/// on an older kernel, asking may fault its pages in.
 pub fn is_writable(range: Range<usize>) -> bool {
+    let queried = ferrule_mappings::is_writable(&range).ok();
+    (queried.or_else(|| probe_writable(&range))).unwrap_or_else(|| is_listed_writable(&range))
+}
+
+/// Has the kernel prepare a small range for writing, which it can from Linux 5.14 on.
+fn probe_writable(range: &Range<usize>) -> Option<bool> {
+    let start = range.start / PAGE * PAGE;
+    // SAFETY: populating changes no byte, and fails where an access would fault.
+    let populate = |advice| unsafe { libc::madvise(start as _, range.end - start, advice) } == 0;
+    if range.len() > LARGEST_PROBE {
+        return None;
+    }
+    if populate(libc::MADV_POPULATE_WRITE) {
+        return Some(true);
+    }
+    // The same error stands for an older kernel or a driver's mapping, but those refuse both.
+    let is_refused = io::Error::last_os_error().kind() == io::ErrorKind::InvalidInput;
+    (is_refused && populate(libc::MADV_POPULATE_READ)).then_some(false)
+}
+
+/// Reads all the process's mappings.
+fn is_listed_writable(range: &Range<usize>) -> bool {
     let overlaps = |other: &Range<usize>| other.start < range.end && range.start < other.end;
-    (ferrule_mappings::list().iter()).all(|it| it.writable || !overlaps(&it.addresses))
+    (ferrule_mappings::list().iter())
+        .all(|mapping| mapping.writable || !overlaps(&mapping.addresses))
 }
 
 #[cfg(test)]
@@ -82,11 +118,42 @@ mod tests {
     use super::*;
 
     #[test]
-    fn tells_constants_from_fresh_pages() {
-        let constant = "kept with the code".as_ptr().addr();
-        assert!(!is_writable(constant..constant + 4));
-        let pages = Pages::new(8192).unwrap();
+    fn every_way_of_asking_finds_a_read_only_page_among_others() {
+        let pages = Pages::new(3 * PAGE).unwrap();
         let start = pages.start().addr().get();
-        assert!(is_writable(start..start + 8192));
+        // SAFETY: the page is this test's own.
+        let protected = unsafe { libc::mprotect((start + PAGE) as _, PAGE, libc::PROT_READ) };
+        assert_eq!(protected, 0);
+        for (offsets, writable) in [
+            (1..PAGE, true),
+            (1..PAGE + 1, false),
+            (0..3 * PAGE, false),
+            (2 * PAGE - 1..3 * PAGE, false),
+            (2 * PAGE..3 * PAGE, true),
+        ] {
+            let range = start + offsets.start..start + offsets.end;
+            assert_eq!(is_writable(range.clone()), writable, "{offsets:?}");
+            assert_eq!(is_listed_writable(&range), writable, "{offsets:?}");
+            // An older kernel may not answer these two.
+            assert_ne!(probe_writable(&range), Some(!writable), "{offsets:?}");
+            assert_ne!(ferrule_mappings::is_writable(&range).ok(), Some(!writable));
+        }
+    }
+
+    #[test]
+    fn a_kernel_that_can_be_asked_spares_reading_the_mappings() {
+        let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+        let version: Vec<u32> = release
+            .split('.')
+            .map_while(|part| part.parse().ok())
+            .collect();
+        let constant = "kept with the code".as_ptr().addr();
+        let range = constant..constant + 4;
+        if version >= vec![5, 14] {
+            assert_eq!(probe_writable(&range), Some(false));
+        }
+        if version >= vec![6, 11] {
+            assert!(!ferrule_mappings::is_writable(&range).unwrap());
+        }
     }
 }

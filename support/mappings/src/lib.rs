@@ -2,11 +2,15 @@
 //!
 //! The libraries that read this list fail on all of it if one file's name is not UTF-8.
 
+mod query;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+
+pub use query::is_writable;
 
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
