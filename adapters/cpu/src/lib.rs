@@ -81,6 +81,13 @@ impl Device for Cpu {
         Ok(())
     }
 
+    unsafe fn discard(&self, block: &Block) {
+        if let Some(start) = block.start.host {
+            // SAFETY: `allocate` made the block from these pages, and the pool gives up its bytes.
+            unsafe { Pages::discard(start, block.size) };
+        }
+    }
+
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
         Some(&virtual_memory::HostMappings)
     }

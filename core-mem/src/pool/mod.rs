@@ -1,12 +1,15 @@
 //! Serves many allocations from few of the driver's.
 
+mod cache;
 mod footprint;
 mod limits;
+mod shelf;
 mod slabs;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 use ur_api::backend::{Block, Device, MemoryKind, Place};
@@ -17,6 +20,7 @@ pub use limits::{Gauge, Limits, Usage};
 
 use crate::MIB;
 use crate::host::PAGE;
+use cache::Cache;
 use slabs::Slabs;
 
 /// Every piece starts at a multiple of this, as the drivers' own allocations do.
@@ -30,6 +34,10 @@ const LARGEST_SLAB: usize = 128 * MIB;
 /// A few small pieces are kept whole, as programs tend to ask again for what they just freed.
 const SPARE_PIECES: usize = 8;
 const LARGEST_SPARE: usize = MIB;
+/// After this many frees in a row none is kept, since each could hold on to a whole slab.
+const MANY_FREES: usize = 32;
+/// One free in this many looks for idle blocks, so that the others need not read the clock.
+const FREES_PER_SWEEP: usize = 256;
 
 /// Device, host and shared memory that is held from one device.
 pub struct Pool {
@@ -45,11 +53,11 @@ struct State {
     device: Slabs,
     host: Slabs,
     shared: Slabs,
-    /// Unused blocks of every kind, oldest first.
-    cache: VecDeque<Block>,
+    cache: Cache,
     /// Oldest first.
     spare: VecDeque<Piece>,
-    cache_limit: usize,
+    frees: usize,
+    frees_since_allocation: usize,
     usage: Usage,
     /// The bytes that are being asked of the driver.
     ordered: usize,
@@ -71,7 +79,7 @@ impl Pool {
             limits,
             footprint,
             state: Mutex::new(State {
-                cache_limit: limits.cache,
+                cache: Cache::new(limits.cache),
                 ..State::default()
             }),
         }
@@ -96,6 +104,7 @@ impl Pool {
         }
 
         let mut state = self.state.lock();
+        state.frees_since_allocation = 0;
         let suits = |it: &Piece| {
             (it.start.kind, it.size) == (kind, size) && it.start.address & (alignment - 1) == 0
         };
@@ -129,7 +138,15 @@ impl Pool {
     pub unsafe fn free(&self, mut piece: Piece) -> Result<()> {
         let mut state = self.state.lock();
         state.usage.used.now -= piece.size;
-        if piece.size <= LARGEST_SPARE && piece.block.is_none() && state.cache_limit != 0 {
+        state.frees += 1;
+        state.frees_since_allocation += 1;
+        if state.frees.is_multiple_of(FREES_PER_SWEEP) {
+            self.discard_excess(&mut state);
+        }
+        let cached = state.cache.bytes();
+        if state.frees_since_allocation > MANY_FREES {
+            state.give_up_spares();
+        } else if piece.size <= LARGEST_SPARE && piece.block.is_none() && state.cache.limit != 0 {
             state.spare.push_back(piece);
             let is_full = state.spare.len() > SPARE_PIECES;
             let Some(oldest) = state.spare.pop_front_if(|_| is_full) else {
@@ -138,17 +155,18 @@ impl Pool {
             piece = oldest;
         }
         let is_pooled = piece.size <= self.limits.largest_pooled;
-        let Some(block) = state.put_back(piece) else {
-            return Ok(());
-        };
-        if !is_pooled || block.size > state.cache_limit {
-            drop(state);
-            return self.release(vec![block]);
+        let mut surplus = Vec::new();
+        match state.put_back(piece) {
+            Some(block) if !is_pooled || block.size > state.cache.limit => surplus.push(block),
+            Some(block) => state.cache.push(block, Instant::now()),
+            None => {}
         }
-        state.cache.push_back(block);
-        let evicted = state.evict();
+        if state.cache.bytes() != cached {
+            surplus.extend(state.cache.evict());
+            self.discard_excess(&mut state);
+        }
         drop(state);
-        self.release(evicted)
+        self.release(surplus)
     }
 
     /// Gives every unused block back to the driver.
@@ -160,32 +178,24 @@ impl Pool {
     pub fn trim_to(&self, keep: usize) -> Result<()> {
         let mut state = self.state.lock();
         state.give_up_spares();
-        let (mut excess, mut unused) = (state.usage.reserved.now.saturating_sub(keep), Vec::new());
-        for block in std::mem::take(&mut state.cache) {
-            match excess.checked_sub(block.size) {
-                Some(left) => {
-                    excess = left;
-                    unused.push(block);
-                }
-                None => state.cache.push_back(block),
-            }
-        }
+        let excess = state.usage.reserved.now.saturating_sub(keep);
+        let unused = state.cache.trim(excess);
         drop(state);
         self.release(unused)
     }
 
     pub fn limits(&self) -> Limits {
         Limits {
-            cache: self.state.lock().cache_limit,
+            cache: self.state.lock().cache.limit,
             ..self.limits
         }
     }
 
     pub fn set_cache_limit(&self, bytes: usize) -> Result<()> {
         let mut state = self.state.lock();
-        state.cache_limit = bytes;
+        state.cache.limit = bytes;
         state.give_up_spares();
-        let evicted = state.evict();
+        let evicted = state.cache.evict();
         drop(state);
         self.release(evicted)
     }
@@ -203,7 +213,7 @@ impl Pool {
         let state = self.state.lock();
         let holds = |start, size| range(start, size).contains(&address);
         state.spare.iter().any(|it| holds(it.start, it.size))
-            || state.cache.iter().any(|it| holds(it.start, it.size))
+            || state.cache.holds(address)
             || [&state.device, &state.host, &state.shared]
                 .iter()
                 .any(|it| it.has_gap_at(address))
@@ -227,14 +237,10 @@ impl Pool {
 
     /// A cached block of `least..=most` bytes, or else a new one: of `wanted` bytes if possible.
     fn obtain(&self, kind: MemoryKind, least: usize, wanted: usize, most: usize) -> Result<Block> {
-        let suits =
-            |block: &Block| block.start.kind == kind && (least..=most).contains(&block.size);
-        let mut state = self.state.lock();
-        let newest = state.cache.iter().rposition(suits);
-        if let Some(block) = newest.and_then(|index| state.cache.remove(index)) {
+        let cached = (self.state.lock().cache).take(kind, least..=most, Instant::now());
+        if let Some(block) = cached {
             return Ok(block);
         }
-        drop(state);
 
         let allocate = |size| self.order(kind, least, size);
         match allocate(wanted) {
@@ -262,6 +268,12 @@ impl Pool {
         state.usage.reserved.raise(block.size);
         self.footprint.set(range(block.start, block.size), true);
         Ok(block)
+    }
+
+    fn discard_excess(&self, state: &mut State) {
+        // SAFETY: no piece of a cached block is on loan, and the lock keeps it so meanwhile.
+        let discard = |block: &Block| unsafe { self.device.discard(block) };
+        state.cache.discard_excess(Instant::now(), discard);
     }
 
     fn largest_block(&self) -> usize {
@@ -309,22 +321,10 @@ impl State {
     /// Puts the spare pieces back, and the blocks that this leaves unused in the cache.
     fn give_up_spares(&mut self) {
         while let Some(piece) = self.spare.pop_front() {
-            let block = self.put_back(piece);
-            self.cache.extend(block);
+            if let Some(block) = self.put_back(piece) {
+                self.cache.push(block, Instant::now());
+            }
         }
-    }
-
-    /// Takes the oldest blocks out of the cache, until it is within its limit.
-    fn evict(&mut self) -> Vec<Block> {
-        let mut bytes: usize = self.cache.iter().map(|block| block.size).sum();
-        let mut evicted = Vec::new();
-        while bytes > self.cache_limit
-            && let Some(block) = self.cache.pop_front()
-        {
-            bytes -= block.size;
-            evicted.push(block);
-        }
-        evicted
     }
 }
 

@@ -14,6 +14,7 @@ mod faults;
 mod high_addresses;
 mod hooks;
 mod host_pointers;
+mod idle_memory;
 mod images;
 mod launch_updates;
 mod launches;

@@ -66,6 +66,13 @@ pub trait Device: Any + Send + Sync {
     /// The block came from this device, and no unfinished command uses it.
     unsafe fn free(&self, block: Block) -> Result<()>;
 
+    /// A hint that a pool keeps this block unused. The device may give its pages back to the
+    /// system, but the block stays usable. The pool is locked meanwhile.
+    ///
+    /// # Safety
+    /// The block came from [`Self::allocate`], and nothing needs its bytes.
+    unsafe fn discard(&self, _block: &Block) {}
+
     /// Recognises memory that the program had from the driver directly, not through Ferrule.
     fn identify(&self, _address: usize) -> Option<Place> {
         None
