@@ -19,7 +19,7 @@ pub mod staging;
 mod testing;
 
 pub use pointer_map::PointerMap;
-pub use residency::{Residency, Stale};
+pub use residency::{Residency, Side, Stale, Transfer};
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;

@@ -2,6 +2,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ur_api::backend::{Extent, Region};
 
+use super::Span;
+
 /// An extent cut into boxes of bounded size, which any number of threads claim in order.
 ///
 /// A box is part of a row, whole rows of one slice, or whole slices. So its bytes are consecutive
@@ -91,10 +93,15 @@ impl Chunk {
 
     /// This chunk's part of a region that has the whole extent.
     pub fn of(&self, region: &Region) -> Region {
+        let part = self.of_span(&region.at(0));
+        part.at(region.start.advance(part.start))
+    }
+
+    pub(crate) fn of_span(&self, span: &Span) -> Span {
         let [x, y, z] = self.origin;
-        let Region { start, pitch, .. } = *region;
-        Region {
-            start: start.advance(x + y * pitch.row + z * pitch.slice),
+        let Span { start, pitch, .. } = *span;
+        Span {
+            start: start + x + y * pitch.row + z * pitch.slice,
             extent: self.extent,
             pitch,
         }
