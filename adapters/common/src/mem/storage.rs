@@ -14,7 +14,7 @@ use std::{iter, mem};
 
 use core_mem::flags::{Access, Backing};
 use core_mem::region::Span;
-use core_mem::{Residency, Stale, host};
+use core_mem::{Residency, Side, Transfer, host};
 use ferrule_trace::{Activity, Route, Stopwatch};
 use parking_lot::{Mutex, MutexGuard};
 use ur_api::backend::MemoryKind;
@@ -166,7 +166,7 @@ impl Storage {
     pub fn read(&self, turn: &Turn<'_>, span: &Span) -> Step<Located> {
         let index = self.replica_of(turn.hardware());
         if let Some(mut residency) = self.lock(turn)? {
-            let stale = residency.stale(index, span);
+            let stale = residency.transfers(index, span);
             if !stale.is_empty() {
                 turn.may_wait()?;
                 self.refresh(&mut residency, index, stale)?;
@@ -219,7 +219,7 @@ impl Storage {
         }
         let stale = match access {
             HostAccess::Overwrite | HostAccess::Replace => Vec::new(),
-            _ => residency.stale(HOST, span),
+            _ => residency.transfers(HOST, span),
         };
         if !stale.is_empty() {
             if access == HostAccess::EndWrite {
@@ -261,7 +261,7 @@ impl Storage {
             return Ok(());
         };
         self.distrust_copies(&mut residency, &self.whole());
-        let stale = residency.stale(home, &self.whole());
+        let stale = residency.transfers(home, &self.whole());
         self.refresh(&mut residency, home, stale)
     }
 
@@ -288,7 +288,7 @@ impl Storage {
     }
 
     /// Copies the stale ranges to a replica, and waits for them.
-    fn refresh(&self, residency: &mut Residency, index: usize, stale: Vec<Stale>) -> Result<()> {
+    fn refresh(&self, residency: &mut Residency, index: usize, stale: Vec<Transfer>) -> Result<()> {
         let Some(first) = stale.first() else {
             return Ok(());
         };
@@ -297,16 +297,24 @@ impl Storage {
         let hardware = mover(first.source);
         self.uses.wait_for_issued()?;
         let mut watch = Stopwatch::start();
-        for Stale { source, span } in &stale {
-            let (to, from) = (
-                self.replica(index)?.locate(span),
-                self.replica(*source)?.locate(span),
-            );
-            // SAFETY: two replicas share no byte, and both outlive the wait.
-            mover(*source).run_now(|turn| unsafe { transfer::copy(turn, to, from) })?;
-            residency.copied(index, span);
+        let bytes: usize = stale.iter().map(Transfer::bytes).sum();
+        for step in stale {
+            let target = self.replica(index)?.locate(&step.span);
+            let source = self.replica(step.source)?.locate(&step.span);
+            let locate = |side| match side {
+                Side::Source => source,
+                Side::Target => target,
+                Side::Scratch(region) => Located::pageable(region),
+            };
+            let copy = |to, from| {
+                let (to, from) = (locate(to), locate(from));
+                // SAFETY: two sides share no byte, and both outlive the wait.
+                mover(step.source).run_now(|turn| unsafe { transfer::copy(turn, to, from) })
+            };
+            // SAFETY: the target is ours, and its span is one that the caller is about to read.
+            unsafe { step.run(target.region.start.host, copy) }?;
+            residency.transferred(index, step);
         }
-        let bytes: usize = stale.iter().map(|stale| stale.span.bytes()).sum();
         if index == HOST && self.home.is_some() {
             let counters = &hardware.counters;
             counters.write_backs.fetch_add(1, Relaxed);

@@ -76,7 +76,7 @@ impl Storage {
             return Ok(());
         };
         turn.on_host(usize::MAX)?;
-        let stale = residency.stale(lent, span);
+        let stale = residency.transfers(lent, span);
         Ok(self.refresh(residency, lent, stale)?)
     }
 
