@@ -38,6 +38,7 @@ mod shaders;
 mod soak;
 mod staging;
 mod stand_in;
+mod strided_writes;
 mod sub_buffers;
 mod ten_times;
 mod threads;
