@@ -22,10 +22,8 @@ fn touched(f: &Fixture, size: usize) -> Memory<'_> {
 fn bytes_in_memory(start: Ptr, size: usize) -> usize {
     let mut pages = vec![0u8; size / PAGE];
     // SAFETY: there is a flag for each page of the range, and the call touches nothing else.
-    assert_eq!(
-        unsafe { libc::mincore(start.raw(), size, pages.as_mut_ptr()) },
-        0
-    );
+    let result = unsafe { libc::mincore(start.raw(), size, pages.as_mut_ptr()) };
+    assert_eq!(result, 0);
     PAGE * pages.iter().filter(|&flags| flags & 1 != 0).count()
 }
 

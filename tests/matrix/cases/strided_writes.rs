@@ -91,10 +91,8 @@ fn pages_between_scattered_changes_are_never_written(f: &Fixture) {
     }
     for gap in (0..HEIGHT).map(|row| host.start() + (2 * row + 1) * PAGE) {
         // SAFETY: the page is this test's own, and nothing may write it.
-        assert_eq!(
-            unsafe { libc::mprotect(gap.raw(), PAGE, libc::PROT_READ) },
-            0
-        );
+        let result = unsafe { libc::mprotect(gap.raw(), PAGE, libc::PROT_READ) };
+        assert_eq!(result, 0);
     }
     drop(buffer);
     assert_bytes(host.bytes(), &expected);
