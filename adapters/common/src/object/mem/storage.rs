@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use core_mem::flags::{Access, Backing};
 use core_mem::region::{self, Span};
-use core_mem::{Residency, Stale, host};
+use core_mem::{Residency, Side, Transfer, host};
 use ferrule_trace::{Activity, Route, Stopwatch};
 use parking_lot::{Mutex, MutexGuard};
 use ur_api::backend::MemoryKind;
@@ -210,7 +210,7 @@ impl Storage {
     ) -> Step<Located> {
         let index = self.replica_of(physical);
         if let Some(mut contents) = self.lock(submission)? {
-            let stale = contents.residency.stale(index, span);
+            let stale = contents.residency.transfers(index, span);
             if !stale.is_empty() {
                 submission.may_block()?;
                 self.refresh(&mut contents, index, stale)?;
@@ -281,7 +281,7 @@ impl Storage {
         }
         let stale = match access {
             HostAccess::Overwrite | HostAccess::Replace => Vec::new(),
-            _ => contents.residency.stale(HOST, span),
+            _ => contents.residency.transfers(HOST, span),
         };
         if !stale.is_empty() {
             if access == HostAccess::EndWrite {
@@ -338,7 +338,7 @@ impl Storage {
             return Ok(());
         };
         self.distrust_copies(&mut contents, &self.whole());
-        let stale = contents.residency.stale(home, &self.whole());
+        let stale = contents.residency.transfers(home, &self.whole());
         self.refresh(&mut contents, home, stale)
     }
 
@@ -369,7 +369,7 @@ impl Storage {
     }
 
     /// Copies the stale ranges to a replica, and waits for them.
-    fn refresh(&self, contents: &mut Contents, index: usize, stale: Vec<Stale>) -> Result<()> {
+    fn refresh(&self, contents: &mut Contents, index: usize, stale: Vec<Transfer>) -> Result<()> {
         let Some(first) = stale.first() else {
             return Ok(());
         };
@@ -378,18 +378,31 @@ impl Storage {
         };
         let physical = mover(first.source);
         let mut watch = Stopwatch::start();
-        for Stale { source, span } in &stale {
-            let (to, from) = (
-                self.replica(index)?.locate(span),
-                self.replica(*source)?.locate(span),
-            );
-            contents.filling[*source].wait()?;
-            let mover = mover(*source);
-            // SAFETY: two replicas share no byte, and both outlive the wait.
-            mover.run_now(|submission| unsafe { transfer::copy(mover, submission, to, from) })?;
-            contents.residency.copied(index, span);
+        let bytes: usize = stale.iter().map(Transfer::bytes).sum();
+        for step in stale {
+            let target = self.replica(index)?.locate(&step.span);
+            let source = self.replica(step.source)?.locate(&step.span);
+            let locate = |side| match side {
+                Side::Source => source,
+                Side::Target => target,
+                Side::Scratch(region) => Located::pageable(region),
+            };
+            let mover = mover(step.source);
+            let copy = |to, from| {
+                match from {
+                    Side::Source => contents.filling[step.source].wait()?,
+                    Side::Target => contents.filling[index].wait()?,
+                    Side::Scratch(_) => {}
+                }
+                let (to, from) = (locate(to), locate(from));
+                // SAFETY: two sides share no byte, and both outlive the wait.
+                mover.run_now(|submission| unsafe { transfer::copy(mover, submission, to, from) })
+            };
+            // SAFETY: the replica holds the span. The caller's command reads all of that span, so
+            // only earlier commands may write it, and a copy that reads the target waits for those.
+            unsafe { step.run(target.region.start.host, copy) }?;
+            contents.residency.transferred(index, step);
         }
-        let bytes: usize = stale.iter().map(|stale| stale.span.bytes()).sum();
         if index == HOST && self.home.is_some() {
             let counters = &physical.counters;
             counters.write_backs.fetch_add(1, Relaxed);

@@ -85,7 +85,7 @@ impl Storage {
             return Ok(());
         };
         submission.on_host(usize::MAX)?;
-        let stale = contents.residency.stale(lent, span);
+        let stale = contents.residency.transfers(lent, span);
         Ok(self.refresh(contents, lent, stale)?)
     }
 
