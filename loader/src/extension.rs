@@ -14,7 +14,7 @@ use crate::session::Session;
 /// # Safety
 /// `handle` is null or live.
 unsafe fn stand_in(handle: *mut c_void, query: u32) -> Option<(String, HostPtrPolicy)> {
-    // Our enumerators share their upper half.
+    // All the enumerators of `ferrule_ext.h` have the same upper 16 bits.
     if query >> 16 != ext::ADAPTER_INFO_NAME.0 >> 16 {
         return None;
     }

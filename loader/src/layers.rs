@@ -1,7 +1,7 @@
 //! The layers that a program may ask for.
 //!
 //! Our adapters check parameters and bounds always, so only [`FULL`] has anything to switch on.
-//! That work is the adapters' too, which read `UR_ENABLE_LAYERS` for themselves.
+//! The adapters do that work too, and read `UR_ENABLE_LAYERS` for themselves.
 
 use ferrule_trace::log;
 

@@ -19,7 +19,7 @@ pub(crate) struct Options {
 #[repr(C)]
 #[derive(Default)]
 struct LoaderConfig {
-    /// Zero where an adapter's handle points at its tables, so neither passes for the other.
+    /// Always zero. An adapter's handle has a pointer here, so the two can be told apart.
     tables: usize,
     options: Mutex<Options>,
 }

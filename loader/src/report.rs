@@ -30,7 +30,7 @@ pub enum Origin {
     BuiltIn,
     /// A path, or a bare file name if it was left to the system's search.
     Library(PathBuf),
-    /// Only `FERRULE_ADAPTERS` speaks of it.
+    /// It is named only in `FERRULE_ADAPTERS`.
     Nowhere,
 }
 

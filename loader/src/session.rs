@@ -55,7 +55,7 @@ impl Session {
     pub fn adapter_behind(&self, tables: &Tables) -> Option<&Adapter> {
         self.adapters
             .iter()
-            .find(|it| it.dispatches_through(tables))
+            .find(|adapter| adapter.dispatches_through(tables))
     }
 }
 

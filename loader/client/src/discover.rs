@@ -19,7 +19,7 @@ pub fn adapters() -> Result<Vec<Adapter>, Failure> {
             query::list(|room, list, count| call!(none, urAdapterGet(room, list, count)))?;
         Ok(handles
             .into_iter()
-            .map(|it| Adapter(Owned::new(it)))
+            .map(|handle| Adapter(Owned::new(handle)))
             .collect())
     }
 }
@@ -44,7 +44,7 @@ impl Adapter {
         })
     }
 
-    /// That of its first platform.
+    /// The backend of its first platform.
     pub fn native_backend(&self) -> Result<Option<ur::Backend>, Failure> {
         Ok(self.platforms()?.first().map(|&(_, backend)| backend))
     }
@@ -79,7 +79,10 @@ impl Adapter {
     /// How many devices there would be without a selector.
     pub fn device_count(&self) -> Result<usize, Failure> {
         let (platforms, all, mut total) = (self.platforms()?, ur::DeviceType::ALL, 0);
-        for &(platform, _) in platforms.iter().filter(|it| it.1 == platforms[0].1) {
+        for &(platform, _) in platforms
+            .iter()
+            .filter(|(_, backend)| *backend == platforms[0].1)
+        {
             let mut count = 0;
             // SAFETY: the platform is live, and only the count is asked for.
             unsafe {

@@ -54,8 +54,8 @@ pub fn open(path: &Path) -> Result<Option<Tables>, String> {
         Ok(library) => read_tables(&library).and_then(refuse_our_own).map(Some),
         Err(error) => {
             let reason = error.source().unwrap_or(&error).to_string();
-            // The reason opens with the file at fault: a dependency, a full path if the search
-            // found something, or else the very name that we gave.
+            // The error starts with the file at fault: a dependency, the full path that the
+            // search found, or the name that we gave if it found nothing.
             let is_absent = if path.is_absolute() {
                 !path.exists()
             } else {

@@ -41,11 +41,11 @@ pub fn discover(config: &Config, mocking: bool) -> (Vec<Adapter>, Vec<Candidate>
         }
     }
     for library in forced {
-        // Only once it runs does a forced adapter tell its name.
+        // A forced adapter's name is known only after it has started.
         let plan = Plan::forced(config, library);
         let started = plan
             .start()
-            .and_then(|it| admit(config, &it.name).map(|()| it));
+            .and_then(|adapter| admit(config, &adapter.name).map(|()| adapter));
         record(&mut tried, plan, started);
     }
     for name in config.selection() {
@@ -54,7 +54,12 @@ pub fn discover(config: &Config, mocking: bool) -> (Vec<Adapter>, Vec<Candidate>
         }
     }
 
-    let place = |name| config.selection().iter().position(|it| *it == name);
+    let place = |name| {
+        config
+            .selection()
+            .iter()
+            .position(|selected| *selected == name)
+    };
     tried.sort_by_key(|(candidate, adapter)| (adapter.is_none(), place(candidate.name.clone())));
     let (candidates, adapters): (Vec<_>, Vec<_>) = tried.into_iter().unzip();
     for candidate in &candidates {
@@ -136,8 +141,8 @@ fn unmatched(config: &Config, name: &str) -> Candidate {
 }
 
 impl Plan {
-    /// A library that no section led to takes the name of the section that has its file name, or
-    /// else the NAME in `libur_adapter_NAME.so.0`.
+    /// A forced library is named after the section whose library has the same file name, or
+    /// else by the NAME in `libur_adapter_NAME.so.0`.
     fn forced(config: &Config, library: PathBuf) -> Self {
         let stem = |path: &Path| {
             let file = path.file_name().unwrap_or_default().to_string_lossy();
@@ -146,8 +151,8 @@ impl Plan {
         };
         let own = stem(&library);
         let mut sections = config.adapters();
-        let section =
-            sections.find(|(_, it)| it.library.as_deref().map(stem).as_ref() == Some(&own));
+        let section = sections
+            .find(|(_, section)| section.library.as_deref().map(stem).as_ref() == Some(&own));
         Self {
             name: section.map_or(own, |(name, _)| name.to_owned()),
             origin: Origin::Library(library),

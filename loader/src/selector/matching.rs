@@ -35,7 +35,9 @@ impl Platform<'_> {
         parts_of: impl Fn(DeviceHandle) -> Vec<DeviceHandle>,
     ) -> Vec<DeviceHandle> {
         let matches = |discards| {
-            let filters = filters.iter().filter(move |it| it.discards == discards);
+            let filters = filters
+                .iter()
+                .filter(move |filter| filter.discards == discards);
             filters.flat_map(|filter| self.matches(filter, &parts_of))
         };
         let discarded: Vec<_> = matches(true).collect();
@@ -65,8 +67,8 @@ impl Platform<'_> {
         filter.parts.iter().fold(roots, |parents: Vec<_>, wanted| {
             let parts = parents
                 .into_iter()
-                .flat_map(|it| parts_of(it).into_iter().enumerate());
-            let parts = parts.filter(|(number, _)| wanted.is_none_or(|it| it == *number));
+                .flat_map(|parent| parts_of(parent).into_iter().enumerate());
+            let parts = parts.filter(|(number, _)| wanted.is_none_or(|wanted| wanted == *number));
             parts.map(|(_, part)| part).collect()
         })
     }
@@ -77,9 +79,12 @@ impl Platform<'_> {
         let Some(name) = filter.name.as_deref() else {
             return true;
         };
-        let backend = BACKENDS.iter().find(|(own, _)| *own == name).map(|it| it.1);
+        let backend = BACKENDS
+            .iter()
+            .find(|(own, _)| *own == name)
+            .map(|&(_, backend)| backend);
         let names_adapter = name == self.adapter || (name, self.adapter) == ("native_cpu", "cpu");
-        let means_a_sibling = backend.is_some_and(|it| self.adapter_backends.contains(&it));
+        let means_a_sibling = backend.is_some_and(|named| self.adapter_backends.contains(&named));
         backend == Some(self.backend) || (names_adapter && (filter.discards || !means_a_sibling))
     }
 }

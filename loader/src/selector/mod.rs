@@ -65,8 +65,8 @@ fn filters(session: &Session) -> Result<Vec<grammar::Filter>> {
         .report
         .candidates
         .iter()
-        .filter(|it| it.origin != crate::Origin::Nowhere);
-    let mut names: Vec<_> = adapters.map(|it| it.name.as_str()).collect();
+        .filter(|candidate| candidate.origin != crate::Origin::Nowhere);
+    let mut names: Vec<_> = adapters.map(|candidate| candidate.name.as_str()).collect();
     names.extend(session.config.adapters().map(|(name, _)| name));
     names.extend(BACKENDS.map(|(name, _)| name));
     names.sort_unstable();
@@ -91,14 +91,14 @@ fn describe(adapter: &Adapter, wanted: PlatformHandle) -> Result<Platform<'_>> {
     })?;
     let place = platforms
         .iter()
-        .position(|&it| it == wanted)
+        .position(|&platform| platform == wanted)
         .ok_or_else(not_a_platform)?;
     // SAFETY: the platforms and their root devices live as long as the adapter.
     unsafe {
-        let backends = platforms.iter().map(|&it| backend(it));
+        let backends = platforms.iter().map(|&platform| backend(platform));
         let backends = backends.collect::<Result<Vec<_>>>()?;
         let mut first = 0;
-        for earlier in (0..place).filter(|&it| backends[it] == backends[place]) {
+        for earlier in (0..place).filter(|&index| backends[index] == backends[place]) {
             first += root_devices(platforms[earlier], 0)?.len();
         }
         Ok(Platform {
