@@ -7,7 +7,10 @@
 #[cfg(test)]
 extern crate ferrule_interleave as parking_lot;
 
+mod doubling;
 pub mod flags;
+mod free_list;
+mod hazards;
 pub mod host;
 pub mod image;
 mod pointer_map;
@@ -18,6 +21,9 @@ pub mod staging;
 #[cfg(test)]
 mod testing;
 
+pub use doubling::doubling_copies;
+pub use free_list::FreeList;
+pub use hazards::{CommandEnd, Hazards};
 pub use pointer_map::PointerMap;
 pub use residency::{Residency, Stale};
 

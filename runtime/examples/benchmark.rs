@@ -47,7 +47,7 @@ fn transfers(device: Device, raw: ur::DeviceHandle, source: &[u8]) -> Result<()>
         times[3].push(seconds(|| raw.read(&mut back))?);
         assert!(back == source);
     }
-    let [write, read, raw_write, raw_read] = times.map(|it| SIZE as f64 / median(it) / 1e9);
+    let [write, read, raw_write, raw_read] = times.map(|rounds| SIZE as f64 / median(rounds) / 1e9);
     for (name, safe, raw) in [("write", write, raw_write), ("read", read, raw_read)] {
         let share = 100.0 * safe / raw;
         println!("  {name:5} 256 MiB: {safe:.2} GB/s, raw calls {raw:.2} GB/s, {share:.0}%");
@@ -90,12 +90,12 @@ fn lookups() -> Result<()> {
     })?;
     let searched = seconds(|| {
         for &(start, offset) in &probes {
-            let after = black_box(&starts).partition_point(|&it| it <= start + offset);
+            let after = black_box(&starts).partition_point(|&other| other <= start + offset);
             assert_eq!(starts[after - 1], start);
         }
         Ok(())
     })?;
-    let [resolved, searched] = [resolved, searched].map(|it| it * 1e9 / COUNT as f64);
+    let [resolved, searched] = [resolved, searched].map(|total| total * 1e9 / COUNT as f64);
     println!(
         "a random lookup among {COUNT} allocations: {resolved:.0} ns, a binary search {searched:.0} ns"
     );
@@ -139,7 +139,7 @@ fn raw_devices() -> impl Iterator<Item = ur::DeviceHandle> {
         platforms
             .into_iter()
             .map(devices)
-            .find(|it| !it.is_empty())
+            .find(|found| !found.is_empty())
             .unwrap_or_default()
     })
 }
@@ -153,17 +153,17 @@ struct Raw {
 
 impl Raw {
     fn new(device: ur::DeviceHandle) -> Self {
-        let mut it = Self::default();
-        raw!(urContextCreate(1, &device, null(), &mut it.context));
-        raw!(urQueueCreate(it.context, device, null(), &mut it.queue));
+        let mut made = Self::default();
+        raw!(urContextCreate(1, &device, null(), &mut made.context));
+        raw!(urQueueCreate(made.context, device, null(), &mut made.queue));
         raw!(urMemBufferCreate(
-            it.context,
+            made.context,
             ur::MemFlags::READ_WRITE,
             SIZE,
             null(),
-            &mut it.buffer
+            &mut made.buffer
         ));
-        it
+        made
     }
 
     fn write(&self, from: &[u8]) -> Result<()> {

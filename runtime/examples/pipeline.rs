@@ -7,7 +7,9 @@ const SIDE: usize = 256;
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let devices = Device::all()?;
     let first = *devices.first().ok_or("there is no device")?;
-    let other = devices.iter().find(|it| it.adapter() != first.adapter());
+    let other = devices
+        .iter()
+        .find(|device| device.adapter() != first.adapter());
     let second = *other.ok_or("this needs devices of two adapters")?;
     let (painter, framer) = (Queue::on(first)?, Queue::on(second)?);
 

@@ -1,8 +1,9 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Arc;
 
+use core_mem::FreeList;
 use parking_lot::RwLock;
 
 use crate::error::bytes_in;
@@ -31,10 +32,8 @@ const GRAIN: usize = 16;
 #[derive(Default)]
 struct Space {
     live: BTreeMap<usize, Arc<Memory>>,
-    /// The end of each free range, by its start. No two touch.
-    free: BTreeMap<usize, usize>,
-    /// The same ranges, as length and start.
-    by_length: BTreeSet<(usize, usize)>,
+    /// No two of its ranges touch.
+    free: FreeList,
 }
 
 impl Arena {
@@ -52,13 +51,12 @@ impl Arena {
         }
         let memory = Buffer::<u8>::zeroed(size)?.operand.memory.clone();
         let (needed, mut space) = (size.next_multiple_of(GRAIN), self.0.write());
-        let fit = space.by_length.range((needed, 0)..).next();
-        let &(length, start) = fit.ok_or(Error::OutOfMemory {
+        let fit = space.free.take_best_fit(needed);
+        let Range { start, end } = fit.ok_or(Error::OutOfMemory {
             count: size,
             size: 1,
         })?;
-        space.take(start..start + length);
-        space.give(start + needed..start + length);
+        space.free.insert(start + needed..end);
         space.live.insert(start, memory);
         Ok(start)
     }
@@ -79,7 +77,7 @@ impl Arena {
         let live = std::mem::take(&mut space.live);
         live.iter()
             .for_each(|(&start, memory)| space.give(reserved(start, memory)));
-        // The buffers' callbacks may use the arena.
+        // Unlock before the buffers are dropped, since their callbacks may use the arena.
         drop(space);
     }
 
@@ -126,7 +124,7 @@ impl Arena {
         if reuse {
             space.give(reserved(address, &memory));
         }
-        // The buffer's callbacks may use the arena.
+        // Unlock before the buffer is dropped, since its callbacks may use the arena.
         drop(space);
         Ok(())
     }
@@ -143,26 +141,9 @@ fn reserved(start: usize, memory: &Memory) -> Range<usize> {
 }
 
 impl Space {
-    /// Frees a range, fused with its neighbours.
-    fn give(&mut self, Range { mut start, mut end }: Range<usize>) {
-        if start == end {
-            return;
-        }
-        let before = self.free.range(..start).next_back();
-        if let Some((&lower, _)) = before.filter(|(_, its_end)| **its_end == start) {
-            self.take(lower..start);
-            start = lower;
-        }
-        if let Some(&upper) = self.free.get(&end) {
-            self.take(end..upper);
-            end = upper;
-        }
-        self.free.insert(start, end);
-        self.by_length.insert((end - start, start));
-    }
-
-    fn take(&mut self, range: Range<usize>) {
-        self.free.remove(&range.start);
-        self.by_length.remove(&(range.len(), range.start));
+    /// Frees a range, and joins it with its neighbours.
+    fn give(&mut self, range: Range<usize>) {
+        let joined = self.free.merge(range, &(0..usize::MAX));
+        self.free.insert(joined);
     }
 }

@@ -18,7 +18,8 @@ use crate::{Access, AsRegion, Counters, Device, Error, Pod, Region, Result};
 /// through [`scope`](crate::scope), and USM from [`Context::alloc`](crate::Context::alloc).
 ///
 /// Dropping the last view waits and writes back if the memory is the user's or a borrowed native
-/// handle. Any other drop returns at once, and the release follows in the background.
+/// handle. Any other drop returns at once, and the release follows in the background, unless
+/// 32,768 of its context are waiting for theirs or no thread can be started.
 ///
 /// ```
 /// # use ferrule::{Buffer, Device, Queue};
@@ -50,7 +51,8 @@ impl<T: Pod> Buffer<'static, T> {
     /// Works in the memory of `owner`, such as a vector or a file mapping. Changes are written back
     /// before the owner is dropped.
     pub fn from_owner(owner: impl AsMut<[T]> + Send + 'static) -> Self {
-        // A vector's element stays where it is, and unlike a box makes no claim when it moves.
+        // The owner needs a fixed address. Moving a `Box` would invalidate pointers into it, and
+        // moving a `Vec` does not.
         let mut owner = vec![owner];
         let elements = owner[0].as_mut();
         let (size, address) = (size_of_val(elements), elements.as_mut_ptr() as usize);
@@ -206,7 +208,7 @@ impl<'a, T: Pod> Buffer<'a, T> {
     }
 
     /// Has `callback` run after the allocation's write-back and release, on whichever thread does
-    /// those. The last one registered runs first.
+    /// those. The last one registered runs first. Keep it short: other releases may wait for it.
     pub fn on_close(&self, callback: impl FnOnce() + Send + 'static) -> Result<()> {
         let mut state = self.operand.memory.lock();
         state.check_open()?;

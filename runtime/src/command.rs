@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use core_mem::region::{self, Span};
 use parking_lot::MutexGuard;
-use ur_api::ur;
 
 use crate::encoder::{Encoder, Place, Sink};
 use crate::launch::Launch;
 use crate::memory::{Memory, State};
+use crate::raw_queue::RawQueue;
 use crate::{Context, Error, Event, Result};
 
 /// Some bytes of an allocation.
@@ -73,14 +73,15 @@ impl Command {
         }
     }
 
-    pub fn run(&self, context: &Context, queue: ur::QueueHandle) -> Result<Event> {
+    pub fn run(&self, context: &Context, queue: &RawQueue) -> Result<Event> {
         submit(context, queue, self.needs(), |encoder, bound| {
             self.encode(encoder, bound)
         })
     }
 
     pub fn encode(&self, encoder: &mut Encoder<'_>, bound: &Bound<'_>) -> Result<()> {
-        // SAFETY: bound memory stays until its uses end, and a launch was vouched for when made.
+        // SAFETY: an allocation is released only when the commands in its hazards have ended, and
+        // `submit` adds this one there. Whoever made a launch promised that its kernel is sound.
         unsafe {
             match self {
                 Self::Copy { to, .. } | Self::Fill { to, .. } if to.is_empty() => Ok(()),
@@ -104,7 +105,8 @@ pub fn conform(to: Span, from: Span) -> Result<(Span, Span)> {
     } else if to.bytes() == from.bytes() && is_packed(&from) {
         Ok((to, Span::packed(from.start, to.extent)))
     } else {
-        let [to, from] = [to.extent, from.extent].map(|it| [it.width, it.height, it.depth]);
+        let [to, from] =
+            [to.extent, from.extent].map(|extent| [extent.width, extent.height, extent.depth]);
         Err(Error::Mismatch { to, from })
     }
 }
@@ -113,7 +115,7 @@ pub fn conform(to: Span, from: Span) -> Result<(Span, Span)> {
 pub struct Bound<'m>(Vec<(&'m Memory, MutexGuard<'m, State>, Place)>);
 
 impl<'m> Bound<'m> {
-    /// No need is empty.
+    /// `submit` has left out the empty operands.
     fn new(context: &Context, needs: &[Need<'m>]) -> Result<Self> {
         let mut sorted = needs.to_vec();
         sorted.sort_by_key(|(operand, _)| Arc::as_ptr(&operand.memory));
@@ -138,6 +140,11 @@ impl<'m> Bound<'m> {
         self.0.iter().map(|(_, state, _)| state.epoch).collect()
     }
 
+    fn state(&mut self, operand: &Operand) -> &mut State {
+        let index = self.index(operand);
+        &mut self.0[index].1
+    }
+
     fn index(&self, operand: &Operand) -> usize {
         let wanted = Arc::as_ptr(&operand.memory);
         self.0
@@ -146,9 +153,10 @@ impl<'m> Bound<'m> {
 }
 
 /// Brings the memory to the context, and has `issue` enqueue after whatever conflicts with it.
+/// If it fails, nothing that it enqueued is still running.
 pub fn submit(
     context: &Context,
-    queue: ur::QueueHandle,
+    queue: &RawQueue,
     mut needs: Vec<Need<'_>>,
     issue: impl FnOnce(&mut Encoder<'_>, &Bound<'_>) -> Result<()>,
 ) -> Result<Event> {
@@ -156,9 +164,11 @@ pub fn submit(
     let mut bound = Bound::new(context, &needs)?;
     let mut after = Vec::new();
     for (operand, writes) in &needs {
-        let (_, state, _) = &bound.0[bound.index(operand)];
-        after.extend(state.uses.before(&operand.hull(), *writes).cloned());
+        let hazards = &mut bound.state(operand).hazards;
+        after.extend(hazards.before(&operand.hull(), *writes));
     }
+    after.sort_unstable_by_key(|event| event.handle().0);
+    after.dedup_by_key(|event| event.handle());
     let mut encoder = Encoder::new(context, Sink::Queue(queue), after);
     let issued = issue(&mut encoder, &bound);
     let Some(end) = encoder.last() else {
@@ -168,15 +178,14 @@ pub fn submit(
         return Ok(encoder.last().expect("the marker was enqueued"));
     };
     for (operand, writes) in needs {
-        let index = bound.index(operand);
-        let (_, state, _) = &mut bound.0[index];
-        state.uses.add(operand.hull(), writes, end.clone());
+        let state = bound.state(operand);
+        state.hazards.add(operand.hull(), writes, end.clone());
         if writes {
             state.note_written(&operand.span);
         }
     }
     drop(bound);
-    // What was enqueued before a refusal may name the caller's own memory.
+    // The calls that were enqueued before a failure may use the caller's own memory.
     issued.inspect_err(|_| drop(end.wait()))?;
     Ok(end)
 }

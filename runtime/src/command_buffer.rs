@@ -95,11 +95,13 @@ impl<'a> CommandBuffer<'a> {
             ..
         } = self;
         let needs = commands.iter().flat_map(Command::needs).collect();
-        command::submit(queue.context(), queue.handle(), needs, |encoder, bound| {
-            let current = recording.take().filter(|it| it.epochs == bound.epochs());
+        command::submit(queue.context(), queue.raw(), needs, |encoder, bound| {
+            let current = recording
+                .take()
+                .filter(|recorded| recorded.epochs == bound.epochs());
             let current = current.map_or_else(|| record(queue, commands, bound), Ok)?;
             // SAFETY: it was recorded over the very memory that is bound now.
-            unsafe { encoder.replay(queue.handle(), recording.insert(current).handle.get()) }
+            unsafe { encoder.replay(queue.raw(), recording.insert(current).handle.get()) }
         })
     }
 

@@ -5,7 +5,8 @@ use ferrule_client::{Owned, call, create};
 use ur_api::{Owner, ur};
 
 use crate::error::bytes_in;
-use crate::memory::{Hold, Memory, Resident, UsmBlock, with_room};
+use crate::memory::{Hold, Memory, Resident, UsmBlock, retry_on_oom};
+use crate::raw_queue::RawQueue;
 use crate::{Buffer, Device, Error, Pod, Result};
 
 /// Devices of one adapter that share programs and USM. Clones are the same context.
@@ -15,8 +16,8 @@ pub struct Context(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     devices: Vec<Device>,
-    /// A queue on each device for the runtime's own transfers, so that they stand behind no kernel.
-    errands: Vec<Owned<ur::QueueHandle>>,
+    /// A queue on each device for the runtime's own transfers, which need not wait behind kernels.
+    transfer_queues: Vec<Arc<RawQueue>>,
     handle: Owned<ur::ContextHandle>,
 }
 
@@ -36,7 +37,8 @@ impl Context {
     /// A context over one or more devices of one adapter.
     pub fn new(devices: &[Device]) -> Result<Self> {
         let adapter = devices.first().map(|device| device.0.adapter);
-        let adapter = adapter.filter(|&first| devices.iter().all(|it| it.0.adapter == first));
+        let adapter =
+            adapter.filter(|&first| devices.iter().all(|device| device.0.adapter == first));
         let adapter = adapter.ok_or_else(|| {
             Error::Invalid(format!(
                 "a context needs devices of one adapter, not {devices:?}"
@@ -50,12 +52,11 @@ impl Context {
                 urContextCreate(handles.len() as u32, handles.as_ptr(), null())
             )
         }?;
-        // SAFETY: the device is the context's.
-        let errand =
-            |&device| unsafe { create!(adapter, urQueueCreate(handle.get(), device, null())) };
+        // SAFETY: the context was just made from these devices.
+        let queue_on = |&device| unsafe { RawQueue::new(handle.get(), device) };
         Ok(Self(Arc::new(Inner {
             devices: devices.to_vec(),
-            errands: handles.iter().map(errand).collect::<Result<_, _>>()?,
+            transfer_queues: devices.iter().map(queue_on).collect::<Result<_>>()?,
             handle,
         })))
     }
@@ -86,9 +87,9 @@ impl Context {
                     "the alignment, {alignment}, is no 32-bit power of two"
                 ))
             })?;
-        let errands = match usm {
-            Usm::Host => self.errands(),
-            Usm::Device(device) | Usm::Shared(device) => self.errands_on(device)?,
+        let queue = match usm {
+            Usm::Host => self.transfer_queue(),
+            Usm::Device(device) | Usm::Shared(device) => self.transfer_queue_on(device)?,
         };
         let size = bytes_in::<T>(len)?;
         if size == 0 {
@@ -103,7 +104,7 @@ impl Context {
             null_mut(),
         );
         // SAFETY: the handles are live, and the device is the context's.
-        with_room(|| unsafe {
+        retry_on_oom(|| unsafe {
             match usm {
                 Usm::Host => call!(
                     adapter,
@@ -124,7 +125,7 @@ impl Context {
             address: start as usize,
             on_host: !matches!(usm, Usm::Device(_)),
         });
-        let resident = Resident::new(self, errands, hold);
+        let resident = Resident::new(self, queue, hold);
         let zeroed = resident.zero(size)?;
         Ok(Buffer::whole(Memory::fixed(size, resident, Some(zeroed))))
     }
@@ -137,14 +138,14 @@ impl Context {
         self.0.devices[0].0.adapter
     }
 
-    pub(crate) fn errands(&self) -> ur::QueueHandle {
-        self.0.errands[0].get()
+    pub(crate) fn transfer_queue(&self) -> &Arc<RawQueue> {
+        &self.0.transfer_queues[0]
     }
 
-    pub(crate) fn errands_on(&self, device: Device) -> Result<ur::QueueHandle> {
-        let index = self.devices().iter().position(|it| *it == device);
+    pub(crate) fn transfer_queue_on(&self, device: Device) -> Result<&Arc<RawQueue>> {
+        let index = self.devices().iter().position(|own| *own == device);
         let index = index.ok_or(Error::ForeignContext { what: "device" })?;
-        Ok(self.0.errands[index].get())
+        Ok(&self.0.transfer_queues[index])
     }
 
     pub(crate) fn check_is(&self, other: &Self, what: &'static str) -> Result<()> {
@@ -153,7 +154,7 @@ impl Context {
             .ok_or(Error::ForeignContext { what })
     }
 
-    /// The alignment that the runtime owes a host pointer: none if the adapter stages it.
+    /// The alignment that the runtime must give a host pointer. It is 1 if the adapter stages it.
     pub(crate) fn host_alignment(&self) -> usize {
         let policies = || self.devices().iter().map(|device| device.0.policy);
         let stages = policies().any(|policy| policy.staging == Owner::Runtime);
@@ -164,7 +165,7 @@ impl Context {
     pub(crate) fn runtime_writes_back(&self) -> bool {
         self.devices()
             .iter()
-            .any(|it| it.0.policy.write_back == Owner::Runtime)
+            .any(|device| device.0.policy.write_back == Owner::Runtime)
     }
 }
 

@@ -4,10 +4,11 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use core_mem::region::{self, Span};
-use ferrule_client::{call, create};
+use ferrule_client::{Failure, Owned, call, create};
 use ur_api::backend::Extent;
 use ur_api::ur;
 
+use crate::raw_queue::RawQueue;
 use crate::{Context, Error, Event, Grid, Result};
 
 /// What a span's offsets count from.
@@ -18,8 +19,8 @@ pub enum Place {
 }
 
 #[derive(Clone, Copy)]
-pub enum Sink {
-    Queue(ur::QueueHandle),
+pub enum Sink<'c> {
+    Queue(&'c RawQueue),
     /// An in-order command buffer.
     Recording(ur::ExpCommandBufferHandle),
 }
@@ -29,7 +30,7 @@ pub enum Sink {
 /// The places given to its `unsafe` methods must hold their spans until the chain has ended.
 pub struct Encoder<'c> {
     pub context: &'c Context,
-    sink: Sink,
+    sink: Sink<'c>,
     after: Vec<Event>,
     last: Option<Event>,
 }
@@ -46,17 +47,16 @@ macro_rules! emit {
             .map_err(Error::from),
         }
     };
-    ($self:ident, $enqueue:ident($($argument:expr),*)) => {{
-        let after: Vec<_> = $self.after.iter().chain(&$self.last).map(Event::handle).collect();
-        let list = if after.is_empty() { null() } else { after.as_ptr() };
-        create!($self.context.adapter(), $enqueue($($argument,)* after.len() as u32, list))
-            .map(|event| $self.advance(Event::new(event, $self.context)))
-            .map_err(Error::from)
+    ($self:ident, $enqueue:ident($queue:ident $(, $argument:expr)*)) => {{
+        let adapter = $self.context.adapter();
+        $self.enqueue($queue, |queue, count, list| {
+            create!(adapter, $enqueue(queue, $($argument,)* count, list))
+        })
     }};
 }
 
 impl<'c> Encoder<'c> {
-    pub fn new(context: &'c Context, sink: Sink, after: Vec<Event>) -> Self {
+    pub fn new(context: &'c Context, sink: Sink<'c>, after: Vec<Event>) -> Self {
         Self {
             context,
             sink,
@@ -70,14 +70,14 @@ impl<'c> Encoder<'c> {
         self.last
     }
 
-    pub fn marker(&mut self, queue: ur::QueueHandle) -> Result<()> {
+    pub fn marker(&mut self, queue: &RawQueue) -> Result<()> {
         // SAFETY: the queue is live.
         unsafe { emit!(self, urEnqueueEventsWait(queue)) }
     }
 
     pub unsafe fn replay(
         &mut self,
-        queue: ur::QueueHandle,
+        queue: &RawQueue,
         buffer: ur::ExpCommandBufferHandle,
     ) -> Result<()> {
         // SAFETY: the caller vouches for what the commands touch.
@@ -86,7 +86,7 @@ impl<'c> Encoder<'c> {
 
     pub unsafe fn unmap(
         &mut self,
-        queue: ur::QueueHandle,
+        queue: &RawQueue,
         object: ur::MemHandle,
         address: usize,
     ) -> Result<()> {
@@ -239,46 +239,26 @@ impl<'c> Encoder<'c> {
     }
 
     /// An adapter fills only a line, with an aligned power of two. Any other fill starts with what
-    /// it can do, and doubles that by copies: along the row, then in rows, then in slices.
+    /// the adapter can do, and doubles that by copies.
     pub unsafe fn fill(&mut self, place: Place, span: Span, pattern: &[u8]) -> Result<()> {
-        let (start, mut done) = (span.start, [span.extent.width, 1, 1]);
+        let (start, width) = (span.start, span.extent.width);
         let seed = core_mem::host::shortest_period(pattern);
-        // SAFETY: every fill and copy stays within the span, for which the caller vouches.
+        let is_native =
+            seed.len().is_power_of_two() && seed.len() <= 128 && start.is_multiple_of(seed.len());
+        // SAFETY: every fill and copy stays within the span, which the caller keeps allocated.
         unsafe {
-            if seed.len().is_power_of_two() && seed.len() <= 128 && start.is_multiple_of(seed.len())
-            {
-                self.fill_line(place, start, done[0], seed)?;
+            let filled = if is_native {
+                self.fill_line(place, start, width, seed)?;
+                width
             } else {
                 for (index, byte) in seed.chunks(1).enumerate() {
                     self.fill_line(place, start + index, 1, byte)?;
                 }
-                done[0] = seed.len();
-            }
-            let whole = [span.extent.width, span.extent.height, span.extent.depth];
-            for (axis, stride) in [1, span.pitch.row, span.pitch.slice]
-                .into_iter()
-                .enumerate()
-            {
-                while done[axis] < whole[axis] {
-                    let mut step = done;
-                    step[axis] = done[axis].min(whole[axis] - done[axis]);
-                    let [width, height, depth] = step;
-                    let extent = Extent {
-                        width,
-                        height,
-                        depth,
-                    };
-                    let from = match axis {
-                        0 => Span::line(start, width),
-                        1 => rows(start, extent, span.pitch.row),
-                        _ => Span { extent, ..span },
-                    };
-                    self.copy((place, from.at(start + done[axis] * stride)), (place, from))?;
-                    done[axis] += step[axis];
-                }
-            }
+                seed.len()
+            };
+            core_mem::doubling_copies(span, filled)
+                .try_for_each(|(to, from)| self.copy((place, to), (place, from)))
         }
-        Ok(())
     }
 
     unsafe fn fill_line(
@@ -349,22 +329,31 @@ impl<'c> Encoder<'c> {
         }
     }
 
-    fn advance(&mut self, event: Event) {
+    /// Makes the next call of the chain, given the queue and a wait list with its length.
+    fn enqueue(
+        &mut self,
+        queue: &RawQueue,
+        call: impl FnOnce(
+            ur::QueueHandle,
+            u32,
+            *const ur::EventHandle,
+        ) -> Result<Owned<ur::EventHandle>, Failure>,
+    ) -> Result<()> {
+        // A wait on one queue flushes no other.
+        let foreign = self.after.iter().filter(|event| !event.is_from(queue));
+        foreign.for_each(Event::flush);
+        let after: Vec<_> = (self.after.iter().chain(&self.last))
+            .map(Event::handle)
+            .collect();
+        let list = if after.is_empty() {
+            null()
+        } else {
+            after.as_ptr()
+        };
+        let event = queue.enqueue(|queue| call(queue, after.len() as u32, list))?;
         self.after.clear();
-        self.last = Some(event);
-    }
-}
-
-/// One slice, with a slice pitch that any adapter accepts.
-fn rows(start: usize, extent: Extent, row: usize) -> Span {
-    let pitch = ur_api::backend::Pitch {
-        row,
-        slice: row * extent.height,
-    };
-    Span {
-        start,
-        extent,
-        pitch,
+        self.last = Some(Event::new(event, self.context, queue));
+        Ok(())
     }
 }
 

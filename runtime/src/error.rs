@@ -126,5 +126,7 @@ pub fn check_within(range: Range<usize>, limit: usize) -> Result<Range<usize>> {
 pub fn bytes_in<T>(count: usize) -> Result<usize> {
     let size = size_of::<T>();
     let layout = std::alloc::Layout::array::<T>(count);
-    layout.map_or(Err(Error::OutOfMemory { count, size }), |it| Ok(it.size()))
+    layout.map_or(Err(Error::OutOfMemory { count, size }), |layout| {
+        Ok(layout.size())
+    })
 }

@@ -1,24 +1,40 @@
 use std::ffi::c_void;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{self, Poll, Waker};
 
+use core_mem::CommandEnd;
 use ferrule_client::{Owned, call};
 use parking_lot::Mutex;
 use ur_api::query;
 use ur_api::ur;
 
-use crate::{Context, Result};
+use crate::raw_queue::{Flusher, RawQueue};
+use crate::{Context, Error, Result};
 
 /// The end of a command. [`wait`](Self::wait) for it, or `.await` it on any executor.
 ///
 /// Dropping it cancels nothing, and later commands on the same memory are ordered without it.
 #[derive(Clone, Debug)]
-pub struct Event(Arc<(Owned<ur::EventHandle>, Context)>);
+pub struct Event(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    handle: Owned<ur::EventHandle>,
+    context: Context,
+    queue: Flusher,
+    is_flushed: AtomicBool,
+}
 
 impl Event {
-    pub(crate) fn new(handle: Owned<ur::EventHandle>, context: &Context) -> Self {
-        Self(Arc::new((handle, context.clone())))
+    pub(crate) fn new(handle: Owned<ur::EventHandle>, context: &Context, queue: &RawQueue) -> Self {
+        Self(Arc::new(Inner {
+            handle,
+            context: context.clone(),
+            queue: queue.flusher.clone(),
+            is_flushed: AtomicBool::new(false),
+        }))
     }
 
     /// Blocks until the command has ended, and gives its error if it failed.
@@ -29,6 +45,35 @@ impl Event {
 
     /// Whether the command has succeeded yet. One that failed gives its error.
     pub fn is_complete(&self) -> Result<bool> {
+        self.flush();
+        match self.status()? {
+            ur::EventStatus::ERROR => self.wait().map(|()| true),
+            status => Ok(status == ur::EventStatus::COMPLETE),
+        }
+    }
+
+    /// Makes sure that the command will run. An adapter may hold it back until its queue is
+    /// flushed, and only a blocking wait is sure to do that.
+    pub(crate) fn flush(&self) {
+        if !self.0.is_flushed.load(Relaxed) {
+            self.0.queue.flush();
+            self.0.is_flushed.store(true, Relaxed);
+        }
+    }
+
+    pub(crate) fn is_from(&self, queue: &RawQueue) -> bool {
+        self.0.queue == queue.flusher
+    }
+
+    pub(crate) fn handle(&self) -> ur::EventHandle {
+        self.0.handle.get()
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    fn status(&self) -> Result<ur::EventStatus> {
         let name = ur::EventInfo::COMMAND_EXECUTION_STATUS;
         // SAFETY: the handle is live, and a query passes as much room as it says.
         let status = query::value(|room, value, size| unsafe {
@@ -37,18 +82,25 @@ impl Event {
                 urEventGetInfo(self.handle(), name, room, value, size)
             )
         })?;
-        match ur::EventStatus(status) {
-            ur::EventStatus::ERROR => self.wait().map(|()| true),
-            status => Ok(status == ur::EventStatus::COMPLETE),
+        Ok(ur::EventStatus(status))
+    }
+}
+
+#[doc(hidden)]
+impl CommandEnd for Event {
+    type Error = Error;
+
+    fn outcome(&self) -> Option<Result<()>> {
+        match self.status() {
+            Ok(ur::EventStatus::COMPLETE) => Some(Ok(())),
+            // A query that fails says nothing of the command, which may still be running.
+            Ok(ur::EventStatus::ERROR) | Err(_) => Some(self.wait()),
+            Ok(_) => None,
         }
     }
 
-    pub(crate) fn handle(&self) -> ur::EventHandle {
-        self.0.0.get()
-    }
-
-    pub(crate) fn context(&self) -> &Context {
-        &self.0.1
+    fn wait(&self) -> Result<()> {
+        Self::wait(self)
     }
 }
 
@@ -72,7 +124,7 @@ pub struct Completion {
     signal: Option<Arc<Signal>>,
 }
 
-/// Whom to wake, or none once the command has ended.
+/// The waker of the task that is waiting. The callback takes it when the command ends.
 type Signal = Mutex<Option<Waker>>;
 
 impl Completion {
@@ -87,6 +139,7 @@ impl Completion {
         let signal = Arc::new(Mutex::new(Some(Waker::noop().clone())));
         let data = Arc::into_raw(signal.clone());
         let (event, when) = (&self.event, ur::ExecutionInfo::COMPLETE);
+        event.flush();
         // SAFETY: the handle is live, and `data` is the callback's unless the call is refused.
         unsafe {
             call!(

@@ -192,7 +192,7 @@ impl Launch {
     }
 }
 
-/// An adapter counts all of an argument as used, so it gets no more than the view.
+/// A sub-buffer of just the view, since an adapter counts all of an argument as used.
 fn sub_buffer(
     context: &Context,
     object: ur::MemHandle,

@@ -39,6 +39,7 @@ mod native;
 mod pointer;
 mod program;
 mod queue;
+mod raw_queue;
 mod region;
 mod scope;
 

@@ -47,10 +47,10 @@ impl<T> Map<'_, T> {
     }
 
     fn end(&self) -> Result<()> {
-        self.operand
-            .memory
-            .lock()
-            .unmap(&self.operand.hull(), self.address)
+        if self.operand.is_empty() {
+            return Ok(());
+        }
+        self.operand.memory.lock().unmap(&self.operand.hull())
     }
 }
 
@@ -88,7 +88,7 @@ impl<T> DerefMut for MapMut<'_, T> {
 
 impl<T> Drop for Map<'_, T> {
     fn drop(&mut self) {
-        // A drop has nobody to tell of a failure. `unmap` does.
+        // A drop cannot report a failure. `unmap` does.
         let _ = self.end();
     }
 }

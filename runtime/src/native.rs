@@ -48,7 +48,7 @@ impl<T: Pod> Buffer<'static, T> {
                 )
             }
         };
-        // It is measured as borrowed, so that a refusal leaves it with the caller.
+        // Wrap it as borrowed to check its size, so that a refusal leaves it with the caller.
         let mut object = wrap(false)?;
         // SAFETY: the object is live, and a query passes as much room as it says.
         let capacity = query::value(|room, value, size| unsafe {
@@ -66,7 +66,7 @@ impl<T: Pod> Buffer<'static, T> {
         }
         let resident = Resident::new(
             context,
-            context.errands(),
+            context.transfer_queue(),
             Hold::Native { object, borrowed },
         );
         Ok(Self::whole(Memory::fixed(size, resident, ready.cloned())))
@@ -77,7 +77,8 @@ impl<T: Pod> Buffer<'_, T> {
     /// Brings the whole allocation to the queue's device, waits for its commands, and gives the
     /// driver's handle of it, or its address if it is USM. All of it counts as changed.
     ///
-    /// The handle is good until the allocation is released or used in another context.
+    /// The handle is good until the allocation is released or used in another context. Do not write
+    /// through it to bytes that are mapped.
     pub fn native_handle(&self, queue: &Queue) -> Result<usize> {
         self.device.permit(Access::ReadWrite)?;
         let (context, memory) = (queue.context(), &self.operand.memory);
@@ -85,7 +86,7 @@ impl<T: Pod> Buffer<'_, T> {
         let mut state = memory.lock();
         state.maps.check_free(&(0..memory.size), true)?;
         let place = state.bind(context, true)?;
-        state.uses.wait_for_all()?;
+        state.hazards.wait_for_all()?;
         state.note_written(&Span::line(0, memory.size));
         let (object, mut handle) = match place {
             Place::Address(address) => return Ok(address),

@@ -17,7 +17,7 @@ pub struct Program(Arc<Inner>);
 
 #[derive(Debug)]
 struct Inner {
-    /// By device and address, so that all views of a global, at any time, are ordered.
+    /// By device and address, so that every view of one global shares its hazards and maps.
     globals: Mutex<HashMap<(ur::DeviceHandle, usize), Arc<Memory>>>,
     handle: Arc<Owned<ur::ProgramHandle>>,
     context: Context,
@@ -49,7 +49,11 @@ impl Program {
     /// # Safety
     /// The binary is valid, since drivers trust it.
     pub unsafe fn from_binary(context: &Context, binary: &[u8]) -> Result<Self> {
-        let mut devices: Vec<_> = context.devices().iter().map(|it| it.handle()).collect();
+        let mut devices: Vec<_> = context
+            .devices()
+            .iter()
+            .map(|device| device.handle())
+            .collect();
         let count = devices.len();
         let (mut sizes, mut binaries) = (vec![binary.len(); count], vec![binary.as_ptr(); count]);
         // SAFETY: the lists have that length, and the caller vouches for the content.
@@ -92,7 +96,7 @@ impl Program {
             context,
             globals,
         } = &*self.0;
-        let errands = context.errands_on(device)?;
+        let queue = context.transfer_queue_on(device)?;
         let name = CString::new(name).map_err(Error::invalid)?;
         let (mut size, mut start) = (0, null_mut());
         // SAFETY: the handles are live, and the name ends.
@@ -112,13 +116,13 @@ impl Program {
         let key = (device.handle(), address);
         let open = globals
             .get(&key)
-            .filter(|it| it.lock().check_open().is_ok());
+            .filter(|memory| memory.lock().check_open().is_ok());
         let memory = open.cloned().unwrap_or_else(|| {
             let hold = Hold::Global {
                 address,
                 _program: handle.clone(),
             };
-            Memory::fixed(size, Resident::new(context, errands, hold), None)
+            Memory::fixed(size, Resident::new(context, queue, hold), None)
         });
         globals.insert(key, memory.clone());
         Buffer::<u8>::whole(memory).cast()

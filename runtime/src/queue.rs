@@ -1,13 +1,11 @@
-use std::ptr::null;
 use std::sync::Arc;
 
 use core_mem::region::Span;
-use ferrule_client::{Owned, call, create};
-use ur_api::ur;
 
 use crate::command::{self, Command, Operand, conform};
 use crate::encoder::Place;
 use crate::launch::Launch;
+use crate::raw_queue::RawQueue;
 use crate::{Access, Arg, AsRegion, Context, Device, Event, Grid, Kernel, Pod, Result};
 
 /// Runs commands on one device, in order. Clones are the same queue.
@@ -16,7 +14,7 @@ use crate::{Access, Arg, AsRegion, Context, Device, Event, Grid, Kernel, Pod, Re
 /// As in an assignment, the destination comes first.
 #[derive(Clone, Debug)]
 pub struct Queue {
-    handle: Arc<Owned<ur::QueueHandle>>,
+    raw: Arc<RawQueue>,
     device: Device,
     context: Context,
 }
@@ -24,16 +22,10 @@ pub struct Queue {
 impl Queue {
     /// A queue on one of the context's devices.
     pub fn new(context: &Context, device: Device) -> Result<Self> {
-        context.errands_on(device)?;
-        // SAFETY: the device is the context's.
-        let handle = unsafe {
-            create!(
-                context.adapter(),
-                urQueueCreate(context.handle(), device.handle(), null())
-            )
-        }?;
+        context.transfer_queue_on(device)?;
         Ok(Self {
-            handle: Arc::new(handle),
+            // SAFETY: the line above refuses a device that is not the context's.
+            raw: unsafe { RawQueue::new(context.handle(), device) }?,
             device,
             context: context.clone(),
         })
@@ -66,20 +58,20 @@ impl Queue {
         let (to, from) = (&to.as_region().operand, &from.as_region().operand);
         let command = Command::copy(to, from)?;
         let (writer, reader) = (self.route_to(to), self.route_to(from));
-        if writer.0 == self.context && reader.0 == self.context {
-            return command.run(&self.context, self.handle());
+        if writer.context == self.context && reader.context == self.context {
+            return command.run(&self.context, &self.raw);
         }
         let mut bytes = crate::region::zeroed_vec(from.span.bytes())?;
         read(&reader, &mut bytes, from)?;
         write(&writer, to, &bytes)?;
-        command::submit(&self.context, self.handle(), Vec::new(), |_, _| Ok(()))
+        command::submit(&self.context, &self.raw, Vec::new(), |_, _| Ok(()))
     }
 
     /// Sets every element of a region. Memory that is tied to another context is filled there.
     pub fn fill<'a, T: Pod>(&self, to: &impl AsRegion<'a, T>, value: T) -> Result<Event> {
         let to = &to.as_region().operand;
-        let (context, queue) = self.route_to(to);
-        Command::fill(to, bytemuck::bytes_of(&value)).run(&context, queue)
+        let route = self.route_to(to);
+        Command::fill(to, bytemuck::bytes_of(&value)).run(&route.context, &route.queue)
     }
 
     /// Copies a slice to a region of as many elements, and waits.
@@ -117,29 +109,36 @@ impl Queue {
         args: &[Arg<'_>],
     ) -> Result<Event> {
         let launch = Launch::new(&self.context, kernel, grid.into(), args)?;
-        Command::Launch(launch).run(&self.context, self.handle())
+        Command::Launch(launch).run(&self.context, &self.raw)
     }
 
     /// Waits for all of its commands.
     pub fn finish(&self) -> Result<()> {
-        // SAFETY: the queue is live.
-        Ok(unsafe { call!(self.context.adapter(), urQueueFinish(self.handle())) }?)
+        self.raw.finish()
     }
 
-    pub(crate) fn handle(&self) -> ur::QueueHandle {
-        self.handle.get()
+    pub(crate) fn raw(&self) -> &RawQueue {
+        &self.raw
     }
 
-    /// This queue, unless the memory cannot come to it.
+    /// This queue, or else a queue of the other context to which the memory is tied.
     fn route_to(&self, operand: &Operand) -> Route {
-        match operand.memory.lock().fixed() {
-            Some(it) if it.context != self.context => (it.context.clone(), it.errands),
-            _ => (self.context.clone(), self.handle()),
+        let state = operand.memory.lock();
+        let (queue, context) = match state.fixed() {
+            Some(tied) if tied.context != self.context => (&tied.transfer_queue, &tied.context),
+            _ => (&self.raw, &self.context),
+        };
+        Route {
+            queue: queue.clone(),
+            context: context.clone(),
         }
     }
 }
 
-type Route = (Context, ur::QueueHandle);
+struct Route {
+    queue: Arc<RawQueue>,
+    context: Context,
+}
 
 fn write(route: &Route, to: &Operand, from: &[u8]) -> Result<()> {
     let (span, host) = conform(to.span, Span::line(0, from.len()))?;
@@ -147,10 +146,10 @@ fn write(route: &Route, to: &Operand, from: &[u8]) -> Result<()> {
         return Ok(());
     }
     let from = (Place::Address(from.as_ptr() as usize), host);
-    // SAFETY: the slice is borrowed until the wait.
+    // SAFETY: the slice stays borrowed until the wait, or until a failed `submit` has waited.
     command::submit(
-        &route.0,
-        route.1,
+        &route.context,
+        &route.queue,
         vec![(to, true)],
         |encoder, bound| unsafe { encoder.copy((bound.place(to), span), from) },
     )?
@@ -163,10 +162,10 @@ fn read(route: &Route, to: &mut [u8], from: &Operand) -> Result<()> {
         return Ok(());
     }
     let to = (Place::Address(to.as_mut_ptr() as usize), host);
-    // SAFETY: the slice is borrowed until the wait.
+    // SAFETY: the slice stays borrowed until the wait, or until a failed `submit` has waited.
     command::submit(
-        &route.0,
-        route.1,
+        &route.context,
+        &route.queue,
         vec![(from, false)],
         |encoder, bound| unsafe { encoder.copy(to, (bound.place(from), span)) },
     )?

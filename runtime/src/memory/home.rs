@@ -1,13 +1,13 @@
 //! An allocation's bytes on the host: the user's memory, and at most one shadow of it.
 
 use std::any::Any;
-use std::ptr;
 
-use core_mem::host::{PAGE, Pages};
-use core_mem::region::{self, Span};
+use core_mem::host::{self, PAGE, Pages, Stores};
+use core_mem::region::Span;
 use ferrule_trace::{self as trace, Activity, Stopwatch};
-use rangemap::RangeSet;
+use ur_api::backend::{MemoryKind, Place};
 
+use super::dirty::Dirty;
 use crate::{Counters, Error, Result};
 
 /// Where changes to the user's memory go.
@@ -56,8 +56,8 @@ pub struct Home {
     pub size: usize,
     pub user: Option<User>,
     shadow: Option<Shadow>,
-    /// Where the shadow differs from the user's memory.
-    dirty: RangeSet<usize>,
+    /// Where the shadow differs from the user's memory, if that is where its changes go.
+    dirty: Option<Dirty>,
     pub counters: Counters,
 }
 
@@ -74,7 +74,7 @@ impl Home {
         let mut home = Self::new(bytes.len(), None);
         if !bytes.is_empty() {
             // SAFETY: the new shadow is that large.
-            unsafe { copy(home.materialise()?, bytes.as_ptr() as usize, bytes.len()) };
+            unsafe { copy(home.materialise()?, bytes.as_ptr() as usize, home.whole()) };
         }
         Ok(home)
     }
@@ -100,7 +100,7 @@ impl Home {
                 .is_none_or(|user| user.route == Route::Back)
     }
 
-    /// Whether anyone will see the bytes after the close.
+    /// Whether the bytes are written back to the user at the close.
     pub fn is_awaited(&self) -> bool {
         self.user
             .as_ref()
@@ -117,15 +117,18 @@ impl Home {
         self.address().map_or_else(|| self.make_shadow(PAGE), Ok)
     }
 
-    /// Nothing else may be using the host's bytes.
+    /// Moves the host's bytes to a new shadow. Nothing else may be using them.
     pub fn make_shadow(&mut self, alignment: usize) -> Result<usize> {
         let mut watch = Stopwatch::start();
         let shadow = Shadow::new(self.size, alignment)?;
         if let Some(old) = self.address() {
             // SAFETY: both hold the whole allocation, and the shadow is new.
-            unsafe { copy(shadow.address, old, self.size) };
+            unsafe { copy(shadow.address, old, self.whole()) };
         }
-        if self.user.is_some() {
+        if let Some(user) = &self.user {
+            if user.route == Route::Back {
+                self.dirty.get_or_insert_with(|| Dirty::new(self.size));
+            }
             self.counters.shadows_made += 1;
             watch.lap(Activity::Move(trace::Route::Shadowed, self.size));
         }
@@ -133,28 +136,26 @@ impl Home {
     }
 
     pub fn note_written(&mut self, span: &Span) {
-        if self.shadow.is_some() && self.is_awaited() {
-            self.dirty.extend(region::ranges(span));
+        if let Some(dirty) = &mut self.dirty {
+            dirty.note_written(span);
         }
     }
 
-    /// The one route from a shadow to the user. No adapter may still have either.
+    /// Writes the changes back, and lets go of the host's bytes. No adapter may still have them.
     pub fn close(&mut self) {
-        let (address, mut dirty) = (self.address(), std::mem::take(&mut self.dirty));
+        let (address, dirty) = (self.address(), self.dirty.take());
         if let (Some(from), Some(user)) = (address, self.user.take()) {
-            let to = match user.route {
-                Route::Elsewhere(to) if self.size > 0 => {
-                    dirty.insert(0..self.size);
-                    to
-                }
-                _ => user.address,
+            let (to, spans) = match (user.route, dirty) {
+                (Route::Elsewhere(to), _) if self.size > 0 => (to, vec![self.whole()]),
+                (_, Some(dirty)) => (user.address, dirty.spans()),
+                _ => (user.address, Vec::new()),
             };
             let (mut watch, mut bytes) = (Stopwatch::start(), 0);
-            for range in dirty {
-                // SAFETY: only a shadow, or a route elsewhere, has dirty ranges, so the two are
-                // distinct, and the user has lent the destination for writing.
-                unsafe { copy(to + range.start, from + range.start, range.len()) };
-                bytes += range.len();
+            for span in spans {
+                // SAFETY: there are spans only for a shadow or a route elsewhere, so the two sides
+                // are distinct, and the user has lent the destination for writing.
+                unsafe { copy(to, from, span) };
+                bytes += span.bytes();
             }
             if bytes != 0 {
                 self.counters.write_backs += 1;
@@ -164,9 +165,18 @@ impl Home {
         }
         self.shadow = None;
     }
+
+    fn whole(&self) -> Span {
+        Span::line(0, self.size)
+    }
 }
 
-unsafe fn copy(to: usize, from: usize, size: usize) {
-    // SAFETY: the same contract.
-    unsafe { ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, size) }
+/// # Safety
+/// `to` and `from` are distinct host allocations that hold the span, and `to` is writable.
+unsafe fn copy(to: usize, from: usize, span: Span) {
+    let [to, from] = [to, from].map(|address| {
+        span.at(Place::new(MemoryKind::Pageable, address as *mut u8).advance(span.start))
+    });
+    // SAFETY: the regions are the span in each of the caller's allocations.
+    unsafe { host::copy_region(&to, &from, Stores::for_size(span.bytes())) }
 }

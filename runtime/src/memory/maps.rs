@@ -5,29 +5,35 @@ use std::ptr::{null, null_mut};
 
 use core_mem::region::Span;
 use ferrule_client::call;
-use ur_api::ur::MapFlags;
+use iset::IntervalMap;
+use ur_api::ur::{self, MapFlags};
 
 use super::home::Shadow;
-use super::uses::conflict;
 use super::{Hold, Resident, State, UsmBlock};
 use crate::encoder::Place;
 use crate::error::check_multiple;
 use crate::{Error, Result};
 
+/// No range here is empty, and a writing map overlaps no other map.
 #[derive(Default)]
-pub struct Maps(Vec<Mapped>);
+pub struct Maps {
+    reading: IntervalMap<usize, Mapped>,
+    writing: IntervalMap<usize, Mapped>,
+    /// The sum of the maps' guards.
+    guards: usize,
+}
 
 struct Mapped {
-    range: Range<usize>,
-    writes: bool,
     address: usize,
     via: Via,
+    /// Readers of the very same range share one map.
+    guards: usize,
 }
 
 enum Via {
     Directly,
     Adapter,
-    /// A copy of memory that the host cannot reach.
+    /// A copy in memory of the map's own.
     Copy {
         _bytes: Shadow,
     },
@@ -35,19 +41,25 @@ enum Via {
 
 impl Maps {
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.guards
     }
 
     pub fn check_free(&self, range: &Range<usize>, writes: bool) -> Result<()> {
-        let clash = self
-            .0
-            .iter()
-            .find(|it| conflict((&it.range, it.writes), (range, writes)));
-        clash.map_or(Ok(()), |it| {
-            Err(Error::Mapped {
-                range: it.range.clone(),
-            })
-        })
+        if range.is_empty() || self.guards == 0 {
+            return Ok(());
+        }
+        let writers = self.writing.intervals(range.clone());
+        let readers = writes.then(|| self.reading.intervals(range.clone()));
+        let clash = writers.chain(readers.into_iter().flatten()).next();
+        clash.map_or(Ok(()), |range| Err(Error::Mapped { range }))
+    }
+
+    fn of_kind(&mut self, writes: bool) -> &mut IntervalMap<usize, Mapped> {
+        if writes {
+            &mut self.writing
+        } else {
+            &mut self.reading
+        }
     }
 }
 
@@ -57,62 +69,105 @@ impl State {
     pub fn map(&mut self, range: Range<usize>, writes: bool, alignment: usize) -> Result<usize> {
         self.check_open()?;
         self.maps.check_free(&range, writes)?;
-        self.uses.wait_before(&range, writes)?;
+        self.hazards.wait_before(&range, writes)?;
         self.settle(alignment, writes)?;
-        let (address, via) = match &self.resident {
-            Some(resident) => map(resident, &range, writes, alignment)?,
-            None => (self.home.materialise()? + range.start, Via::Directly),
+        let address = if let Some(shared) = self.maps.reading.get_mut(range.clone()) {
+            shared.guards += 1;
+            shared.address
+        } else {
+            let (address, via) = self.begin(&range, writes, alignment)?;
+            let mapped = Mapped {
+                address,
+                via,
+                guards: 1,
+            };
+            self.maps.of_kind(writes).insert(range.clone(), mapped);
+            address
         };
+        self.maps.guards += 1;
         if writes {
-            self.note_written(&Span::line(range.start, range.len()));
+            self.note_written(&line(&range));
         }
-        self.maps.0.push(Mapped {
-            range: range.clone(),
-            writes,
-            address,
-            via,
-        });
         if let Err(error) = check_multiple(address, alignment) {
-            return self.unmap(&range, address).and(Err(error));
+            return self.unmap(&range).and(Err(error));
         }
         Ok(address)
     }
 
-    pub fn unmap(&mut self, range: &Range<usize>, address: usize) -> Result<()> {
-        let index = self
-            .maps
-            .0
-            .iter()
-            .position(|it| (&it.range, it.address) == (range, address));
-        let mapped = index.map(|index| self.maps.0.swap_remove(index));
-        match mapped {
-            Some(mapped) if mapped.writes => self.note_loss(self.end(&mapped)),
-            Some(mapped) => self.end(&mapped),
-            None => Ok(()),
+    /// Ends one guard of `range`. A close has ended them all.
+    pub fn unmap(&mut self, range: &Range<usize>) -> Result<()> {
+        let writes = self.maps.writing.contains(range.clone());
+        let maps = self.maps.of_kind(writes);
+        let Some(mapped) = maps.get_mut(range.clone()) else {
+            return Ok(());
+        };
+        mapped.guards -= 1;
+        let is_last = mapped.guards == 0;
+        let ended = is_last.then(|| maps.remove(range.clone())).flatten();
+        self.maps.guards -= 1;
+        let outcome = ended.map_or(Ok(()), |mapped| self.end(range, writes, &mapped));
+        if writes {
+            self.note_loss(outcome)
+        } else {
+            outcome
         }
     }
 
     /// Ends the maps whose guards were forgotten.
     pub(super) fn unmap_all(&mut self) -> Result<()> {
-        let mut outcome = Ok(());
-        while let Some(mapped) = self.maps.0.pop() {
-            outcome = outcome.and(self.end(&mapped));
+        let (maps, mut outcome) = (std::mem::take(&mut self.maps), Ok(()));
+        for (maps, writes) in [(maps.reading, false), (maps.writing, true)] {
+            for (range, mapped) in maps {
+                outcome = outcome.and(self.end(&range, writes, &mapped));
+            }
         }
         outcome
     }
 
-    fn end(&self, mapped: &Mapped) -> Result<()> {
+    fn begin(
+        &mut self,
+        range: &Range<usize>,
+        writes: bool,
+        alignment: usize,
+    ) -> Result<(usize, Via)> {
+        let Some(resident) = &self.resident else {
+            return Ok((self.home.materialise()? + range.start, Via::Directly));
+        };
+        if let Hold::Usm(UsmBlock {
+            address,
+            on_host: true,
+            ..
+        }) = resident.hold
+        {
+            return Ok((address + range.start, Via::Directly));
+        }
+        match resident.place() {
+            // An adapter's map may store to all of its range, so it must miss every live slice.
+            Place::Object(object) if !self.maps.reading.has_overlap(range.clone()) => {
+                Ok((map_object(resident, object, range, writes)?, Via::Adapter))
+            }
+            place => {
+                let (bytes, span) = (Shadow::new(range.len(), alignment)?, line(range));
+                let to = (Place::Address(bytes.address), span.at(0));
+                // SAFETY: both sides hold the span, and `transfer` waits for the copy.
+                resident.transfer(|encoder| unsafe { encoder.copy(to, (place, span)) })?;
+                Ok((bytes.address, Via::Copy { _bytes: bytes }))
+            }
+        }
+    }
+
+    fn end(&self, range: &Range<usize>, writes: bool, mapped: &Mapped) -> Result<()> {
         let Some(resident) = &self.resident else {
             return Ok(());
         };
-        let span = Span::line(mapped.range.start, mapped.range.len());
-        // SAFETY: a resident outlives its maps, and the errand waits.
-        resident.errand(|encoder| unsafe {
+        let span = line(range);
+        // SAFETY: a resident outlives its maps, and `transfer` waits while `mapped` is borrowed.
+        resident.transfer(|encoder| unsafe {
             match (&mapped.via, resident.place()) {
                 (Via::Adapter, Place::Object(object)) => {
-                    encoder.unmap(resident.errands, object, mapped.address)
+                    encoder.unmap(&resident.transfer_queue, object, mapped.address)
                 }
-                (Via::Copy { .. }, place) if mapped.writes => {
+                (Via::Copy { .. }, place) if writes => {
                     encoder.copy((place, span), (Place::Address(mapped.address), span.at(0)))
                 }
                 _ => Ok(()),
@@ -121,36 +176,20 @@ impl State {
     }
 }
 
-fn map(
+fn map_object(
     resident: &Resident,
+    object: ur::MemHandle,
     range: &Range<usize>,
     writes: bool,
-    alignment: usize,
-) -> Result<(usize, Via)> {
-    if let Hold::Usm(UsmBlock {
-        address,
-        on_host: true,
-        ..
-    }) = resident.hold
-    {
-        return Ok((address + range.start, Via::Directly));
-    }
-    let span = Span::line(range.start, range.len());
-    let Place::Object(object) = resident.place() else {
-        let bytes = Shadow::new(range.len(), alignment)?;
-        let to = (Place::Address(bytes.address), span.at(0));
-        // SAFETY: both sides hold the span, and the errand waits.
-        resident.errand(|encoder| unsafe { encoder.copy(to, (resident.place(), span)) })?;
-        return Ok((bytes.address, Via::Copy { _bytes: bytes }));
-    };
+) -> Result<usize> {
     let (mut flags, mut start) = (MapFlags::READ, null_mut());
     flags.set(MapFlags::WRITE, writes);
-    // SAFETY: the handles are live, and the call blocks.
-    unsafe {
+    // SAFETY: the resident owns the object and the queue, and the call blocks.
+    resident.transfer_queue.enqueue(|queue| unsafe {
         call!(
             resident.context.adapter(),
             urEnqueueMemBufferMap(
-                resident.errands,
+                queue,
                 object,
                 true,
                 flags,
@@ -162,6 +201,10 @@ fn map(
                 &mut start
             )
         )
-    }?;
-    Ok((start as usize, Via::Adapter))
+    })?;
+    Ok(start as usize)
+}
+
+fn line(range: &Range<usize>) -> Span {
+    Span::line(range.start, range.len())
 }

@@ -1,27 +1,27 @@
 //! The untyped core of an allocation, which all of its views share.
 //!
-//! Its bytes have a [`Home`] on the host, a [`Resident`] in one context, or both. A buffer's
-//! resident follows its user: another context, or a need for a shadow, recalls the bytes to the
-//! host, and the next command binds them anew. USM, device globals and native handles stay put.
+//! Its bytes have a [`Home`] on the host, a [`Resident`] in one context, or both. When a buffer is
+//! used in another context, or needs a shadow, its bytes are recalled to the host, and the next
+//! command makes a new resident. USM, device globals and native handles never move.
 
+mod dirty;
 mod home;
 mod maps;
 mod reaper;
 mod resident;
-mod uses;
 
 use std::fmt;
 use std::sync::Arc;
 
+use core_mem::Hazards;
 use core_mem::region::Span;
 use parking_lot::{Mutex, MutexGuard};
 
 pub use home::{Home, Route, User};
-pub use reaper::with_room;
+pub use reaper::retry_on_oom;
 pub use resident::{Hold, Resident, UsmBlock};
 
 use self::maps::Maps;
-use self::uses::Uses;
 use crate::encoder::Place;
 use crate::{Context, Error, Event, Result};
 
@@ -36,12 +36,12 @@ pub struct Memory {
 pub struct State {
     pub resident: Option<Box<Resident>>,
     pub home: Home,
-    pub uses: Uses,
+    pub hazards: Hazards<Event>,
     pub maps: Maps,
     pub callbacks: Vec<Callback>,
     /// Counts the residents, so that a recording knows when it is out of date.
     pub epoch: u64,
-    /// Why some bytes never reached the side that is now taken to have them.
+    /// The error of a write-back that lost bytes. Every later use of the allocation gives it.
     loss: Option<Error>,
     closed: bool,
 }
@@ -64,7 +64,7 @@ impl Memory {
             ..State::default()
         };
         if let Some(ready) = ready {
-            state.uses.add(0..size, true, ready);
+            state.hazards.add(0..size, true, ready);
         }
         Arc::new(Self {
             size,
@@ -86,14 +86,19 @@ impl fmt::Debug for Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         let mut state = std::mem::take(self.state.get_mut());
-        let lent =
-            |resident: &Resident| matches!(resident.hold, Hold::Native { borrowed: true, .. });
-        if state.home.user.is_some() || state.resident.as_deref().is_none_or(lent) {
-            // A drop has nobody to tell of a failure. `close` does.
-            let _ = state.close();
-            run(state.callbacks);
-        } else {
-            reaper::retire(state);
+        let is_lent = |resident: &Resident| {
+            state.home.user.is_some()
+                || matches!(resident.hold, Hold::Native { borrowed: true, .. })
+        };
+        match &state.resident {
+            Some(resident) if !is_lent(resident) => {
+                reaper::retire(resident.context.handle().0.addr(), state);
+            }
+            _ => {
+                // A drop cannot report a failure. `close` does.
+                let _ = state.close();
+                run(state.callbacks);
+            }
         }
     }
 }
@@ -112,7 +117,13 @@ impl State {
         }
     }
 
-    /// For a step that cannot be tried again.
+    /// Whether every command has ended. If one has not, this makes sure that it will.
+    fn poll_idle(&mut self) -> bool {
+        let unfinished = self.hazards.latest_unfinished();
+        unfinished.inspect(|event| event.flush()).is_none()
+    }
+
+    /// Remembers the failure of a write-back that cannot be tried again.
     fn note_loss(&mut self, outcome: Result<()>) -> Result<()> {
         outcome.inspect_err(|error| self.loss = Some(error.clone()))
     }
@@ -121,7 +132,7 @@ impl State {
     pub fn fixed(&self) -> Option<&Resident> {
         self.resident
             .as_deref()
-            .filter(|it| !matches!(it.hold, Hold::Roaming { .. }))
+            .filter(|resident| !matches!(resident.hold, Hold::Roaming { .. }))
     }
 
     /// Makes the bytes usable by commands of `context`, and says where they are.
@@ -134,7 +145,7 @@ impl State {
         if self
             .resident
             .as_ref()
-            .is_some_and(|it| it.context != *context)
+            .is_some_and(|resident| resident.context != *context)
         {
             self.recall()?;
         }
@@ -146,7 +157,7 @@ impl State {
         self.maps.check_free(&(0..self.home.size), false)?;
         let resident = Resident::over(&self.home, context)?;
         if self.home.address().is_none() {
-            self.uses
+            self.hazards
                 .add(0..self.home.size, true, resident.zero(self.home.size)?);
         }
         self.epoch += 1;
@@ -176,21 +187,23 @@ impl State {
             return Ok(());
         };
         self.maps.check_free(&(0..self.home.size), true)?;
-        self.uses.wait_for_all()?;
+        self.hazards.wait_for_all()?;
         resident.fetch(self.home.materialise()?)?;
-        self.uses = Uses::default();
-        let released = self.resident.take().map_or(Ok(()), |it| it.release());
+        let released = self
+            .resident
+            .take()
+            .map_or(Ok(()), |resident| resident.release());
         self.note_loss(released)
     }
 
-    /// Ends every use and map, writes back, and lets go of all memory, whatever fails on the way.
+    /// Ends every command and map, writes back, and lets go of all memory, whatever fails on the way.
     /// No guard of a map may be live.
     pub fn close(&mut self) -> Result<()> {
         if std::mem::replace(&mut self.closed, true) {
             return Ok(());
         }
         let mut outcome = self.loss.take().map_or(Ok(()), Err);
-        outcome = outcome.and(std::mem::take(&mut self.uses).wait_for_all());
+        outcome = outcome.and(std::mem::take(&mut self.hazards).wait_for_all());
         outcome = outcome.and(self.unmap_all());
         if let Some(resident) = self.resident.take() {
             if let Some(address) = self.home.address().filter(|_| self.home.is_awaited()) {

@@ -2,26 +2,29 @@
 
 use std::sync::Arc;
 
-use core_mem::region::{self, Span};
+use core_mem::region::Span;
 use ferrule_client::{Owned, create};
-use rangemap::RangeSet;
 use ur_api::ur::{self, MemFlags};
 
-use super::{Home, with_room};
+use super::dirty::Dirty;
+use super::{Home, retry_on_oom};
 use crate::encoder::{Encoder, Place, Sink};
+use crate::raw_queue::RawQueue;
 use crate::{Context, Event, Result};
 
 pub struct Resident {
     pub hold: Hold,
-    pub errands: ur::QueueHandle,
+    pub transfer_queue: Arc<RawQueue>,
     pub context: Context,
 }
 
+/// The adapter's object, or the address, that holds the bytes.
 pub enum Hold {
+    /// A buffer that the runtime made, and may give up to move the bytes to another context.
     Roaming {
         object: Owned<ur::MemHandle>,
         /// What the runtime must fetch before the release. None if the adapter writes back.
-        unfetched: Option<RangeSet<usize>>,
+        unfetched: Option<Dirty>,
     },
     Native {
         object: Owned<ur::MemHandle>,
@@ -42,16 +45,17 @@ pub struct UsmBlock {
 
 impl Drop for UsmBlock {
     fn drop(&mut self) {
-        // SAFETY: the block is ours, and its commands have ended.
+        // SAFETY: the block is ours, and `State::close` has waited for its commands. If it is
+        // dropped sooner, its only command was refused, and `RawQueue::enqueue` has waited.
         unsafe { ferrule_loader::urUSMFree(self.context.handle(), self.address as *mut _) };
     }
 }
 
 impl Resident {
-    pub fn new(context: &Context, errands: ur::QueueHandle, hold: Hold) -> Self {
+    pub fn new(context: &Context, transfer_queue: &Arc<RawQueue>, hold: Hold) -> Self {
         Self {
             hold,
-            errands,
+            transfer_queue: transfer_queue.clone(),
             context: context.clone(),
         }
     }
@@ -69,17 +73,17 @@ impl Resident {
             ..Default::default()
         };
         // SAFETY: a home neither moves nor closes until its resident is released.
-        let object = with_room(|| unsafe {
+        let object = retry_on_oom(|| unsafe {
             create!(
                 context.adapter(),
                 urMemBufferCreate(context.handle(), flags, home.capacity(), &properties)
             )
         })?;
         let fetches = home.address().is_none() || context.runtime_writes_back();
-        let unfetched = fetches.then(RangeSet::new);
+        let unfetched = fetches.then(|| Dirty::new(home.size));
         Ok(Self::new(
             context,
-            context.errands(),
+            context.transfer_queue(),
             Hold::Roaming { object, unfetched },
         ))
     }
@@ -103,8 +107,11 @@ impl Resident {
         Ok(encoder.last().expect("a fill is at least one call"))
     }
 
-    /// Runs calls of the runtime's own to their end, even if one is refused.
-    pub(super) fn errand(&self, calls: impl FnOnce(&mut Encoder<'_>) -> Result<()>) -> Result<()> {
+    /// Makes calls on the transfer queue and waits for them, even if one is refused.
+    pub(super) fn transfer(
+        &self,
+        calls: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
+    ) -> Result<()> {
         let mut encoder = self.encoder();
         let issued = calls(&mut encoder);
         issued.and(encoder.last().map_or(Ok(()), |event| event.wait()))
@@ -112,31 +119,29 @@ impl Resident {
 
     pub(super) fn note_written(&mut self, span: &Span) {
         if let Hold::Roaming {
-            unfetched: Some(ranges),
+            unfetched: Some(dirty),
             ..
         } = &mut self.hold
         {
-            ranges.extend(region::ranges(span));
+            dirty.note_written(span);
         }
     }
 
     /// The runtime's part of the write-back, to the home at `address`.
     pub(super) fn fetch(&self, address: usize) -> Result<()> {
         let Hold::Roaming {
-            unfetched: Some(ranges),
+            unfetched: Some(dirty),
             ..
         } = &self.hold
         else {
             return Ok(());
         };
-        self.errand(|encoder| {
-            // SAFETY: both sides hold the whole allocation, and the errand waits.
+        self.transfer(|encoder| {
+            // SAFETY: both sides hold the whole allocation, and `transfer` waits.
             let copy = |span| unsafe {
                 encoder.copy((Place::Address(address), span), (self.place(), span))
             };
-            region::gather(ranges.iter().cloned())
-                .into_iter()
-                .try_for_each(copy)
+            dirty.spans().into_iter().try_for_each(copy)
         })
     }
 
@@ -152,6 +157,6 @@ impl Resident {
     }
 
     fn encoder(&self) -> Encoder<'_> {
-        Encoder::new(&self.context, Sink::Queue(self.errands), Vec::new())
+        Encoder::new(&self.context, Sink::Queue(&self.transfer_queue), Vec::new())
     }
 }

@@ -17,12 +17,16 @@ fn best_fit(taken: &[&Range<usize>], size: usize) -> usize {
     let gap = |start| {
         let end = taken
             .iter()
-            .map(|it| it.start)
-            .filter(|&it| it >= start)
+            .map(|range| range.start)
+            .filter(|&next| next >= start)
             .min();
         (end.unwrap_or(usize::MAX) - start, start)
     };
-    let gaps = taken.iter().map(|it| padded(it)).chain([BASE]).map(gap);
+    let gaps = taken
+        .iter()
+        .map(|range| padded(range))
+        .chain([BASE])
+        .map(gap);
     gaps.filter(|&(length, _)| length >= size).min().unwrap().1
 }
 
@@ -58,9 +62,9 @@ fn random_calls_match_a_model(_: &Rig) -> Result<()> {
             }
         }
         let address = BASE - 10 + random.usize(..8000);
-        let holder = live.iter().find(|it| it.contains(&address));
+        let holder = live.iter().find(|range| range.contains(&address));
         let expected = holder
-            .map(|it| (it.len(), address - it.start))
+            .map(|range| (range.len(), address - range.start))
             .ok_or(Error::BadAddress { address });
         assert_eq!(
             arena

@@ -152,7 +152,7 @@ fn a_scope_outlasts_leaks_and_panics(rig: &Rig) -> Result<()> {
             std::panic::resume_unwind(Box::new(()))
         })
     }));
-    assert!(unwound.is_err() && bytes[..2] == [0, 4] && bytes[2..].iter().all(|&it| it == 5));
+    assert!(unwound.is_err() && bytes[..2] == [0, 4] && bytes[2..].iter().all(|&byte| byte == 5));
     Ok(())
 }
 
@@ -176,7 +176,7 @@ fn callbacks_run_last_first_after_the_write_back(rig: &Rig) -> Result<()> {
     let view = buffer.slice(40..)?;
     assert_eq!(
         view.host_pointer(),
-        buffer.host_pointer().map(|it| it.wrapping_add(40))
+        buffer.host_pointer().map(|start| start.wrapping_add(40))
     );
     rig.queue.fill(&view, 9)?;
     drop(buffer);

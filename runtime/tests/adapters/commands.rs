@@ -76,7 +76,7 @@ fn random_commands_match_a_model(rig: &Rig) -> Result<()> {
             let (queue, value) = (queues[random.usize(..4)], [(); 3].map(|()| random.u8(..)));
             let mut recorded = CommandBuffer::new(&rig.queue);
             match random.u8(..7) {
-                0 | 1 if a == b && targets.iter().any(|it| sources.contains(it)) => {
+                0 | 1 if a == b && targets.iter().any(|target| sources.contains(target)) => {
                     refused!(queue.copy(&to, &from), Error::Overlap { .. });
                     continue;
                 }
@@ -93,7 +93,7 @@ fn random_commands_match_a_model(rig: &Rig) -> Result<()> {
                     targets
                         .iter()
                         .zip(&values)
-                        .for_each(|(i, it)| map[i - targets[0]] = *it);
+                        .for_each(|(i, value)| map[i - targets[0]] = *value);
                 }
                 _ => {
                     let mut seen = vec![[0; 3]; values.len()];
@@ -105,7 +105,7 @@ fn random_commands_match_a_model(rig: &Rig) -> Result<()> {
             targets
                 .iter()
                 .zip(values)
-                .for_each(|(&i, it)| models[a][i] = it);
+                .for_each(|(&i, value)| models[a][i] = value);
         }
         for (buffer, model) in buffers.iter().zip(&models) {
             assert!(buffer.to_vec()? == *model);
@@ -137,7 +137,7 @@ fn a_command_buffer_follows_its_memory(rig: &Rig) -> Result<()> {
 fn threads_share_a_buffer(rig: &Rig) -> Result<()> {
     let (left, right) = (Buffer::<u32>::zeroed(64)?, Buffer::zeroed(64)?);
     let work = |queue: &Queue, lane: usize, from: &Buffer<'_, u32>, to: &Buffer<'_, u32>| {
-        let [from, to] = [from, to].map(|it| it.slice(32 * lane..32 * lane + 32).unwrap());
+        let [from, to] = [from, to].map(|buffer| buffer.slice(32 * lane..32 * lane + 32).unwrap());
         for round in 1..=20 {
             queue.fill(&from, round).unwrap();
             queue.copy(&to, &from).unwrap();
@@ -170,7 +170,7 @@ fn events_are_awaited(rig: &Rig) -> Result<()> {
     });
     loop {
         match task.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(is_complete) => return is_complete.map(|it| assert!(it)),
+            Poll::Ready(is_complete) => return is_complete.map(|is_complete| assert!(is_complete)),
             Poll::Pending => thread::park(),
         }
     }

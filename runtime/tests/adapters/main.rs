@@ -3,14 +3,17 @@
 //! Arguments choose adapters by name. One with no device is skipped, unless
 //! `FERRULE_MATRIX_REQUIRE` lists it.
 
+mod any_adapter;
 mod arena;
 mod buffers;
 mod commands;
+mod drops;
 mod faults;
 #[allow(dead_code, reason = "the matrix uses more of it")]
 #[path = "../../../tests/matrix/kernels/mod.rs"]
 mod kernels;
 mod launches;
+mod layer;
 mod views;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -21,6 +24,8 @@ use ferrule::{Device, Queue, Result};
 
 /// Set in a child, to its adapter and who stages for it.
 const CHILD: &str = "FERRULE_RUNTIME_TEST";
+/// The value of `CHILD` in the one that can start no thread.
+const NO_THREAD: &str = "no-thread";
 const NO_DEVICE: u8 = 77;
 /// What the CPU declares when it is the second adapter: more than any page or other device.
 const STRICT: usize = 1 << 16;
@@ -59,17 +64,23 @@ pub fn noise(len: usize) -> Vec<u8> {
 
 fn main() -> ExitCode {
     if let Ok(child) = env::var(CHILD) {
+        // SAFETY: it takes no pointer. Its signal ends a child that hangs, at exit too.
+        unsafe { libc::alarm(240) };
+        if child == NO_THREAD {
+            drops::with_no_thread().unwrap();
+            return ExitCode::SUCCESS;
+        }
         let (adapter, staging) = child.split_once(' ').unwrap();
         return run_cases(adapter, staging == "runtime");
     }
     let chosen: Vec<_> = env::args()
         .skip(1)
-        .filter(|it| !it.starts_with('-'))
+        .filter(|argument| !argument.starts_with('-'))
         .collect();
     let required = env::var("FERRULE_MATRIX_REQUIRE").unwrap_or_default();
     let mut outcome = ExitCode::SUCCESS;
     for adapter in ["cpu", "vulkan", "hip", "cuda"] {
-        if !chosen.is_empty() && !chosen.iter().any(|it| it == adapter) {
+        if !chosen.is_empty() && !chosen.iter().any(|name| name == adapter) {
             continue;
         }
         for (staging, write_back) in [
@@ -93,7 +104,30 @@ fn main() -> ExitCode {
             );
         }
     }
-    outcome
+    if run_with_no_thread() {
+        println!("cpu, with no thread to be had: ok");
+        outcome
+    } else {
+        println!("cpu, with no thread to be had: FAILED");
+        ExitCode::FAILURE
+    }
+}
+
+fn child(role: &str, adapters: &str) -> Command {
+    let mut child = Command::new(env::current_exe().unwrap());
+    child
+        .env(CHILD, role)
+        .env("FERRULE_ADAPTERS", adapters)
+        .env_remove("UR_ADAPTERS_FORCE_LOAD")
+        .env_remove("ONEAPI_DEVICE_SELECTOR");
+    child
+}
+
+/// Each new thread asks for a stack that is larger than the address space.
+fn run_with_no_thread() -> bool {
+    let mut child = child(NO_THREAD, "cpu");
+    child.env("RUST_MIN_STACK", (1_u64 << 60).to_string());
+    child.status().unwrap().success()
 }
 
 fn run_child(adapter: &str, staging: &str, write_back: &str) -> Option<i32> {
@@ -108,14 +142,10 @@ fn run_child(adapter: &str, staging: &str, write_back: &str) -> Option<i32> {
     let folder = tempfile::tempdir().unwrap();
     let config = folder.path().join("adapters.toml");
     fs::write(&config, text).unwrap();
-    let mut child = Command::new(env::current_exe().unwrap());
+    let mut child = child(&format!("{adapter} {staging}"), &adapters);
     child
-        .env(CHILD, format!("{adapter} {staging}"))
-        .env("FERRULE_ADAPTERS", adapters)
         .env("FERRULE_CONFIG", config)
-        .env("FERRULE_CACHE_DIR", folder.path())
-        .env_remove("UR_ADAPTERS_FORCE_LOAD")
-        .env_remove("ONEAPI_DEVICE_SELECTOR");
+        .env("FERRULE_CACHE_DIR", folder.path());
     if adapter == "hip" && hip_stand_in::path().exists() {
         child.env(hip_stand_in::ROCM_VARIABLE, "6");
     }
@@ -123,16 +153,16 @@ fn run_child(adapter: &str, staging: &str, write_back: &str) -> Option<i32> {
 }
 
 fn run_cases(adapter: &str, runtime_stages: bool) -> ExitCode {
-    // SAFETY: it takes no pointer. Its signal ends a child that hangs, at exit too.
-    unsafe { libc::alarm(240) };
     let is_on_stand_in = env::var_os(hip_stand_in::ROCM_VARIABLE).is_some();
     if is_on_stand_in {
         hip_stand_in::StandIn::load();
     }
     let devices = Device::all().unwrap();
-    let Some(&device) = devices.iter().find(|it| it.adapter() == adapter) else {
+    let Some(&device) = devices.iter().find(|device| device.adapter() == adapter) else {
         return NO_DEVICE.into();
     };
+    // SAFETY: no object has been made yet, so no other thread is at work.
+    unsafe { layer::install(adapter) };
     let mut outcome = ExitCode::SUCCESS;
     for (name, case) in [
         buffers::CASES,
@@ -140,11 +170,14 @@ fn run_cases(adapter: &str, runtime_stages: bool) -> ExitCode {
         views::CASES,
         launches::CASES,
         arena::CASES,
+        any_adapter::CASES,
+        drops::CASES,
         if is_on_stand_in { faults::CASES } else { &[] },
     ]
     .concat()
     {
-        let [queue, other] = [device, devices[devices.len() - 1]].map(|it| Queue::on(it).unwrap());
+        let [queue, other] =
+            [device, devices[devices.len() - 1]].map(|device| Queue::on(device).unwrap());
         let rig = Rig {
             queue,
             other,

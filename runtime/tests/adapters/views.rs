@@ -9,6 +9,7 @@ use crate::{Rig, cases, refused};
 cases![
     access_only_narrows,
     maps_exclude_as_borrows_do,
+    many_maps_end_in_any_order,
     bad_ranges_are_refused,
     empty_views_work,
     images_of_every_shape,
@@ -71,6 +72,25 @@ fn maps_exclude_as_borrows_do(rig: &Rig) -> Result<()> {
         (whole.map_count(), whole.to_vec()?),
         (0, vec![1, 1, 1, 1, 1, 3, 3, 3])
     );
+    Ok(())
+}
+
+fn many_maps_end_in_any_order(_: &Rig) -> Result<()> {
+    const COUNT: usize = 30_000;
+    let whole = Buffer::<usize>::zeroed(COUNT)?;
+    let views: Vec<_> = (0..COUNT)
+        .map(|index| whole.slice(index..=index))
+        .collect::<Result<_>>()?;
+    let mut maps: Vec<_> = (views.iter().map(|view| view.map_mut())).collect::<Result<_>>()?;
+    (0..).zip(&mut maps).for_each(|(index, map)| map[0] = index);
+    assert_eq!(whole.map_count(), COUNT);
+    fastrand::Rng::with_seed(3).shuffle(&mut maps);
+    let last = maps.pop().unwrap();
+    drop(maps);
+    let range = last[0] * size_of::<usize>()..(last[0] + 1) * size_of::<usize>();
+    assert_eq!(whole.map().err(), Some(Error::Mapped { range }));
+    drop(last);
+    assert!(whole.to_vec()?.into_iter().eq(0..COUNT));
     Ok(())
 }
 
@@ -148,7 +168,7 @@ fn images_of_every_shape(rig: &Rig) -> Result<()> {
         let image = Image::new(RG, shape)?;
         let mut pixels: Vec<u16> = (100..124).collect();
         rig.queue
-            .write(&image.pixels([0; 3], last.map(|it| it + 1))?, &pixels)?;
+            .write(&image.pixels([0; 3], last.map(|index| index + 1))?, &pixels)?;
         rig.queue
             .copy::<u16>(&image.pixels([0], [1])?, &image.pixels(last, [1; 3])?)?;
         pixels[0] = 123;
@@ -160,7 +180,10 @@ fn images_of_every_shape(rig: &Rig) -> Result<()> {
         refused!(image.pixels::<u8, 1>([0], [1]), Error::Mismatch { .. });
     }
     let nonsense = Format(ChannelOrder::SRGBA, ChannelType::FLOAT);
-    assert!(Format::supported().any(|it| it == RG) && Format::supported().all(|it| it != nonsense));
+    assert!(
+        Format::supported().any(|format| format == RG)
+            && Format::supported().all(|format| format != nonsense)
+    );
     refused!(Image::new(nonsense, Shape::D1(1)), Error::Invalid(_));
     refused!(Image::new(RG, Shape::D2(4, 0)), Error::Invalid(_));
     Ok(())

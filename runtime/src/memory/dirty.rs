@@ -1,0 +1,32 @@
+//! The bytes that a write-back must carry.
+
+use core_mem::Residency;
+use core_mem::region::Span;
+
+const ORIGINAL: usize = 0;
+const COPY: usize = 1;
+
+/// Where a copy of an allocation has changed since it was made.
+pub struct Dirty {
+    residency: Residency,
+    whole: Span,
+}
+
+impl Dirty {
+    pub fn new(size: usize) -> Self {
+        let (mut residency, whole) = (Residency::new(2), Span::line(0, size));
+        residency.written(ORIGINAL, &whole);
+        residency.copied(COPY, &whole);
+        Self { residency, whole }
+    }
+
+    pub fn note_written(&mut self, span: &Span) {
+        self.residency.written(COPY, span);
+    }
+
+    /// What to copy back, so that the original catches up.
+    pub fn spans(&self) -> Vec<Span> {
+        let stale = self.residency.stale(ORIGINAL, &self.whole);
+        stale.into_iter().map(|stale| stale.span).collect()
+    }
+}

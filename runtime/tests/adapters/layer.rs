@@ -1,0 +1,162 @@
+//! A layer between the loader and an adapter, which plays what other people's adapters may do.
+//!
+//! It replaces a few slots of the adapter's dispatch tables. Each order holds for the thread that
+//! gave it, so the reaper is never affected.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use ferrule_client::discover;
+use ferrule_loader as loader;
+use ur_api::ext;
+use ur_api::ur::{self, EventHandle, QueueHandle, Status};
+
+type Task = Box<dyn FnOnce() + Send>;
+
+static REAL: OnceLock<ur::Tables> = OnceLock::new();
+
+thread_local! {
+    /// A host task to put before the next command.
+    static BEFORE: Cell<Option<Task>> = const { Cell::new(None) };
+    /// A host task to put after the next command, whose call then fails.
+    static FAIL_AFTER: Cell<Option<Task>> = const { Cell::new(None) };
+    static ON_POLL: Cell<Option<Task>> = const { Cell::new(None) };
+    static LAST_QUEUE: Cell<QueueHandle> = const { Cell::new(QueueHandle::NULL) };
+    static FLUSHED: RefCell<Vec<QueueHandle>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Holds a command back until it is dropped.
+pub struct Gate {
+    _open: mpsc::Sender<()>,
+}
+
+/// Puts this thread's next fill or USM copy behind a gate.
+pub fn hold_next() -> Gate {
+    let (open, opened) = mpsc::channel();
+    BEFORE.set(Some(Box::new(move || _ = opened.recv())));
+    Gate { _open: open }
+}
+
+/// Has this thread's next fill or USM copy run late, and its call fail as if the event could not
+/// be recorded. The flag is set when the command has ended.
+pub fn fail_next_after_submitting() -> Arc<AtomicBool> {
+    let has_ended = Arc::new(AtomicBool::new(false));
+    let flag = has_ended.clone();
+    BEFORE.set(Some(Box::new(|| thread::sleep(Duration::from_millis(30)))));
+    FAIL_AFTER.set(Some(Box::new(move || flag.store(true, SeqCst))));
+    has_ended
+}
+
+/// Runs `task` when this thread next asks for the status of an event.
+pub fn on_next_poll(task: impl FnOnce() + Send + 'static) {
+    ON_POLL.set(Some(Box::new(task)));
+}
+
+/// The queue of this thread's latest fill or USM copy.
+pub fn last_queue() -> QueueHandle {
+    LAST_QUEUE.get()
+}
+
+/// The queues that this thread has flushed since the last call.
+pub fn take_flushed() -> Vec<QueueHandle> {
+    FLUSHED.take()
+}
+
+/// Wraps slots whose parameters are a queue, these, a wait list and an event.
+macro_rules! wrap_commands {
+    ($tables:ident, $($slot:ident($($argument:ident: $ty:ty),*);)*) => {$(
+        unsafe extern "C" fn $slot(
+            queue: QueueHandle,
+            $($argument: $ty,)*
+            count: u32,
+            list: *const EventHandle,
+            event: *mut EventHandle,
+        ) -> Status {
+            let real = real().enqueue.$slot.unwrap();
+            // SAFETY: the arguments are the caller's, but for an event, which is optional.
+            unsafe { around(queue, event, |event| real(queue, $($argument,)* count, list, event)) }
+        }
+        $tables.enqueue.$slot = Some($slot);
+    )*};
+}
+
+/// # Safety
+/// No other thread is calling the adapter.
+pub unsafe fn install(name: &str) {
+    let adapters = discover::adapters().unwrap();
+    let is_wanted =
+        |adapter: &&discover::Adapter| adapter.text(ext::ADAPTER_INFO_NAME).unwrap() == name;
+    let handle = adapters.iter().find(is_wanted).unwrap().handle();
+    // SAFETY: a handle's first word points at its tables, which our adapters fill in at run time.
+    // The caller keeps other threads away from them.
+    let tables = unsafe { &mut **handle.0.cast::<*mut ur::Tables>() };
+    REAL.get_or_init(|| *tables);
+    tables.queue.flush = Some(flush);
+    tables.event.get_info = Some(event_info);
+    wrap_commands! {
+        tables,
+        usm_memcpy(blocking: bool, to: *mut c_void, from: *const c_void, size: usize);
+        usm_fill(to: *mut c_void, length: usize, pattern: *const c_void, size: usize);
+        mem_buffer_fill(
+            to: ur::MemHandle, pattern: *const c_void, length: usize, start: usize, size: usize
+        );
+    }
+}
+
+fn real() -> &'static ur::Tables {
+    REAL.get().unwrap()
+}
+
+/// # Safety
+/// The queue is live.
+unsafe fn around(
+    queue: QueueHandle,
+    event: *mut EventHandle,
+    enqueue: impl FnOnce(*mut EventHandle) -> Status,
+) -> Status {
+    unsafe extern "C" fn run(task: *mut c_void) {
+        // SAFETY: the adapter runs a host task once, with the box that was made below.
+        unsafe { Box::from_raw(task.cast::<Task>())() }
+    }
+    let host_task = |task: Task| {
+        let task = Box::into_raw(Box::new(task)).cast();
+        // SAFETY: the caller passes a live queue, and `run` takes the box.
+        let status = unsafe {
+            loader::urEnqueueHostTaskExp(queue, Some(run), task, null(), 0, null(), null_mut())
+        };
+        assert_eq!(status, Status::SUCCESS);
+    };
+    LAST_QUEUE.set(queue);
+    BEFORE.take().map(host_task);
+    let Some(after) = FAIL_AFTER.take() else {
+        return enqueue(event);
+    };
+    assert_eq!(enqueue(null_mut()), Status::SUCCESS);
+    host_task(after);
+    Status::UNKNOWN
+}
+
+unsafe extern "C" fn flush(queue: QueueHandle) -> Status {
+    FLUSHED.with_borrow_mut(|flushed| flushed.push(queue));
+    // SAFETY: the argument is the caller's.
+    unsafe { real().queue.flush.unwrap()(queue) }
+}
+
+unsafe extern "C" fn event_info(
+    event: EventHandle,
+    name: ur::EventInfo,
+    room: usize,
+    value: *mut c_void,
+    size: *mut usize,
+) -> Status {
+    if let Some(task) = ON_POLL.take() {
+        task();
+    }
+    // SAFETY: the arguments are the caller's.
+    unsafe { real().event.get_info.unwrap()(event, name, room, value, size) }
+}
