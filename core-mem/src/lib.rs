@@ -1,6 +1,8 @@
 //! Memory logic with no driver in it: regions and pitches, flag rules, pools, the pointer map,
 //! residency, and the engines that move bytes on the host and through pinned memory.
 //!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
+//!
 //! It reaches devices only through `ur_api::backend`, and knows nothing of handles or queues.
 
 // Its locks are `parking_lot`'s own, until a test asks for them to be scheduled.

@@ -1,5 +1,7 @@
 //! Finds adapters and dispatches the Unified Runtime's 251 functions to them.
 //!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
+//!
 //! It sees an adapter only as dispatch tables, whether that is a shared library, ours or someone
 //! else's, or a built-in that a cargo feature linked in. It defines no C symbol: `loader/c` does.
 //!

@@ -1,6 +1,8 @@
 //! The host's own cores as a device. Every kind of memory is ordinary memory, and a command has
 //! ended when it is submitted.
 //!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
+//!
 //! It knows nothing of handles or queues, and sees SPIR-V only as the shared object made from it.
 
 mod describe;

@@ -1,5 +1,7 @@
 //! NVIDIA GPUs, through the CUDA driver API. The driver is opened at run time, so building needs
 //! no toolkit; all that HIP shares is in `ferrule-gpu`.
+//!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
 
 mod api;
 mod context;

@@ -1,5 +1,7 @@
 //! The backend that CUDA and HIP share. [`Gpu`] turns a [`Driver`] into a device.
 //!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
+//!
 //! It knows what the two have in common, and no type, number or symbol of either.
 
 mod driver;

@@ -1,6 +1,8 @@
 //! AMD GPUs, through the HIP runtime of ROCm 5, 6 or 7. The runtime is opened at run time, so
 //! building needs no ROCm; all that CUDA shares is in `ferrule-gpu`.
 //!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
+//!
 //! It has run on a stand-in for the runtime, and never on AMD hardware. See `docs/hip.md`.
 
 #[macro_use]

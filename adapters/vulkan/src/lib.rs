@@ -1,5 +1,7 @@
 //! The Vulkan adapter: any device with a Vulkan 1.2 driver, behind the backend traits.
 //!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
+//!
 //! It knows drivers, memory and command buffers. It knows nothing of UR's handles, of pools or of
 //! staging, which lie above the traits. The Vulkan loader is opened at run time.
 

@@ -1,5 +1,7 @@
 //! Gives each of the loader's functions its C symbol.
 //!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
+//!
 //! `ferrule-loader` itself defines none: in a Rust program, an adapter's own `urMemRetain` could
 //! bind to ours, which would then call itself for ever.
 

@@ -1,5 +1,7 @@
 //! `adapters.toml` and Ferrule's environment variables, as typed values.
 //!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
+//!
 //! The loader and each adapter read the configuration for themselves, because a SYCL program
 //! reaches the adapters without our loader. This crate knows neither of them.
 

@@ -1,5 +1,7 @@
 //! What this process has mapped, for Ferrule's own crates.
 //!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
+//!
 //! The libraries that read this list fail on all of it if one file's name is not UTF-8.
 
 use std::ffi::OsStr;

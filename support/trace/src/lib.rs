@@ -1,6 +1,8 @@
 //! What Ferrule tells of itself: the [`log`], the timeline of `FERRULE_TRACE`, and the [`Totals`]
 //! that `ferrule run --summary` prints.
 //!
+//! This crate is internal to Ferrule, and its Rust API may change in any release.
+//!
 //! Each of Ferrule's libraries has its own copy of this crate, since a SYCL program loads the
 //! adapters one by one. They meet only in the files. Nothing here may fail the program.
 

@@ -1,4 +1,6 @@
 //! Ferrule's build chores, run as `cargo xtask`. Nothing here ships.
+//!
+//! This crate is internal to Ferrule, and may change in any release.
 
 mod archive;
 mod bundle;
