@@ -27,7 +27,7 @@ pub use doubling::doubling_copies;
 pub use free_list::FreeList;
 pub use hazards::{CommandEnd, Hazards};
 pub use pointer_map::PointerMap;
-pub use residency::{Residency, Stale};
+pub use residency::{Residency, Side, Stale, Transfer};
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
