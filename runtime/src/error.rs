@@ -1,6 +1,7 @@
 use std::ops::Range;
 
 use ferrule_client::Failure;
+use ur_api::ur::Status;
 
 use crate::Access;
 
@@ -12,7 +13,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// The loader, an adapter or a device refused or failed.
-    #[error("{message} ({:?})", ur_api::ur::Status(*status))]
+    #[error("{message} ({:?})", Status(*status))]
     Adapter {
         /// The `ur_result_t`.
         status: u32,
@@ -96,6 +97,21 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(cause: impl ToString) -> Self {
         Self::Invalid(cause.to_string())
+    }
+
+    pub(crate) fn from_adapter_error(error: ur_api::Error) -> Self {
+        Self::Adapter {
+            status: error.status().0,
+            message: error.to_string(),
+        }
+    }
+
+    /// For code that is shared with the adapters.
+    pub(crate) fn into_adapter_error(self) -> ur_api::Error {
+        match self {
+            Self::Adapter { status, message } => ur_api::Error::new(Status(status), message),
+            other => ur_api::Error::new(Status::UNKNOWN, other.to_string()),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The bytes that a write-back must carry.
 
-use core_mem::Residency;
 use core_mem::region::Span;
+use core_mem::{Residency, Transfer};
 
 const ORIGINAL: usize = 0;
 const COPY: usize = 1;
@@ -24,7 +24,12 @@ impl Dirty {
         self.residency.written(COPY, span);
     }
 
-    /// What to copy back, so that the original catches up.
+    /// How to bring the changes back from a device, in few copies however scattered they are.
+    pub fn transfers(&self) -> Vec<Transfer> {
+        self.residency.transfers(ORIGINAL, &self.whole)
+    }
+
+    /// Exactly the bytes that have changed.
     pub fn spans(&self) -> Vec<Span> {
         let stale = self.residency.stale(ORIGINAL, &self.whole);
         stale.into_iter().map(|stale| stale.span).collect()

@@ -1,8 +1,10 @@
 //! An allocation's bytes in one context.
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use core_mem::region::Span;
+use core_mem::{Side, Transfer};
 use ferrule_client::{Owned, create};
 use ur_api::ur::{self, MemFlags};
 
@@ -10,7 +12,7 @@ use super::dirty::Dirty;
 use super::{Home, retry_on_oom};
 use crate::encoder::{Encoder, Place, Sink};
 use crate::raw_queue::RawQueue;
-use crate::{Context, Event, Result};
+use crate::{Context, Error, Event, Result};
 
 pub struct Resident {
     pub hold: Hold,
@@ -136,13 +138,24 @@ impl Resident {
         else {
             return Ok(());
         };
-        self.transfer(|encoder| {
-            // SAFETY: both sides hold the whole allocation, and `transfer` waits.
-            let copy = |span| unsafe {
-                encoder.copy((Place::Address(address), span), (self.place(), span))
-            };
-            dirty.spans().into_iter().try_for_each(copy)
-        })
+        (dirty.transfers().iter()).try_for_each(|transfer| self.download(address, transfer))
+    }
+
+    fn download(&self, home: usize, transfer: &Transfer) -> Result<()> {
+        let locate = |side| match side {
+            Side::Source => (self.place(), transfer.span),
+            Side::Target => (Place::Address(home), transfer.span),
+            Side::Scratch(region) => (Place::Address(region.start.address), region.at(0)),
+        };
+        let copy = |to, from| {
+            // SAFETY: each side holds its span, and `transfer` waits for the copy.
+            self.transfer(|encoder| unsafe { encoder.copy(locate(to), locate(from)) })
+                .map_err(Error::into_adapter_error)
+        };
+        let target = NonNull::new((home + transfer.span.start) as *mut u8);
+        // SAFETY: the home holds the whole allocation. `State` fetches only when the commands have
+        // ended and no map is live.
+        unsafe { transfer.run(target, copy) }.map_err(Error::from_adapter_error)
     }
 
     /// The adapter's part of the write-back.

@@ -8,12 +8,13 @@ use std::thread;
 
 use ferrule::{Buffer, Error, Ownership, Result, Usm, scope};
 
-use crate::{Rig, STRICT, cases, noise, refused};
+use crate::{Rig, STRICT, cases, layer, noise, refused};
 
 cases![
     one_shadow_and_one_small_write_back,
     a_shadow_is_lazy_and_remade_for_a_stricter_device,
     a_shadow_forced_by_the_host_is_carried_home_by_the_runtime,
+    scattered_changes_come_home_in_few_copies,
     a_read_only_mapping_is_never_written,
     the_write_back_goes_elsewhere,
     a_scope_outlasts_leaks_and_panics,
@@ -102,6 +103,25 @@ fn a_shadow_forced_by_the_host_is_carried_home_by_the_runtime(rig: &Rig) -> Resu
         bytes[start - 1..][..14],
         [9, 1, 1, 1, 1, 9, 9, 9, 9, 2, 2, 2, 2, 9]
     );
+    Ok(())
+}
+
+fn scattered_changes_come_home_in_few_copies(rig: &Rig) -> Result<()> {
+    const ROWS: usize = 10_000;
+    const PITCH: usize = 100;
+    let mut bytes = noise(ROWS * PITCH + 1);
+    let mut expected = bytes.clone();
+    scope(|scope| {
+        let buffer = scope.buffer(&mut bytes[1..]);
+        for column in [8, 40] {
+            let cells = buffer.rect([column, 0], [4, ROWS], [PITCH, 0])?;
+            rig.queue.write(&cells, &[7; 4 * ROWS])?;
+            (expected[1..].chunks_mut(PITCH)).for_each(|row| row[column..][..4].fill(7));
+        }
+        layer::take_command_count();
+        Ok(())
+    })?;
+    assert!(layer::take_command_count() <= 1 && bytes == expected);
     Ok(())
 }
 

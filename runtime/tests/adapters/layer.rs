@@ -27,6 +27,7 @@ thread_local! {
     static FAIL_AFTER: Cell<Option<Task>> = const { Cell::new(None) };
     static ON_POLL: Cell<Option<Task>> = const { Cell::new(None) };
     static LAST_QUEUE: Cell<QueueHandle> = const { Cell::new(QueueHandle::NULL) };
+    static COMMANDS: Cell<usize> = const { Cell::new(0) };
     static FLUSHED: RefCell<Vec<QueueHandle>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -35,14 +36,14 @@ pub struct Gate {
     _open: mpsc::Sender<()>,
 }
 
-/// Puts this thread's next fill or USM copy behind a gate.
+/// Puts this thread's next fill, read or USM copy behind a gate.
 pub fn hold_next() -> Gate {
     let (open, opened) = mpsc::channel();
     BEFORE.set(Some(Box::new(move || _ = opened.recv())));
     Gate { _open: open }
 }
 
-/// Has this thread's next fill or USM copy run late, and its call fail as if the event could not
+/// Has this thread's next fill, read or USM copy run late, and its call fail as if the event could not
 /// be recorded. The flag is set when the command has ended.
 pub fn fail_next_after_submitting() -> Arc<AtomicBool> {
     let has_ended = Arc::new(AtomicBool::new(false));
@@ -57,9 +58,14 @@ pub fn on_next_poll(task: impl FnOnce() + Send + 'static) {
     ON_POLL.set(Some(Box::new(task)));
 }
 
-/// The queue of this thread's latest fill or USM copy.
+/// The queue of this thread's latest fill, read or USM copy.
 pub fn last_queue() -> QueueHandle {
     LAST_QUEUE.get()
+}
+
+/// How many fills, reads and USM copies this thread has made since the last call.
+pub fn take_command_count() -> usize {
+    COMMANDS.take()
 }
 
 /// The queues that this thread has flushed since the last call.
@@ -102,6 +108,11 @@ pub unsafe fn install(name: &str) {
         tables,
         usm_memcpy(blocking: bool, to: *mut c_void, from: *const c_void, size: usize);
         usm_fill(to: *mut c_void, length: usize, pattern: *const c_void, size: usize);
+        mem_buffer_read_rect(
+            from: ur::MemHandle, blocking: bool, origin: ur::RectOffset, host_origin: ur::RectOffset,
+            size: ur::RectRegion, row: usize, slice: usize, host_row: usize, host_slice: usize,
+            to: *mut c_void
+        );
         mem_buffer_fill(
             to: ur::MemHandle, pattern: *const c_void, length: usize, start: usize, size: usize
         );
@@ -132,6 +143,7 @@ unsafe fn around(
         assert_eq!(status, Status::SUCCESS);
     };
     LAST_QUEUE.set(queue);
+    COMMANDS.set(COMMANDS.get() + 1);
     BEFORE.take().map(host_task);
     let Some(after) = FAIL_AFTER.take() else {
         return enqueue(event);
