@@ -8,12 +8,13 @@ use std::thread;
 
 use ferrule::{Buffer, Error, Ownership, Result, Usm, scope};
 
-use crate::{Rig, STRICT, cases, noise, refused};
+use crate::{Rig, STRICT, cases, layer, noise, refused};
 
 cases![
     one_shadow_and_one_small_write_back,
     a_shadow_is_lazy_and_remade_for_a_stricter_device,
     a_shadow_forced_by_the_host_is_carried_home_by_the_runtime,
+    scattered_changes_come_home_in_few_copies,
     a_read_only_mapping_is_never_written,
     the_write_back_goes_elsewhere,
     a_scope_outlasts_leaks_and_panics,
@@ -105,6 +106,25 @@ fn a_shadow_forced_by_the_host_is_carried_home_by_the_runtime(rig: &Rig) -> Resu
     Ok(())
 }
 
+fn scattered_changes_come_home_in_few_copies(rig: &Rig) -> Result<()> {
+    const ROWS: usize = 10_000;
+    const PITCH: usize = 100;
+    let mut bytes = noise(ROWS * PITCH + 1);
+    let mut expected = bytes.clone();
+    scope(|scope| {
+        let buffer = scope.buffer(&mut bytes[1..]);
+        for column in [8, 40] {
+            let cells = buffer.rect([column, 0], [4, ROWS], [PITCH, 0])?;
+            rig.queue.write(&cells, &[7; 4 * ROWS])?;
+            (expected[1..].chunks_mut(PITCH)).for_each(|row| row[column..][..4].fill(7));
+        }
+        layer::take_command_count();
+        Ok(())
+    })?;
+    assert!(layer::take_command_count() <= 1 && bytes == expected);
+    Ok(())
+}
+
 fn a_read_only_mapping_is_never_written(rig: &Rig) -> Result<()> {
     let (mut expected, mut file) = (noise(1 << 16), tempfile::tempfile().unwrap());
     file.write_all(&expected).unwrap();
@@ -152,7 +172,7 @@ fn a_scope_outlasts_leaks_and_panics(rig: &Rig) -> Result<()> {
             std::panic::resume_unwind(Box::new(()))
         })
     }));
-    assert!(unwound.is_err() && bytes[..2] == [0, 4] && bytes[2..].iter().all(|&it| it == 5));
+    assert!(unwound.is_err() && bytes[..2] == [0, 4] && bytes[2..].iter().all(|&byte| byte == 5));
     Ok(())
 }
 
@@ -176,7 +196,7 @@ fn callbacks_run_last_first_after_the_write_back(rig: &Rig) -> Result<()> {
     let view = buffer.slice(40..)?;
     assert_eq!(
         view.host_pointer(),
-        buffer.host_pointer().map(|it| it.wrapping_add(40))
+        buffer.host_pointer().map(|start| start.wrapping_add(40))
     );
     rig.queue.fill(&view, 9)?;
     drop(buffer);
