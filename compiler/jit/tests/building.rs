@@ -100,7 +100,7 @@ fn hiprtc_works() {
 #[test]
 #[ignore = "needs spirv-as"]
 fn the_modules_match_their_text() {
-    for name in ["caller", "count", "kernels", "library"] {
+    for name in ["caller", "count", "kernels", "library", "spin"] {
         let assembled = Command::new("spirv-as")
             .args(["--target-env", "spv1.2", "-o", "-"])
             .arg(Path::new(MODULES).join(name).with_extension("spvasm"))

@@ -55,9 +55,11 @@ fn of_its_callbacks(f: &Fixture) {
 }
 
 fn of_the_kernels_that_its_frees_wait_for(f: &Fixture) {
-    let (kernel, memory) = (f.kernel("axpb"), f.memory(Kind::Device, &noise(64)));
-    let (gate, arguments) = (f.queue.gate(), arguments![&memory, &memory, 3, 1]);
-    f.queue.push(launch(*kernel, Grid::line(16), arguments));
+    // It follows a stored pointer, and so may use whatever is freed.
+    let (kernel, word) = (f.kernel("follow"), f.memory(Kind::Device, &noise(4)));
+    let table = f.memory(Kind::Device, &word.start.0.to_ne_bytes());
+    let (gate, arguments) = (f.queue.gate(), arguments![&word, &table]);
+    f.queue.push(launch(*kernel, Grid::line(1), arguments));
     assert_stalls(|| drop(f.allocate(Kind::Device, 8)), || gate.open());
 }
 

@@ -1,6 +1,6 @@
 //! Event callbacks and host tasks that call back in.
 
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 
 use crate::client::command::*;
 use crate::client::*;
@@ -12,12 +12,6 @@ tests![
     a_host_task_that_would_wait_for_itself_is_refused,
     a_host_task_never_waits_for_a_command_buffer_behind_it,
 ];
-
-/// A host task that may own what it uses.
-fn once(task: impl FnOnce() + Send + 'static) -> Command<'static> {
-    let task = Mutex::new(Some(task));
-    host_task(move || task.lock().unwrap().take().expect("one call")())
-}
 
 fn a_callback_may_block_and_go_on_the_chain(f: &Fixture) {
     fn link(queue: Queue, buffer: Buffer, left: u8, done: mpsc::Sender<()>) {
@@ -58,7 +52,7 @@ fn a_host_task_may_use_other_queues_and_release_its_own(f: &Fixture) {
     );
     let (buffer, gate, other, handle) = (f.buffer_over(&host), own.gate(), f.queue.clone(), *own);
     own.push(fill_buffer(*buffer, 0, &[1], PAGE));
-    let task = once(move || {
+    let task = host_task_once(move || {
         assert_repeats(&other.read(&buffer), &[1]);
         other.push(fill_buffer(*buffer, 0, &[2], PAGE));
         drop((buffer, own));
@@ -73,7 +67,7 @@ fn a_host_task_that_would_wait_for_itself_is_refused(f: &Fixture) {
     let (bytes, queue, device) = (noise(PAGE), f.queue.clone(), f.device);
     let (buffer, own) = (f.buffer(&bytes), Arc::new(OnceLock::<Event>::new()));
     let (earlier, target, seen) = (f.queue.submit(marker(), &[]), *buffer, own.clone());
-    let task = once(move || {
+    let task = host_task_once(move || {
         earlier.wait();
         let later = queue.submit(marker(), &[]);
         gives!(INVALID_OPERATION, urEventWait(1, &later.0));
@@ -95,7 +89,7 @@ fn a_host_task_never_waits_for_a_command_buffer_behind_it(f: &Fixture) {
     let commands = f.command_buffer(Order::Linear);
     let signal = commands.append_between(fill_buffer(*buffer, 0, &[1], PAGE), &[]);
     commands.finalize();
-    let task = once(move || {
+    let task = host_task_once(move || {
         queue.push(commands.replay());
         gives!(INVALID_OPERATION, urEventWait(1, &signal.0));
         drop(commands);

@@ -1,8 +1,5 @@
 //! Events: their states, times and callbacks.
 
-use std::ffi::c_void;
-use std::sync::mpsc;
-
 use super::scene::Scene;
 use crate::client::command::*;
 use crate::client::*;
@@ -69,17 +66,7 @@ fn one_wait_covers_several_queues(f: &Fixture) {
 
 /// When a command was queued, submitted, started, ended and complete.
 fn times(event: &Event) -> [u64; 5] {
-    std::array::from_fn(|index| {
-        let mut time = 0;
-        ok!(urEventGetProfilingInfo(
-            **event,
-            ProfilingInfo::KNOWN[index],
-            8,
-            (&raw mut time).cast(),
-            null_mut()
-        ));
-        time
-    })
+    std::array::from_fn(|index| event.time(ProfilingInfo::KNOWN[index]))
 }
 
 fn times_are_ordered(f: &Fixture) {
@@ -139,30 +126,6 @@ fn times_need_a_profiling_queue(f: &Fixture) {
     }
 }
 
-/// Has `callback` called when `event` reaches `state`. The receiver gives what it returns.
-fn on<T: Send + 'static>(
-    event: &Event,
-    state: ExecutionInfo,
-    callback: impl FnOnce(EventHandle, ExecutionInfo) -> T + Send + 'static,
-) -> mpsc::Receiver<T> {
-    type Callback = Box<dyn FnOnce(EventHandle, ExecutionInfo) + Send>;
-    unsafe extern "C" fn call(event: EventHandle, state: ExecutionInfo, callback: *mut c_void) {
-        // SAFETY: it was leaked for this call, which the specification makes exactly once.
-        let callback = unsafe { Box::from_raw(callback.cast::<Callback>()) };
-        callback(event, state);
-    }
-    let (sender, receiver) = mpsc::channel();
-    let callback: Callback =
-        Box::new(move |event, state| sender.send(callback(event, state)).unwrap());
-    ok!(urEventSetCallback(
-        **event,
-        state,
-        Some(call),
-        Box::into_raw(Box::new(callback)).cast()
-    ));
-    receiver
-}
-
 fn callbacks_run_once_on_completion(f: &Fixture) {
     let memory = f.memory(Kind::Host, &noise(MIB));
     let gate = f.queue.gate();
@@ -171,7 +134,7 @@ fn callbacks_run_once_on_completion(f: &Fixture) {
         memory.start,
     );
     let calls = [(); 3].map(|()| {
-        on(&event, ExecutionInfo::COMPLETE, move |event, state| {
+        event.on(ExecutionInfo::COMPLETE, move |event, state| {
             (event, state, start.view(MIB).to_vec())
         })
     });
@@ -193,14 +156,14 @@ fn callbacks_run_for_states_already_passed(f: &Fixture) {
         ExecutionInfo::RUNNING,
         ExecutionInfo::COMPLETE,
     ] {
-        assert_eq!(on(&event, state, |_, state| state).recv(), Ok(state));
+        assert_eq!(event.on(state, |_, state| state).recv(), Ok(state));
     }
 }
 
 fn callbacks_need_no_wait_and_no_reference(f: &Fixture) {
     let buffer = f.buffer(&noise(4 * MIB));
     let event = f.queue.submit(fill_buffer(*buffer, 0, &[5], 4 * MIB), &[]);
-    let call = on(&event, ExecutionInfo::COMPLETE, |event, _| {
+    let call = event.on(ExecutionInfo::COMPLETE, |event, _| {
         event.info(EventInfo::COMMAND_EXECUTION_STATUS)
     });
     drop(event);
@@ -210,7 +173,7 @@ fn callbacks_need_no_wait_and_no_reference(f: &Fixture) {
 fn callbacks_may_call_back_in(f: &Fixture) {
     let buffer = f.buffer(&noise(PAGE));
     let (gate, queue, target) = (f.queue.gate(), f.queue.clone(), buffer.clone());
-    let call = on(&gate.event, ExecutionInfo::COMPLETE, move |event, _| {
+    let call = gate.event.on(ExecutionInfo::COMPLETE, move |event, _| {
         queue.submit(fill_buffer(*target, 0, &[6], PAGE), &[event])
     });
     gate.open();

@@ -16,7 +16,7 @@ tests![
 ];
 
 #[derive(Default)]
-struct Update {
+pub struct Update {
     command: ExpCommandBufferCommandHandle,
     kernel: KernelHandle,
     /// With no sizes, the old one-dimensional grid stays.
@@ -25,7 +25,7 @@ struct Update {
 }
 
 impl Update {
-    fn of(command: ExpCommandBufferCommandHandle, arguments: Vec<(u32, Argument)>) -> Self {
+    pub fn of(command: ExpCommandBufferCommandHandle, arguments: Vec<(u32, Argument)>) -> Self {
         Self {
             command,
             arguments,
@@ -77,7 +77,7 @@ impl Lists {
 }
 
 #[track_caller]
-fn apply(status: Status, buffer: &CommandBuffer, updates: &[Update]) {
+pub fn apply(status: Status, buffer: &CommandBuffer, updates: &[Update]) {
     let lists: Vec<_> = updates.iter().map(Lists::of).collect();
     let describe = |(update, lists): (&Update, &Lists)| {
         let (dimensions, [offset, global, group]) = update.grid.raw();

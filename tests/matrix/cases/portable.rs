@@ -61,6 +61,11 @@ fn built(f: &Fixture, program: Program) -> Program {
     program
 }
 
+/// Skips the test unless the device can build and run SPIR-V.
+pub fn portable_kernel(f: &Fixture, il: &[u8], name: &str) -> Kernel {
+    built(f, module(f, il)).kernel(name)
+}
+
 fn log(f: &Fixture, program: &Program) -> String {
     (**program, f.device).text(ProgramBuildInfo::LOG)
 }

@@ -83,27 +83,23 @@ fn a_blocked_queue_uses_no_cpu(f: &Fixture) {
     });
 }
 
-fn threads() -> usize {
-    std::fs::read_dir("/proc/self/task").unwrap().count()
-}
-
 /// dpctl's tests create this many.
 fn unused_queues_start_no_thread(f: &Fixture) {
-    let before = threads();
+    let before = thread_count();
     let _queues: Vec<_> = (0..1200)
         .map(|_| f.new_queue(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE))
         .collect();
-    assert!(threads() <= before);
+    assert!(thread_count() <= before);
 }
 
 fn released_queues_leave_no_thread(f: &Fixture) {
     let memory = exercise(f);
-    let before = threads();
+    let before = thread_count();
     for _ in 0..100 {
         let queue = f.new_queue(QueueFlags::empty());
         queue.push(host_task(|| ()));
         queue.push(fill(memory.start, &[3], PAGE));
     }
     // A few streams may be kept for the next queue.
-    eventually("the queues' threads ended", || threads() < before + 20);
+    eventually("the queues' threads ended", || thread_count() < before + 20);
 }

@@ -24,8 +24,6 @@ tests![
     threads_share_a_queue,
 ];
 
-const OUT_OF_ORDER: QueueFlags = QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
-
 fn every_flag_works_or_is_declined(f: &Fixture) {
     let buffer = f.buffer(&noise(PAGE));
     let offered: QueueFlags = f.device.info(DeviceInfo::QUEUE_PROPERTIES);

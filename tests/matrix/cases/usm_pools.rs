@@ -3,6 +3,7 @@
 use UsmPoolInfo as Info;
 
 use crate::client::command::*;
+use crate::client::pool::*;
 use crate::client::*;
 
 tests![
@@ -19,26 +20,6 @@ tests![
     the_context_copies_between_all_kinds,
     a_device_waits_for_all_its_queues,
 ];
-
-type Pool = Owned<UsmPoolHandle>;
-
-fn describe<T>(limits: [usize; 2], create: impl FnOnce(*mut UsmPoolDesc) -> T) -> T {
-    let limits = UsmPoolLimitsDesc {
-        max_poolable_size: limits[0],
-        min_driver_alloc_size: limits[1],
-        ..Default::default()
-    };
-    create(&mut UsmPoolDesc {
-        p_next: (&raw const limits).cast(),
-        ..Default::default()
-    })
-}
-
-fn device_pool(f: &Fixture, maximum: usize, threshold: usize) -> Pool {
-    describe([maximum, threshold], |it| {
-        Owned(get!(urUSMPoolCreateExp(*f.context, f.device, it)))
-    })
-}
 
 fn allocate<'f>(f: &'f Fixture, pool: &Pool, size: usize) -> Memory<'f> {
     f.usm_kinds();
@@ -66,46 +47,6 @@ fn figures(pool: &Pool) -> [usize; 2] {
         ));
         value
     })
-}
-
-fn allocation(kind: Kind, pool: UsmPoolHandle, size: usize, out: *mut Ptr) -> Command<'static> {
-    let (kind, function): (_, unsafe extern "C" fn(_, _, _, _, _, _, _, _) -> _) = match kind {
-        Kind::Host => (
-            CommandType::ENQUEUE_USM_HOST_ALLOC_EXP,
-            ferrule_loader::urEnqueueUSMHostAllocExp,
-        ),
-        Kind::Shared => (
-            CommandType::ENQUEUE_USM_SHARED_ALLOC_EXP,
-            ferrule_loader::urEnqueueUSMSharedAllocExp,
-        ),
-        _ => (
-            CommandType::ENQUEUE_USM_DEVICE_ALLOC_EXP,
-            ferrule_loader::urEnqueueUSMDeviceAllocExp,
-        ),
-    };
-    // SAFETY: as for `ur!`.
-    Command::new(kind, move |it| unsafe {
-        function(
-            it.queue,
-            pool,
-            size,
-            null(),
-            it.count,
-            it.waits,
-            out.cast(),
-            it.event,
-        )
-    })
-}
-
-fn allocate_on(queue: &Queue, kind: Kind, pool: UsmPoolHandle, size: usize) -> Ptr {
-    let mut start = Ptr::NULL;
-    queue.push(allocation(kind, pool, size, &raw mut start));
-    start
-}
-
-fn free(pool: UsmPoolHandle, start: Ptr) -> Command<'static> {
-    command!(ENQUEUE_USM_FREE_EXP, urEnqueueUSMFreeExp(pool, start.raw()))
 }
 
 fn figures_follow_allocations(f: &Fixture) {
@@ -159,7 +100,7 @@ fn a_maximum_size_holds(f: &Fixture) {
 }
 
 fn limits_shape_the_drivers_blocks(f: &Fixture) {
-    let pool = describe([PAGE, 6 * MIB], |it| {
+    let pool = describe_pool([PAGE, 6 * MIB], |it| {
         Owned(get!(urUSMPoolCreate(*f.context, it)))
     });
     let _small = allocate(f, &pool, PAGE);

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::rect::region;
 use super::*;
@@ -161,6 +161,12 @@ pub fn host_task(task: impl Fn() + Send + Sync + 'static) -> Command<'static> {
         )
     }
     command(Arc::new(task))
+}
+
+/// A host task that may own what it uses.
+pub fn host_task_once(task: impl FnOnce() + Send + 'static) -> Command<'static> {
+    let task = Mutex::new(Some(task));
+    host_task(move || task.lock().unwrap().take().expect("one call")())
 }
 
 pub fn copy(to: Ptr, from: Ptr, size: usize) -> Command<'static> {

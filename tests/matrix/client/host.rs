@@ -154,13 +154,20 @@ fn map(size: usize, permissions: c_int, flags: c_int, file: c_int) -> Ptr {
     Ptr(start as usize)
 }
 
+/// The number after `label` in a file such as `/proc/meminfo`.
+pub fn procfs_number(path: &str, label: &str) -> usize {
+    let text = std::fs::read_to_string(path).expect(path);
+    let mut words = text.split_whitespace().skip_while(|&word| word != label);
+    words.nth(1).expect(label).parse().expect(label)
+}
+
 /// The memory that the machine has to spare.
 pub fn available_bytes() -> usize {
-    let memory = std::fs::read_to_string("/proc/meminfo").unwrap();
-    let mut words = memory
-        .split_whitespace()
-        .skip_while(|&word| word != "MemAvailable:");
-    words.nth(1).unwrap().parse::<usize>().unwrap() * KIB
+    procfs_number("/proc/meminfo", "MemAvailable:") * KIB
+}
+
+pub fn thread_count() -> usize {
+    procfs_number("/proc/self/status", "Threads:")
 }
 
 /// The memory that this process occupies.

@@ -12,10 +12,12 @@ pub mod command;
 #[macro_use]
 pub mod program;
 mod fixture;
+mod gate;
 mod handle;
 mod host;
 mod log;
 mod memory;
+pub mod pool;
 mod queue;
 pub mod rect;
 
@@ -30,9 +32,13 @@ pub use calls::{check, eventually, first_or_null, last_error};
 pub use command::{Call, Command};
 pub use command_buffer::{Append, CommandBuffer, Order};
 pub use fixture::{Fixture, all_devices, assert_no_leak, column_adapter};
+pub use gate::{Gate, Holder, Spinner};
 pub use handle::{Counted, Owned, Queried};
-pub use host::{HostMemory, Ptr, assert_flat_memory, available_bytes, resident_bytes};
+pub use host::{
+    HostMemory, Ptr, assert_flat_memory, available_bytes, procfs_number, resident_bytes,
+    thread_count,
+};
 pub use log::logged;
 pub use memory::{Kind, Memory};
-pub use queue::{Event, Queue};
+pub use queue::{Event, IN_ORDER, OUT_OF_ORDER, Queue};
 pub use rect::Rect;

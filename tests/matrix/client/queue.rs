@@ -1,12 +1,15 @@
 //! Queues and events.
 
 use std::ffi::c_void;
-use std::sync::{Arc, OnceLock};
+use std::sync::mpsc;
 
 use super::*;
 
 pub type Queue = Owned<QueueHandle>;
 pub type Event = Owned<EventHandle>;
+
+pub const IN_ORDER: QueueFlags = QueueFlags::empty();
+pub const OUT_OF_ORDER: QueueFlags = QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
 
 impl Queue {
     /// Returns when the command has ended, by its blocking form if it has one.
@@ -54,51 +57,6 @@ impl Queue {
     pub fn finish(&self) {
         ok!(urQueueFinish(**self));
     }
-
-    /// Enqueues a host task that does not end until the gate opens. A call that wrongly blocks
-    /// behind it hangs, so no test needs a clock to tell.
-    pub fn gate(&self) -> Gate {
-        let opened = Arc::new(OnceLock::new());
-        let seen = opened.clone();
-        let event = self.submit(command::host_task(move || *seen.wait()), &[]);
-        Gate { event, opened }
-    }
-}
-
-pub struct Gate {
-    pub event: Event,
-    opened: Arc<OnceLock<()>>,
-}
-
-impl Gate {
-    pub fn open(&self) {
-        self.opened.get_or_init(|| ());
-    }
-
-    /// Gives work that ignores the gate the time to show itself.
-    pub fn linger(&self) {
-        std::thread::sleep(std::time::Duration::from_millis(5));
-    }
-
-    /// Runs `wait`, which must not return until another thread has opened the gate.
-    #[track_caller]
-    pub fn open_during(&self, wait: impl FnOnce()) {
-        let was_open = std::thread::scope(|scope| {
-            scope.spawn(|| {
-                self.linger();
-                self.open();
-            });
-            wait();
-            self.opened.get().is_some()
-        });
-        assert!(was_open, "the call returned while the gate was shut");
-    }
-}
-
-impl Drop for Gate {
-    fn drop(&mut self) {
-        self.open();
-    }
 }
 
 impl Event {
@@ -109,23 +67,58 @@ impl Event {
 
     /// Has the adapter call `task`, on a thread of its own, when the command has ended.
     #[track_caller]
-    pub fn then<Task: FnOnce() + Send + 'static>(&self, task: Task) {
-        unsafe extern "C" fn run<Task: FnOnce()>(
-            _: EventHandle,
-            _: ExecutionInfo,
-            task: *mut c_void,
+    pub fn then(&self, task: impl FnOnce() + Send + 'static) {
+        let status = self.try_listen(ExecutionInfo::COMPLETE, |_, _| task());
+        check("urEventSetCallback", status, Status::SUCCESS);
+    }
+
+    /// Has `callback` called when the command reaches `state`. The receiver gives what it returns.
+    #[track_caller]
+    pub fn on<T: Send + 'static>(
+        &self,
+        state: ExecutionInfo,
+        callback: impl FnOnce(EventHandle, ExecutionInfo) -> T + Send + 'static,
+    ) -> mpsc::Receiver<T> {
+        let (sender, receiver) = mpsc::channel();
+        let send = move |event, state| sender.send(callback(event, state)).unwrap();
+        let status = self.try_listen(state, send);
+        check("urEventSetCallback", status, Status::SUCCESS);
+        receiver
+    }
+
+    pub fn try_listen<Callback>(&self, state: ExecutionInfo, callback: Callback) -> Status
+    where
+        Callback: FnOnce(EventHandle, ExecutionInfo) + Send + 'static,
+    {
+        unsafe extern "C" fn call<Callback: FnOnce(EventHandle, ExecutionInfo)>(
+            event: EventHandle,
+            state: ExecutionInfo,
+            callback: *mut c_void,
         ) {
-            // SAFETY: it was leaked for this one call.
-            let task = unsafe { Box::from_raw(task.cast::<Task>()) };
-            task();
+            // SAFETY: it was leaked for this call, which the specification makes exactly once.
+            let callback = unsafe { Box::from_raw(callback.cast::<Callback>()) };
+            callback(event, state);
         }
-        let (state, task) = (ExecutionInfo::COMPLETE, Box::into_raw(Box::new(task)));
-        ok!(urEventSetCallback(
+        let callback = Box::into_raw(Box::new(callback)).cast();
+        ur!(urEventSetCallback(
             self.0,
             state,
-            Some(run::<Task>),
-            task.cast()
+            Some(call::<Callback>),
+            callback
+        ))
+    }
+
+    #[track_caller]
+    pub fn time(&self, name: ProfilingInfo) -> u64 {
+        let mut time = 0;
+        ok!(urEventGetProfilingInfo(
+            self.0,
+            name,
+            8,
+            (&raw mut time).cast(),
+            null_mut()
         ));
+        time
     }
 
     pub fn status(&self) -> EventStatus {

@@ -21,6 +21,7 @@ pub struct Skip(pub String);
 
 /// Ends the test as skipped, for the reason given.
 macro_rules! skip {
+    (machine: $($reason:tt)+) => { skip!($($reason)+) };
     ($($reason:tt)+) => {
         std::panic::resume_unwind(Box::new($crate::harness::worker::Skip(format!($($reason)+))))
     };

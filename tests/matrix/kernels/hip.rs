@@ -11,7 +11,11 @@ pub fn binary(kernel: &str) -> Option<Vec<u8>> {
     static MOST: LazyLock<Vec<u8>> = LazyLock::new(|| for_both_gpus(code_for));
     static COUNT: LazyLock<Vec<u8>> = LazyLock::new(|| for_both_gpus(counter_for));
     std::env::var_os(ROCM_VARIABLE)?;
-    Some(if kernel == "count" { &COUNT } else { &MOST }.to_vec())
+    Some(match kernel {
+        "count" => COUNT.to_vec(),
+        "spin" => for_both_gpus(spinner_for),
+        _ => MOST.to_vec(),
+    })
 }
 
 fn for_both_gpus(code: fn(&str) -> Vec<u8>) -> Vec<u8> {
@@ -44,6 +48,10 @@ fn counter_for(target: &str) -> Vec<u8> {
         (100..116_u32).flat_map(u32::to_ne_bytes).collect(),
     ));
     code.build()
+}
+
+fn spinner_for(target: &str) -> Vec<u8> {
+    CodeObject::new(target, vec![Kernel::new("spin", &[8, 4], spin)]).build()
 }
 
 fn load(group: &Group, array: usize, index: usize) -> Result<u32, Code> {
@@ -134,4 +142,16 @@ fn reverse(group: &Group) -> Ran {
 fn count(group: &Group) -> Ran {
     let counters = group.global("counters");
     store_each(group, counters, |i| Ok(load(group, counters, i)? + 1))
+}
+
+/// It naps, so that its polls last about as long as those across a bus.
+fn spin(group: &Group) -> Ran {
+    let (flag, most, mut polls) = (group.number(0), group.number(1) as u32, 1);
+    while load(group, flag, 0)? == 0 && polls < most {
+        polls += 1;
+        if polls.is_multiple_of(256) {
+            std::thread::sleep(std::time::Duration::from_micros(100));
+        }
+    }
+    group.store(flag + 4, &polls.to_ne_bytes())
 }

@@ -13,6 +13,7 @@
 //! | `churn(data*, rounds)` | Repeats `data[i] = data[i] * 1664525 + 1013904223`. |
 //! | `reverse(data*, first: local, second: local)` | Through local memory, `data[i] = data[mirror] + 3 * data[i]`, where `mirror` is as far from the other end of the group. |
 //! | `count()` | `counters[i] += 1`, in a device global that starts as 100 to 115. |
+//! | `spin(flag*, most)` | Polls `flag[0]` until it is not 0, or `most` times, and writes the number of polls to `flag[1]`. |
 //! | `trap_now()` | Faults, and so loses the device. Only CUDA has it. |
 
 mod cuda;
@@ -21,8 +22,8 @@ pub mod spirv;
 mod vulkan;
 
 /// Those above. Vulkan has more, for what is peculiar to shaders.
-const SHARED: [&str; 8] = [
-    "axpb", "flip", "locate", "echo", "follow", "churn", "reverse", "count",
+const SHARED: [&str; 9] = [
+    "axpb", "flip", "locate", "echo", "follow", "churn", "reverse", "count", "spin",
 ];
 
 /// A binary that holds `kernel`, alone or with others, if the adapter's format can express it.

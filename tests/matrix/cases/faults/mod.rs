@@ -1,5 +1,6 @@
 //! What happens when the driver fails. `docs/faults.md` states the promises that these hold us to.
 
+mod dependencies;
 mod every_call;
 mod imports;
 mod layer;
@@ -10,4 +11,5 @@ mod trial;
 mod unheard;
 
 pub use every_call::{Census, Saboteur, fail_each_call};
-pub use trial::Fault;
+pub use layer::Layer;
+pub use trial::{Fallible, Fault};

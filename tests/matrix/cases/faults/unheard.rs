@@ -13,6 +13,7 @@ tests![Alone:
     it_is_reported_by_the_next_enqueue,
     it_is_reported_by_a_wait_for_the_device,
     it_is_reported_by_the_release_of_its_buffer,
+    it_fails_the_independent_commands_of_an_out_of_order_queue,
 ];
 
 /// Has `command` fail in the host lane, after `behind` has enqueued more.
@@ -79,4 +80,40 @@ fn it_is_reported_by_the_release_of_its_buffer() {
     gives!(ADAPTER_SPECIFIC, urMemRelease(**buffer));
     // What the other commands wrote comes home all the same.
     assert_bytes(host.bytes(), &[&[1; 8], &data[8..]].concat());
+}
+
+fn it_fails_the_independent_commands_of_an_out_of_order_queue() {
+    let (_, f, precious) = (Layer::install(), Fixture::new(), noise(PAGE));
+    let (doomed, unrelated) = (
+        f.allocate(Kind::Device, PAGE),
+        f.memory(Kind::Device, &precious),
+    );
+    let (queue, holders) = (
+        f.new_queue(OUT_OF_ORDER),
+        [IN_ORDER; 2].map(|flags| f.new_queue(flags)),
+    );
+    let [first, second] = holders.each_ref().map(Queue::gate);
+    let failing = queue.submit(fill(doomed.start, Layer::DOOMED, PAGE), &[*first.event]);
+    let overwrite = || fill(unrelated.start, &[1], PAGE);
+    let enqueued_before = queue.submit(overwrite(), &[*second.event]);
+
+    // This tells of the failure on the witness's own queue only.
+    let witness = holders[0].submit(marker(), &[*failing]);
+    first.open();
+    gives!(IN_EVENT_LIST_EXEC_STATUS, urEventWait(1, &witness.0));
+    let bystander = f.allocate(Kind::Device, PAGE);
+    let enqueued_after = queue.try_submit(fill(bystander.start, &[2], PAGE), &[]);
+    let status = enqueued_after.map_or_else(|status| status, |event| ur!(urEventWait(1, &event.0)));
+    assert_eq!(status, Status::IN_EVENT_LIST_EXEC_STATUS);
+    second.open();
+    gives!(
+        IN_EVENT_LIST_EXEC_STATUS,
+        urEventWait(1, &enqueued_before.0)
+    );
+    assert_bytes(&unrelated.bytes(), &precious);
+
+    queue.submit(overwrite(), &[]).wait();
+    assert_repeats(&unrelated.bytes(), &[1]);
+    gives!(ADAPTER_SPECIFIC, urQueueFinish(*queue));
+    queue.finish();
 }

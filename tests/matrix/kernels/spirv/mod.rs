@@ -9,5 +9,9 @@ pub const LIBRARY: &[u8] = include_bytes!("library.spv");
 pub const VARIABLE: &str = "FERRULE_MATRIX_SPIRV";
 
 pub fn binary(kernel: &str) -> Option<Vec<u8>> {
-    Some(if kernel == "count" { COUNT } else { KERNELS }.to_vec())
+    Some(match kernel {
+        "count" => COUNT.to_vec(),
+        "spin" => include_bytes!("spin.spv").to_vec(),
+        _ => KERNELS.to_vec(),
+    })
 }

@@ -47,6 +47,9 @@ fn state() -> MutexGuard<'static, State> {
 }
 
 impl Layer {
+    /// The driver refuses every fill of device memory with this pattern, whichever call comes first.
+    pub const DOOMED: &[u8] = b"doom";
+
     /// Goes beneath the column's adapter, in a process that has made no call yet.
     pub fn install() -> Self {
         ferrule_adapter::internal::INTERPOSER.get_or_init(|| {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use ur_api::Result;
 use ur_api::backend::{Command, Description, Mark, Stream};
+use ur_api::{Result, ensure};
 
 use super::program::unlayered;
-use super::{Over, admit, admit_hungry, use_block};
+use super::{Layer, Over, admit, admit_hungry, use_block};
 
 pub struct LayerStream {
     stream: Over<Box<dyn Stream>>,
@@ -62,6 +62,11 @@ impl LayerStream {
 impl Stream for LayerStream {
     unsafe fn submit(&self, command: &Command<'_>) -> Result<()> {
         admit_hungry("submit", 0)?;
+        ensure!(
+            !matches!(command, Command::Fill { pattern, .. } if *pattern == Layer::DOOMED),
+            ADAPTER_SPECIFIC,
+            "the fill was made to fail"
+        );
         // SAFETY: the same contract.
         unsafe { self.stream.inner.submit(&unlayered(command)) }?;
         self.submitted
