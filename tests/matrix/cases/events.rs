@@ -35,13 +35,16 @@ fn name_their_command_queue_and_context(f: &Fixture) {
 }
 
 fn complete_only_after_their_command(f: &Fixture) {
-    let memory = f.memory(Kind::Host, &noise(MIB));
-    let gate = f.queue.gate();
-    let event = f.queue.submit(fill(memory.start, &[9], MIB), &[]);
-    assert!([EventStatus::QUEUED, EventStatus::SUBMITTED].contains(&event.status()));
-    gate.open_during(|| event.wait());
-    assert_repeats(&memory.bytes(), &[9]);
-    assert!(gate.event.is_complete());
+    for holder in f.holders() {
+        case!("{holder}");
+        let memory = f.memory(Kind::Host, &noise(MIB));
+        let gate = holder.gate(&f.queue);
+        let event = f.queue.submit(fill(memory.start, &[9], MIB), &[]);
+        assert!([EventStatus::QUEUED, EventStatus::SUBMITTED].contains(&event.status()));
+        gate.open_during(|| event.wait());
+        assert_repeats(&memory.bytes(), &[9]);
+        assert!(gate.event.is_complete());
+    }
 }
 
 fn complete_when_only_polled(f: &Fixture) {
@@ -52,16 +55,19 @@ fn complete_when_only_polled(f: &Fixture) {
 }
 
 fn one_wait_covers_several_queues(f: &Fixture) {
-    let other = f.new_queue(QueueFlags::empty());
-    let gate = other.gate();
-    let events = [f.queue.submit(marker(), &[]), other.submit(marker(), &[])];
-    gate.open_during(|| {
-        ok!(urEventWait(
-            3,
-            [*events[0], *events[1], *events[0]].as_ptr()
-        ))
-    });
-    assert!(events.iter().all(Event::is_complete));
+    for holder in f.holders() {
+        case!("{holder}");
+        let other = f.new_queue(QueueFlags::empty());
+        let gate = holder.gate(&other);
+        let events = [f.queue.submit(marker(), &[]), other.submit(marker(), &[])];
+        gate.open_during(|| {
+            ok!(urEventWait(
+                3,
+                [*events[0], *events[1], *events[0]].as_ptr()
+            ))
+        });
+        assert!(events.iter().all(Event::is_complete));
+    }
 }
 
 /// When a command was queued, submitted, started, ended and complete.

@@ -86,63 +86,75 @@ fn host_tasks_run_between_their_neighbours(f: &Fixture) {
 }
 
 fn non_blocking_calls_do_not_block(f: &Fixture) {
-    let (scene, queue) = (Scene::new(f), f.new_queue(QueueFlags::empty()));
-    let (large, host) = (
-        f.allocate(Kind::Device, 8 * MIB),
-        HostMemory::zeroed(1, 8 * MIB),
-    );
-    let gate = queue.gate();
-    let mut commands = scene.commands();
-    commands.extend([
-        copy(large.start, host.start(), 8 * MIB),
-        copy(host.start(), large.start, 8 * MIB),
-    ]);
-    let events: Vec<_> = commands
-        .into_iter()
-        .map(|command| queue.submit(command, &[]))
-        .collect();
-    gate.linger();
-    assert!(!events.iter().any(Event::is_complete));
-    gate.open_during(|| queue.finish());
-    assert!(events.iter().all(Event::is_complete));
+    for holder in f.holders() {
+        case!("{holder}");
+        let (scene, queue) = (Scene::new(f), f.new_queue(QueueFlags::empty()));
+        let (large, host) = (
+            f.allocate(Kind::Device, 8 * MIB),
+            HostMemory::zeroed(1, 8 * MIB),
+        );
+        let gate = holder.gate(&queue);
+        let mut commands = scene.commands();
+        commands.extend([
+            copy(large.start, host.start(), 8 * MIB),
+            copy(host.start(), large.start, 8 * MIB),
+        ]);
+        let events: Vec<_> = commands
+            .into_iter()
+            .map(|command| queue.submit(command, &[]))
+            .collect();
+        gate.linger();
+        assert!(!events.iter().any(Event::is_complete));
+        gate.open_during(|| queue.finish());
+        assert!(events.iter().all(Event::is_complete));
+    }
 }
 
 fn blocking_calls_block(f: &Fixture) {
-    let scene = Scene::new(f);
-    for command in scene
-        .commands()
-        .into_iter()
-        .filter(Command::has_blocking_form)
-    {
-        case!("{:?}", command.kind);
-        f.queue.gate().open_during(|| f.queue.run(command));
+    for holder in f.holders() {
+        case!("{holder}");
+        let scene = Scene::new(f);
+        for command in scene
+            .commands()
+            .into_iter()
+            .filter(Command::has_blocking_form)
+        {
+            case!("{:?}", command.kind);
+            holder.gate(&f.queue).open_during(|| f.queue.run(command));
+        }
     }
 }
 
 fn every_command_obeys_its_wait_list(f: &Fixture) {
-    for flags in [QueueFlags::empty(), OUT_OF_ORDER] {
-        let (scene, queue) = (Scene::new(f), f.new_queue(flags));
-        for command in scene.commands().into_iter().filter(Command::has_wait_list) {
-            case!("{:?} on {flags:?}", command.kind);
-            let done = f.queue.submit(marker(), &[]);
-            let gate = f.queue.gate();
-            let event = queue.submit(command, &[*done, *gate.event, *done]);
-            gate.open_during(|| event.wait());
+    for holder in f.holders() {
+        case!("{holder}");
+        for flags in [QueueFlags::empty(), OUT_OF_ORDER] {
+            let (scene, queue) = (Scene::new(f), f.new_queue(flags));
+            for command in scene.commands().into_iter().filter(Command::has_wait_list) {
+                case!("{:?} on {flags:?}", command.kind);
+                let done = f.queue.submit(marker(), &[]);
+                let gate = holder.gate(&f.queue);
+                let event = queue.submit(command, &[*done, *gate.event, *done]);
+                gate.open_during(|| event.wait());
+            }
         }
     }
 }
 
 fn a_pattern_is_copied_by_the_call(f: &Fixture) {
-    let (memory, buffer) = (f.allocate(Kind::Device, PAGE), f.buffer(&noise(PAGE)));
-    let pattern = noise(256);
-    let lent = HostMemory::new(0, &pattern);
-    let gate = f.queue.gate();
-    f.queue.push(fill(memory.start, lent.bytes(), PAGE));
-    f.queue.push(fill_buffer(*buffer, 0, lent.bytes(), PAGE));
-    lent.protect(libc::PROT_NONE);
-    gate.open();
-    assert_repeats(&memory.bytes(), &pattern);
-    assert_repeats(&f.queue.read(&buffer), &pattern);
+    for holder in f.holders() {
+        case!("{holder}");
+        let (memory, buffer) = (f.allocate(Kind::Device, PAGE), f.buffer(&noise(PAGE)));
+        let pattern = noise(256);
+        let lent = HostMemory::new(0, &pattern);
+        let gate = holder.gate(&f.queue);
+        f.queue.push(fill(memory.start, lent.bytes(), PAGE));
+        f.queue.push(fill_buffer(*buffer, 0, lent.bytes(), PAGE));
+        lent.protect(libc::PROT_NONE);
+        gate.open();
+        assert_repeats(&memory.bytes(), &pattern);
+        assert_repeats(&f.queue.read(&buffer), &pattern);
+    }
 }
 
 fn a_barrier_divides_an_out_of_order_queue(f: &Fixture) {
@@ -165,10 +177,13 @@ fn a_barrier_divides_an_out_of_order_queue(f: &Fixture) {
 }
 
 fn a_marker_with_no_list_waits_for_everything(f: &Fixture) {
-    let queue = f.new_queue(OUT_OF_ORDER);
-    let gate = queue.gate();
-    let event = queue.submit(marker(), &[]);
-    gate.open_during(|| event.wait());
+    for holder in f.holders() {
+        case!("{holder}");
+        let queue = f.new_queue(OUT_OF_ORDER);
+        let gate = holder.gate(&queue);
+        let event = queue.submit(marker(), &[]);
+        gate.open_during(|| event.wait());
+    }
 }
 
 /// Nothing is flushed, and the host waits only for the last link.
@@ -194,20 +209,23 @@ fn a_chain_crosses_queues(f: &Fixture) {
 }
 
 fn empty_transfers_pass_their_dependencies_on(f: &Fixture) {
-    let (scene, queue) = (Scene::new(f), f.new_queue(OUT_OF_ORDER));
-    let (buffer, host) = (*scene.buffer, scene.host.start);
-    for command in [
-        read(buffer, 0, 0, host),
-        write(buffer, SIZE, 0, host),
-        copy_buffer(buffer, 1, *scene.other_buffer, SIZE, 0),
-        copy_2d(scene.usm.start, 8, host, 8, [0, 4]),
-    ] {
-        case!("{:?}", command.kind);
-        let gate = f.queue.gate();
-        let event = queue.submit(command, &[*gate.event]);
-        gate.open_during(|| event.wait());
+    for holder in f.holders() {
+        case!("{holder}");
+        let (scene, queue) = (Scene::new(f), f.new_queue(OUT_OF_ORDER));
+        let (buffer, host) = (*scene.buffer, scene.host.start);
+        for command in [
+            read(buffer, 0, 0, host),
+            write(buffer, SIZE, 0, host),
+            copy_buffer(buffer, 1, *scene.other_buffer, SIZE, 0),
+            copy_2d(scene.usm.start, 8, host, 8, [0, 4]),
+        ] {
+            case!("{:?}", command.kind);
+            let gate = holder.gate(&f.queue);
+            let event = queue.submit(command, &[*gate.event]);
+            gate.open_during(|| event.wait());
+        }
+        scene.assert_untouched();
     }
-    scene.assert_untouched();
 }
 
 fn a_blocked_queue_holds_up_no_other(f: &Fixture) {
@@ -244,14 +262,17 @@ fn flush_starts_work_and_does_not_wait(f: &Fixture) {
 }
 
 fn the_last_release_finishes(f: &Fixture) {
-    let bytes = noise(MIB);
-    let (buffer, host) = (f.buffer(&bytes), HostMemory::zeroed(1, MIB));
-    let queue = f.new_queue(QueueFlags::empty());
-    let gate = queue.gate();
-    queue.push(read(*buffer, 0, MIB, host.start()));
-    drop(queue.clone());
-    gate.open_during(|| drop(queue));
-    assert_bytes(host.bytes(), &bytes);
+    for holder in f.holders() {
+        case!("{holder}");
+        let bytes = noise(MIB);
+        let (buffer, host) = (f.buffer(&bytes), HostMemory::zeroed(1, MIB));
+        let queue = f.new_queue(QueueFlags::empty());
+        let gate = holder.gate(&queue);
+        queue.push(read(*buffer, 0, MIB, host.start()));
+        drop(queue.clone());
+        gate.open_during(|| drop(queue));
+        assert_bytes(host.bytes(), &bytes);
+    }
 }
 
 fn threads_share_a_queue(f: &Fixture) {
