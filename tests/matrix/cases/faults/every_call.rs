@@ -18,6 +18,11 @@ pub trait Saboteur {
     /// How many calls it has ever failed.
     fn strikes(&self) -> u64;
     fn census(&self) -> Census;
+
+    /// Whether a wait that finds the device lost has still outlasted the device's work.
+    fn lost_work_ends(&self) -> bool {
+        false
+    }
 }
 
 fn may_fail_once() {

@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 
-use super::trial::{Fallible, Outcome, Trial, attempt, outcome, try_get};
+use super::trial::{Fallible, Outcome, Trial, attempt, enqueue, try_get};
 use crate::client::command::*;
 use crate::client::program::*;
 use crate::client::*;
@@ -24,8 +24,9 @@ pub fn all() -> impl Iterator<Item = Scenario> {
         };
     }
     let scenarios = scenarios![
-        creation on 1, virtual_memory on 1, staged_transfers on 1, events on 1, maps on 1,
-        write_back on 1, command_buffers on 1, builds on 1, moves_between_devices on 2
+        creation on 1, virtual_memory on 1, staged_transfers on 1, downloads on 1, events on 1,
+        out_of_order on 1, maps on 1, write_back on 1, command_buffers on 1, builds on 1,
+        moves_between_devices on 2
     ];
     (scenarios.into_iter()).filter(|it| it.devices <= all_devices().len())
 }
@@ -116,6 +117,53 @@ fn staged_transfers(t: &Trial) -> Outcome {
         queue.try_push(fill(memory.start, &pattern, 150_000))?;
         expect_at(queue, memory.start, &expected)
     })
+}
+
+/// Whichever call tells of a failure, nothing writes the host's memory after it.
+fn downloads(t: &Trial) -> Outcome {
+    let (queue, data) = (&t.beside, bytes(STAGED));
+    let source = allocate(t, Kind::Device, STAGED)?;
+    t.step(|| queue.try_run(copy(source.start, Ptr::of(&data), STAGED)))?;
+    let pinned =
+        t.f.supports(Kind::Host)
+            .then(|| allocate(t, Kind::Host, STAGED));
+    for target in [t.f.allocate(Kind::Pageable, STAGED)]
+        .into_iter()
+        .chain(pinned.transpose()?)
+    {
+        let download = || copy(target.start, source.start, STAGED);
+        let by_event = || {
+            let event = queue.try_submit(download(), &[])?;
+            attempt!(urEventWait(1, &event.0))
+        };
+        for calls in [&by_event as &dyn Fn() -> Outcome, &|| {
+            queue.try_run(download())
+        }] {
+            target.start.view(STAGED).fill(0);
+            t.step_into(&target, calls)?;
+            assert_bytes(&target.bytes(), &data);
+        }
+    }
+    Ok(())
+}
+
+/// Two chains that may take a stream each, and a download that depends on both by its memory alone.
+fn out_of_order(t: &Trial) -> Outcome {
+    let (queue, memory) = (&t.unordered, allocate(t, Kind::Device, 4 * PAGE)?);
+    let target = t.f.allocate(Kind::Pageable, 2 * PAGE);
+    t.step_into(&target, || {
+        for (half, pattern) in [memory.start, memory.start + PAGE]
+            .into_iter()
+            .zip([b"ab", b"cd"])
+        {
+            queue.try_push(fill(half + 2 * PAGE, pattern, PAGE))?;
+            queue.try_push(copy(half, half + 2 * PAGE, PAGE))?;
+        }
+        queue.try_run(copy(target.start, memory.start, 2 * PAGE))
+    })?;
+    assert_repeats(&target.part(0, PAGE), b"ab");
+    assert_repeats(&target.part(PAGE, PAGE), b"cd");
+    Ok(())
 }
 
 fn events(t: &Trial) -> Outcome {
@@ -214,7 +262,7 @@ fn moves_between_devices(t: &Trial) -> Outcome {
         let filled = t.far.try_submit(fill_buffer(*buffer, 0, &[7], 8), &[])?;
         // The far device cannot reach this memory.
         let copied = (t.far).try_submit(read(*buffer, 0, PAGE, memory.start), &[*filled])?;
-        outcome(marker().attempt(Call::on(**near).after(&[*copied])))?;
+        enqueue(&marker(), Call::on(**near).after(&[*copied]))?;
         expect_at(near, memory.start, &expected)?;
         expect_in(near, &buffer, &expected)
     })

@@ -2,7 +2,7 @@
 
 use std::mem::ManuallyDrop;
 
-use super::Saboteur;
+use super::{Layer, Saboteur};
 use crate::client::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,10 +17,11 @@ pub enum Fault {
 
 pub type Outcome<T = ()> = Result<T, Status>;
 
-/// A context over up to two devices, with two queues on the first and one on the last.
+/// A context over up to two devices, with three queues on the first and one on the last.
 pub struct Trial<'a> {
     /// It profiles.
     pub beside: Queue,
+    pub unordered: Queue,
     pub far: Queue,
     pub f: Fixture,
     pub fault: Fault,
@@ -48,6 +49,11 @@ pub fn outcome(status: Status) -> Outcome {
     (status == Status::SUCCESS).then_some(()).ok_or(status)
 }
 
+#[track_caller]
+pub fn enqueue(command: &Command, call: Call) -> Outcome {
+    outcome(Layer::assert_quiet_on_failure(|| command.attempt(call)))
+}
+
 /// The forms of enqueueing that may fail.
 pub trait Fallible {
     fn try_push(&self, command: Command) -> Outcome;
@@ -57,26 +63,31 @@ pub trait Fallible {
 }
 
 impl Fallible for Queue {
+    #[track_caller]
     fn try_push(&self, command: Command) -> Outcome {
-        outcome(command.attempt(Call::on(**self)))
+        enqueue(&command, Call::on(**self))
     }
 
+    #[track_caller]
     fn try_submit(&self, command: Command, waits: &[EventHandle]) -> Outcome<Event> {
         let mut event = EventHandle::NULL;
-        let status = command.attempt(Call {
+        let call = Call {
             event: &raw mut event,
             ..Call::on(**self).after(waits)
-        });
-        assert_eq!(event.is_null(), status != Status::SUCCESS);
-        outcome(status).map(|()| Owned(event))
+        };
+        let outcome = enqueue(&command, call);
+        assert_eq!(event.is_null(), outcome.is_err());
+        outcome.map(|()| Owned(event))
     }
 
+    #[track_caller]
     fn try_run(&self, command: Command) -> Outcome {
         assert!(command.has_blocking_form());
-        outcome(command.attempt(Call {
+        let call = Call {
             blocking: true,
             ..Call::on(**self)
-        }))
+        };
+        enqueue(&command, call)
     }
 }
 
@@ -86,6 +97,7 @@ impl<'a> Trial<'a> {
         let f = Fixture::over(devices);
         Self {
             beside: f.new_queue(QueueFlags::PROFILING_ENABLE),
+            unordered: f.new_queue(OUT_OF_ORDER),
             far: f.queue_on(devices[device_count - 1], QueueFlags::empty()),
             f,
             fault,
@@ -102,15 +114,34 @@ impl<'a> Trial<'a> {
             success => return success,
         };
         self.excuse(status);
-        for queue in [&self.f.queue, &self.beside, &self.far] {
-            let _ = ur!(urQueueFinish(**queue));
-        }
+        self.finish_all();
         if self.fault == Fault::Loss {
             return Err(status);
         }
         let again = calls();
         assert!(again.is_ok(), "the next try failed too: {}", last_error());
         again
+    }
+
+    /// A step that writes host memory. The program may reuse that as soon as it is told of a failure.
+    #[track_caller]
+    pub fn step_into(&self, target: &Memory, calls: impl Fn() -> Outcome) -> Outcome {
+        let can_be_quiet = self.fault != Fault::Loss || self.driver.lost_work_ends();
+        self.step(|| {
+            let outcome = calls();
+            if outcome.is_err() && can_be_quiet {
+                target.start.view(target.size).fill(0x11);
+                self.finish_all();
+                assert_repeats(&target.bytes(), &[0x11]);
+            }
+            outcome
+        })
+    }
+
+    fn finish_all(&self) {
+        for queue in [&self.f.queue, &self.beside, &self.unordered, &self.far] {
+            let _ = ur!(urQueueFinish(**queue));
+        }
     }
 
     /// The last release of a buffer over the program's memory, which cannot be repeated.

@@ -59,10 +59,14 @@ impl Layer {
             }
         });
         drop(Fixture::new());
-        if !state().objects.contains_key(device::NAME) {
+        if !Self::is_installed() {
             skip!("the layer cannot reach into an adapter's own library");
         }
         Self
+    }
+
+    pub fn is_installed() -> bool {
+        state().objects.contains_key(device::NAME)
     }
 
     /// Refuses whatever needs memory, if the driver would then hold more than this of all kinds.
@@ -86,6 +90,10 @@ impl Saboteur for Layer {
 
     fn strikes(&self) -> u64 {
         state().strikes
+    }
+
+    fn lost_work_ends(&self) -> bool {
+        true
     }
 
     fn census(&self) -> Census {

@@ -1,11 +1,14 @@
 //! Streams and marks, and how far the object model has seen each stream get.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use ur_api::backend::{Command, Description, Mark, Stream};
+use ur_api::ur::Status;
 use ur_api::{Result, ensure};
 
 use super::program::unlayered;
@@ -15,14 +18,44 @@ pub struct LayerStream {
     stream: Over<Box<dyn Stream>>,
     runs_on_host: bool,
     submitted: AtomicU64,
-    ended: Arc<AtomicU64>,
+    waits: AtomicU64,
+    progress: Arc<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    ended: AtomicU64,
+    /// The numbered waits for other streams that are not known to be over. Whoever sees this stream
+    /// get past one has seen the other stream get there too.
+    waits: Mutex<VecDeque<(u64, Position)>>,
+}
+
+thread_local! {
+    /// What this thread has given to streams, while it is being watched.
+    static STARTED: RefCell<Option<Vec<Position>>> = const { RefCell::new(None) };
+}
+
+impl Layer {
+    /// Makes a call. If it fails, asserts that it has waited for all that it gave to the driver.
+    #[track_caller]
+    pub fn assert_quiet_on_failure(call: impl FnOnce() -> Status) -> Status {
+        STARTED.set(Some(Vec::new()));
+        let status = call();
+        let is_quiet = STARTED.take().iter().flatten().all(Position::has_ended);
+        assert!(
+            status == Status::SUCCESS || is_quiet,
+            "a call gave {status:?} with its work still running"
+        );
+        status
+    }
 }
 
 /// The moment when a stream has run so many commands.
 #[derive(Clone)]
 pub struct Position {
     commands: u64,
-    ended: Arc<AtomicU64>,
+    waits: u64,
+    progress: Arc<Progress>,
 }
 
 struct LayerMark {
@@ -33,11 +66,20 @@ struct LayerMark {
 
 impl Position {
     pub fn has_ended(&self) -> bool {
-        self.ended.load(SeqCst) >= self.commands
+        self.progress.ended.load(SeqCst) >= self.commands
     }
 
     fn note_ended(&self) {
-        self.ended.fetch_max(self.commands, SeqCst);
+        // One at a time, so that nobody goes on while another thread is halfway along the waits.
+        static NOTING: Mutex<()> = Mutex::new(());
+        let _turn = NOTING.lock().unwrap();
+        let mut ended = vec![self.clone()];
+        while let Some(position) = ended.pop() {
+            position.progress.ended.fetch_max(position.commands, SeqCst);
+            let mut waits = position.progress.waits.lock().unwrap();
+            let over = waits.partition_point(|(number, _)| *number < position.waits);
+            ended.extend(waits.drain(..over).map(|(_, awaited)| awaited));
+        }
     }
 }
 
@@ -47,14 +89,16 @@ impl LayerStream {
             stream: Over::new("stream", stream),
             runs_on_host: device.transfers.runs_on_host,
             submitted: AtomicU64::new(0),
-            ended: Arc::default(),
+            waits: AtomicU64::new(0),
+            progress: Arc::default(),
         }
     }
 
     fn position(&self) -> Position {
         Position {
             commands: self.submitted.load(SeqCst),
-            ended: self.ended.clone(),
+            waits: self.waits.load(SeqCst),
+            progress: self.progress.clone(),
         }
     }
 }
@@ -71,6 +115,9 @@ impl Stream for LayerStream {
         unsafe { self.stream.inner.submit(&unlayered(command)) }?;
         self.submitted
             .fetch_add(u64::from(!self.runs_on_host), SeqCst);
+        STARTED.with_borrow_mut(|started| {
+            started.iter_mut().for_each(|all| all.push(self.position()))
+        });
         let regions = match command {
             Command::Copy { to, from } => vec![to, from],
             Command::Fill { to, .. } => vec![to],
@@ -93,8 +140,12 @@ impl Stream for LayerStream {
 
     fn wait_for(&self, mark: &dyn Mark) -> Result<()> {
         admit_hungry("wait_for", 0)?;
-        let LayerMark { mark, .. } = (mark as &dyn Any).downcast_ref().expect("it is layered");
-        self.stream.inner.wait_for(&*mark.inner)
+        let LayerMark { mark, position, .. } =
+            (mark as &dyn Any).downcast_ref().expect("it is layered");
+        self.stream.inner.wait_for(&*mark.inner)?;
+        let mut waits = self.progress.waits.lock().unwrap();
+        waits.push_back((self.waits.fetch_add(1, SeqCst), position.clone()));
+        Ok(())
     }
 
     fn flush(&self) -> Result<()> {
