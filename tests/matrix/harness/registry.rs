@@ -16,6 +16,7 @@ macro_rules! tests {
         };
     };
     (Alone: $($name:ident),+ $(,)?) => { $(tests!(@register Alone, $name, Bare);)+ };
+    (Long, Alone: $($name:ident),+ $(,)?) => { $(tests!(@register Long, $name, Bare);)+ };
     ($scope:ident: $($name:ident),+ $(,)?) => { $(tests!(@register $scope, $name, Prepared);)+ };
     ($($name:ident),+ $(,)?) => { tests![Usual: $($name),+]; };
 }

@@ -11,6 +11,8 @@ macro_rules! narrate {
     };
 }
 
+mod failures;
+mod schedule;
 mod steps;
 mod world;
 
@@ -18,6 +20,7 @@ use std::cell::Cell;
 use std::thread;
 use std::time::Instant;
 
+use super::faults::Layer;
 use crate::client::*;
 use world::{Common, World};
 
@@ -27,7 +30,9 @@ thread_local! {
 
 tests![EveryPolicy: small_operations];
 tests![large_operations, two_devices, eight_threads];
+tests![Alone: with_failures, eight_threads_with_failures];
 tests![Long: a_million_operations_from_eight_threads];
+tests![Long, Alone: a_million_operations_with_failures];
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name)
@@ -89,4 +94,22 @@ fn eight_threads(f: &Fixture) {
 
 fn a_million_operations_from_eight_threads(f: &Fixture) {
     run_in_crowd(f, 1_000_000);
+}
+
+/// A world has commands fail wherever the layer is there to fail them.
+fn over_the_layer(test: impl FnOnce(&Fixture)) {
+    Layer::install();
+    assert_no_leak(|| test(&Fixture::new()));
+}
+
+fn with_failures() {
+    over_the_layer(small_operations);
+}
+
+fn eight_threads_with_failures() {
+    over_the_layer(eight_threads);
+}
+
+fn a_million_operations_with_failures() {
+    over_the_layer(a_million_operations_from_eight_threads);
 }

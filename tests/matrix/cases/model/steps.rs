@@ -24,17 +24,30 @@ enum Side {
 impl World<'_> {
     pub fn step(&mut self) {
         match self.rng.u8(..100) {
+            0..75 => self.transfer(),
+            75..77 if self.may_fail => self.fail(),
+            75..77 => self.transfer(),
+            77..84 => self.map(),
+            // A crowd has delays enough.
+            84..87 if super::IS_IN_CROWD.get() => self.enqueue(host_task(|| ())),
+            84..87 => self.enqueue(host_task(std::thread::yield_now)),
+            87..89 => {
+                let command = if self.rng.bool() { marker() } else { barrier() };
+                self.enqueue(command)
+            }
+            89..91 => self.replace_allocation(),
+            91..95 => self.replace_allocation_in_order(),
+            95..98 => self.replace_family(),
+            _ => self.verify(),
+        }
+    }
+
+    pub fn transfer(&mut self) {
+        match self.rng.u8(..77) {
             0..30 => self.copy_line(),
             30..55 => self.copy_box(),
             55..70 => self.fill_line(),
-            70..77 => self.fill_rows(),
-            77..87 => self.map(),
-            // A crowd has delays enough.
-            87..92 if super::IS_IN_CROWD.get() => self.enqueue(host_task(|| ())),
-            87..92 => self.enqueue(host_task(std::thread::yield_now)),
-            92..94 => self.replace_allocation(),
-            94..97 => self.replace_family(),
-            _ => self.verify(),
+            _ => self.fill_rows(),
         }
     }
 

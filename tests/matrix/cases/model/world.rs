@@ -6,6 +6,8 @@ use std::sync::Mutex;
 
 use fastrand::Rng;
 
+use super::schedule::Schedule;
+use crate::cases::faults::Layer;
 use crate::client::*;
 
 const ALLOCATIONS: usize = 8;
@@ -28,11 +30,11 @@ pub struct Family {
 
 /// What the worlds of several threads share, besides their context.
 pub struct Common {
-    queues: Vec<Queue>,
+    pub queues: Vec<Queue>,
     /// Each world has a plot of it.
     buffer: Buffer,
     /// Some world's recent command, which another's may wait for.
-    news: Mutex<Event>,
+    pub news: Mutex<Event>,
     _home: HostMemory,
 }
 
@@ -40,7 +42,7 @@ impl Common {
     pub fn new(f: &Fixture, size: usize) -> Self {
         let home = HostMemory::zeroed(1, size);
         Self {
-            queues: queues(f, &[f.device]),
+            queues: Schedule::queues(f, &[f.device]),
             buffer: f.buffer_over(&home),
             news: Mutex::new(f.queue.submit(command::marker(), &[])),
             _home: home,
@@ -48,48 +50,38 @@ impl Common {
     }
 }
 
-/// Those at even places are in order.
-fn queues(f: &Fixture, devices: &[DeviceHandle]) -> Vec<Queue> {
-    let flags = [
-        QueueFlags::empty(),
-        QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE,
-    ];
-    let pair = |&device| flags.map(|flags| f.queue_on(device, flags));
-    devices.iter().flat_map(pair).collect()
-}
-
 pub struct World<'f> {
     pub rng: Rng,
     pub allocations: Vec<Allocation<'f>>,
     pub families: Vec<Family>,
-    fixture: &'f Fixture,
+    pub fixture: &'f Fixture,
+    pub schedule: Schedule<'f>,
+    pub may_fail: bool,
     largest: usize,
-    queues: Vec<Queue>,
-    /// The latest command, and which queue it went to.
-    last: (Event, usize),
     /// Commands that are gathered for one replay, on the first device.
     recording: Option<CommandBuffer>,
     /// Kept until the world settles, as their release would wait for them.
     replayed: Vec<CommandBuffer>,
+    /// The sources of uploads, kept until the world settles.
+    uploaded: Vec<Vec<u8>>,
     /// With the origin of this world's plot.
     common: Option<(&'f Common, usize)>,
 }
 
 impl<'f> World<'f> {
     pub fn new(fixture: &'f Fixture, devices: &[DeviceHandle], seed: u64, largest: usize) -> Self {
-        let queues = queues(fixture, devices);
-        let last = (queues[0].submit(command::marker(), &[]), 0);
-        let rng = Rng::with_seed(seed);
+        let mut rng = Rng::with_seed(seed);
         let mut world = Self {
+            schedule: Schedule::new(fixture, devices, rng.fork()),
+            may_fail: Layer::is_installed(),
             rng,
             allocations: Vec::new(),
             families: Vec::new(),
             fixture,
             largest,
-            queues,
-            last,
             recording: None,
             replayed: Vec::new(),
+            uploaded: Vec::new(),
             common: None,
         };
         for kind in fixture.kinds().into_iter().cycle().take(ALLOCATIONS) {
@@ -101,53 +93,36 @@ impl<'f> World<'f> {
 
     /// The plot at `origin` has room for the largest buffer.
     pub fn join(&mut self, common: &'f Common, origin: usize) {
-        self.queues.extend(common.queues.iter().cloned());
+        self.schedule.share(common);
         self.common = Some((common, origin));
     }
 
-    /// Runs after the last command: from a queue, or with its neighbours from a command buffer.
+    /// Takes effect after the earlier commands: from a queue, or with its neighbours from a command buffer.
     pub fn enqueue(&mut self, command: Command) {
         let chance = if self.recording.is_some() { 90 } else { 10 };
-        if command.can_append() && self.rng.u8(..100) < chance {
+        if command.can_append() && !self.schedule.is_failing() && self.rng.u8(..100) < chance {
             let new = || self.fixture.command_buffer(Order::Linear);
             self.recording.get_or_insert_with(new).append(command, &[]);
         } else {
             self.replay();
-            self.submit(command, self.queues.len());
+            self.schedule.submit(command);
         }
     }
 
-    fn replay(&mut self) {
+    pub fn replay(&mut self) {
         if let Some(recording) = self.recording.take() {
             narrate!("replay what was recorded");
             recording.finalize();
-            self.submit(recording.replay(), 2);
+            self.schedule.submit_to_first_device(recording.replay());
             self.replayed.push(recording);
         }
     }
 
-    /// Submits to one of the first `queues`, often not the last one used. The host does not wait.
-    fn submit(&mut self, command: Command, queues: usize) {
-        let index = if self.rng.bool() {
-            self.last.1 % queues
-        } else {
-            self.rng.usize(..queues)
-        };
-        let follows_anyway = index == self.last.1 && index % 2 == 0;
-        let mut waits = Vec::from_iter((!follows_anyway).then_some(*self.last.0));
-        let news = self
-            .common
-            .filter(|_| self.rng.u8(..32) == 0)
-            .map(|(it, _)| std::mem::replace(&mut *it.news.lock().unwrap(), self.last.0.clone()));
-        waits.extend(news.as_deref());
-        let event = self.queues[index].submit(command, &waits);
-        self.last = (event, index);
-    }
-
     pub fn settle(&mut self) {
         self.replay();
-        self.last.0.wait();
+        self.schedule.wait();
         self.replayed.clear();
+        self.uploaded.clear();
     }
 
     pub fn bytes(&mut self, size: usize) -> Vec<u8> {
@@ -185,7 +160,7 @@ impl<'f> World<'f> {
                 narrate!("take {} bytes of the common buffer", model.len());
                 self.settle();
                 let part = common.buffer.part(origin, model.len());
-                self.queues[0].write(&part, 0, &model);
+                self.schedule.queue().write(&part, 0, &model);
                 (part, None)
             }
             None => self.new_buffer(&model),
@@ -239,13 +214,35 @@ impl<'f> World<'f> {
         if kind == Kind::Pageable {
             self.settle();
         }
+        self.schedule.open_gate();
         drop(old);
         self.add_allocation(kind);
+    }
+
+    /// The host waits for none of it, and the size stays, so the memory may be reused early.
+    pub fn replace_allocation_in_order(&mut self) {
+        let index = self.rng.usize(..ALLOCATIONS);
+        let Memory { kind, size, .. } = self.allocations[index].memory;
+        if kind == Kind::Pageable {
+            return;
+        }
+        narrate!("free and allocate {size} bytes of {kind:?} in a queue's order");
+        self.replay();
+        let (old, mut start) = (self.allocations.swap_remove(index), Ptr::NULL);
+        self.schedule.submit_to_first_device(old.memory.into_free());
+        let allocation = pool::allocation(kind, UsmPoolHandle::NULL, size, &raw mut start);
+        self.schedule.submit_to_first_device(allocation);
+        let (memory, model) = (self.fixture.adopt(kind, start, size), self.bytes(size));
+        let source = model.clone();
+        self.enqueue(command::copy(start, Ptr::of(&source), size));
+        self.uploaded.push(source);
+        self.allocations.push(Allocation { memory, model });
     }
 
     pub fn replace_family(&mut self) {
         self.replay();
         let old = self.families.swap_remove(self.rng.usize(..BUFFERS));
+        self.schedule.open_gate();
         old.release();
         self.add_family();
     }
@@ -259,7 +256,7 @@ impl<'f> World<'f> {
         for family in &self.families {
             let (buffer, origin) = &family.views[0];
             assert_bytes(
-                &self.queues[self.last.1].read(buffer),
+                &self.schedule.queue().read(buffer),
                 &family.model[*origin..][..buffer.size()],
             );
         }
