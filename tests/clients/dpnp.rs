@@ -74,3 +74,13 @@ fn a_second_process_starts_no_compiler() {
     };
     assert_eq!(runs(), runs());
 }
+
+/// The loop runs ahead of its kernels, and frees each array while later ones are pending.
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn a_loop_keeps_few_of_its_temporaries() {
+    let site = tensor_alone();
+    let output = run(python(&site).args(["-m", "sine_loop"]));
+    let growth: u32 = output.stdout.trim().parse().unwrap();
+    assert!(growth < 256, "the process grew by {growth} MiB");
+}
