@@ -186,9 +186,7 @@ fn declares_the_configured_policy(f: &Fixture) {
 
 /// The compute units of a device that can be split in two.
 fn units_to_split(f: &Fixture) -> u32 {
-    if f.device.info::<u32>(DeviceInfo::PARTITION_MAX_SUB_DEVICES) < 2 {
-        skip!("the device cannot be partitioned");
-    }
+    f.require_partitions();
     f.device.info(DeviceInfo::MAX_COMPUTE_UNITS)
 }
 

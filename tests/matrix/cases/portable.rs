@@ -35,13 +35,7 @@ fn on_opencl_platform(f: &Fixture) -> Fixture {
 
 /// Skips the test unless the device can build and run SPIR-V.
 fn module(f: &Fixture, il: &[u8]) -> Program {
-    let obstacle = f.device.text(ext::DEVICE_INFO_COMPILER_DIAGNOSIS);
-    if !obstacle.is_empty() {
-        skip!("{obstacle}");
-    }
-    if std::env::var_os(hip_stand_in::ROCM_VARIABLE).is_some() {
-        skip!("the stand-in cannot run what hipRTC builds");
-    }
+    f.require_compiler();
     from_il(f, il)
 }
 

@@ -22,10 +22,10 @@ fn a_pinned_download_just_over_4_gib(f: &Fixture) {
             .try_allocate(Kind::Device, null(), UsmPoolHandle::NULL, SIZE)
             .err();
         assert_eq!(refusal, Some(Status::INVALID_USM_SIZE));
-        skip!("the device's largest allocation is under 4 GiB");
+        skip!(machine: "the device's largest allocation is under 4 GiB");
     }
     if available_bytes() < 2 * SIZE + 1024 * MIB {
-        skip!("the machine has under 9 GiB of free memory");
+        skip!(machine: "the machine has under 9 GiB of free memory");
     }
     let (device, host) = (f.allocate(Kind::Device, SIZE), f.allocate(Kind::Host, SIZE));
     let words = || {
@@ -127,7 +127,7 @@ fn exhausted_memory_is_an_error_that_passes(f: &Fixture) {
     let status = loop {
         match f.try_allocate(Kind::Device, null(), UsmPoolHandle::NULL, size) {
             Ok(_) if hoard.len() * size > total => {
-                skip!("the system overcommits the device's memory")
+                skip!(machine: "the system overcommits the device's memory")
             }
             Ok(memory) => hoard.push(memory),
             Err(status) => break status,

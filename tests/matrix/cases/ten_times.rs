@@ -44,7 +44,7 @@ fn growth(
 fn transfers(f: &Fixture) {
     let large = f.largest_allocation().min(2560 * MIB) / (10 * PAGE) * (10 * PAGE);
     if available_bytes() < 2 * large + 1024 * MIB {
-        skip!("the machine has under 6 GiB of free memory");
+        skip!(machine: "the machine has under 6 GiB of free memory");
     }
     // A length that is prime, so that a piece in the wrong place shows.
     let pattern = noise(65_537);

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::*;
-use crate::harness::worker::no_device;
+use crate::harness::worker::{announce_vendor, no_device};
 
 /// The one adapter that the column loads, with the devices of its first platform, GPUs first.
 struct Found {
@@ -47,8 +47,9 @@ fn find(name: &str) -> Result<Found, String> {
 }
 
 fn found() -> &'static Found {
+    let announce = |found: &Found| announce_vendor(found.devices[0].info(DeviceInfo::VENDOR_ID));
     FOUND
-        .get_or_init(|| find(&column_adapter()))
+        .get_or_init(|| find(&column_adapter()).inspect(announce))
         .as_ref()
         .unwrap_or_else(|reason| no_device(reason))
 }
@@ -124,10 +125,24 @@ impl Fixture {
             .info::<u32>(DeviceInfo::PARTITION_MAX_SUB_DEVICES)
             < 2
         {
-            skip!("there is only one device");
+            skip!(machine: "there is only one device");
         }
         let parts = Self::partition(self.device, DevicePartition::BY_COUNTS, &[1, 1]);
         parts.expect("two parts").try_into().expect("two parts")
+    }
+
+    /// Skips the test unless the device can be split in two.
+    pub fn require_partitions(&self) {
+        if std::thread::available_parallelism().map_or(1, usize::from) < 2 {
+            skip!(machine: "the machine has one core");
+        }
+        if self
+            .device
+            .info::<u32>(DeviceInfo::PARTITION_MAX_SUB_DEVICES)
+            < 2
+        {
+            skip!("the device cannot be partitioned");
+        }
     }
 
     pub fn partition(

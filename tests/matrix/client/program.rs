@@ -8,10 +8,22 @@ pub type Program = Owned<ProgramHandle>;
 pub type Kernel = Owned<KernelHandle>;
 
 impl Fixture {
-    pub fn try_binary(&self, kernel: &str) -> Option<Vec<u8>> {
+    /// Skips the test unless the device can build and run SPIR-V.
+    pub fn require_compiler(&self) {
+        if std::env::var_os(hip_stand_in::ROCM_VARIABLE).is_some() {
+            skip!("the stand-in cannot run what hipRTC builds");
+        }
         let obstacle = self.device.text(ext::DEVICE_INFO_COMPILER_DIAGNOSIS);
-        if !obstacle.is_empty() && std::env::var_os(crate::kernels::spirv::VARIABLE).is_some() {
+        if obstacle.starts_with("this adapter") {
             skip!("{obstacle}");
+        } else if !obstacle.is_empty() {
+            skip!(machine: "{obstacle}");
+        }
+    }
+
+    pub fn try_binary(&self, kernel: &str) -> Option<Vec<u8>> {
+        if std::env::var_os(crate::kernels::spirv::VARIABLE).is_some() {
+            self.require_compiler();
         }
         crate::kernels::binary(&self.adapter.text(ext::ADAPTER_INFO_NAME), kernel)
     }

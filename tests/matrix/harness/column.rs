@@ -1,5 +1,6 @@
 //! One target under one host-pointer policy.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
@@ -10,8 +11,9 @@ use ur_api::Owner::{self, Adapter, Runtime};
 
 use super::options::Options;
 use super::process::Process;
+use super::report::Results;
 use super::targets::Target;
-use super::{Outcome, Scope, Test, worker};
+use super::{Scope, Test, worker};
 
 /// The name under which a fault is reported that comes after a column's last test.
 pub const EXIT: &str = "(process exit)";
@@ -55,12 +57,21 @@ pub struct Column<'a> {
     pub policy: Policy,
 }
 
+impl Target {
+    pub fn columns(&self) -> impl Iterator<Item = Column<'_>> {
+        (Policy::ALL.into_iter()).map(|policy| Column {
+            target: self,
+            policy,
+        })
+    }
+}
+
 impl Column<'_> {
     pub fn label(&self) -> String {
         format!("{} {}", self.target.name, self.policy.label())
     }
 
-    fn runs(&self, test: &Test) -> bool {
+    pub fn runs(&self, test: &Test) -> bool {
         let is_first = self.policy == Policy::ALL[0];
         let in_scope = match test.scope {
             Scope::Usual => self.policy.staging == self.policy.write_back,
@@ -71,41 +82,38 @@ impl Column<'_> {
     }
 
     /// Runs the column's share of `tests`. They share a process until one of them fails.
-    pub fn run(
-        &self,
-        tests: &[&Test],
-        options: &Options,
-    ) -> io::Result<Vec<(&'static str, Outcome)>> {
+    pub fn run(&self, tests: &[&Test], options: &Options) -> io::Result<Results<'_>> {
         static HEAVY: Mutex<()> = Mutex::new(());
         let config = self.write_config()?;
         let start = || Process::start(self.command(&config, options)?, options);
 
-        let mut outcomes = Vec::new();
+        let (mut outcomes, mut vendor) = (BTreeMap::new(), None);
         let mut shared = None;
         for test in tests.iter().filter(|test| self.runs(test)) {
             let _turn = (test.scope == Scope::Heavy)
                 .then(|| HEAVY.lock().unwrap_or_else(PoisonError::into_inner));
             let began = Instant::now();
-            let outcome = if matches!(test.scope, Scope::Alone | Scope::Long) {
-                let mut process = start()?;
-                match process.run(test) {
-                    failure @ Outcome::Failed(_) => failure,
-                    outcome => process.end().unwrap_or(outcome),
-                }
-            } else {
-                let mut process = shared.take().map_or_else(start, Ok)?;
-                let outcome = process.run(test);
-                shared = (!outcome.is_failure()).then_some(process);
-                outcome
-            };
+            let is_alone = matches!(test.scope, Scope::Alone | Scope::Long);
+            let mut process = shared.take_if(|_| !is_alone).map_or_else(start, Ok)?;
+            let mut outcome = process.run(test);
+            vendor = vendor.or(process.vendor.take());
+            match (outcome.is_failure(), is_alone) {
+                (true, _) => drop(process),
+                (false, true) => outcome = process.end().unwrap_or(outcome),
+                (false, false) => shared = Some(process),
+            }
             if options.nocapture || outcome.is_failure() {
                 let (column, word) = (self.label(), outcome.word());
                 eprintln!("{column}: {} {word} ({:.2?})", test.name(), began.elapsed());
             }
-            outcomes.push((test.name(), outcome));
+            outcomes.insert(test.name(), outcome);
         }
         outcomes.extend(shared.and_then(Process::end).map(|failure| (EXIT, failure)));
-        Ok(outcomes)
+        Ok(Results {
+            column: self,
+            skips_key: vendor.map(|vendor| self.target.skips_key(&vendor)),
+            outcomes,
+        })
     }
 
     fn write_config(&self) -> io::Result<NamedTempFile> {

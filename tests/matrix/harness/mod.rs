@@ -8,6 +8,7 @@ mod column;
 mod options;
 mod process;
 mod report;
+mod skips;
 mod targets;
 
 use std::num::NonZeroUsize;
@@ -19,21 +20,33 @@ use std::thread;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
-use column::{Column, Policy};
+use column::Column;
 use options::Options;
 pub use registry::{Body, Scope, TESTS, Test};
 use report::Results;
+use skips::ExpectedSkips;
 use targets::Target;
+use worker::Skip;
 
 enum Outcome {
     Passed,
     Failed(String),
-    Skipped(String),
+    Skipped(Skip),
 }
 
 impl Outcome {
     fn is_failure(&self) -> bool {
         matches!(self, Self::Failed(_))
+    }
+
+    /// The reason if it was skipped for want of a power, or none if it passed. A failure, or a skip
+    /// that depends on the machine, does not tell.
+    fn want_of_power(&self) -> Option<Option<&str>> {
+        match self {
+            Self::Passed => Some(None),
+            Self::Skipped(skip) if !skip.depends_on_machine => Some(Some(&skip.reason)),
+            _ => None,
+        }
     }
 
     fn word(&self) -> &'static str {
@@ -65,10 +78,16 @@ pub fn main() -> ExitCode {
     }
 
     let targets = chosen_targets(&options);
-    let columns: Vec<_> = (targets.iter())
-        .flat_map(|target| Policy::ALL.map(|policy| Column { target, policy }))
-        .collect();
-    let results = run(&columns, &tests, &options);
+    let columns: Vec<_> = targets.iter().flat_map(Target::columns).collect();
+    let mut results = run(&columns, &tests, &options);
+    if let Some(path) = &options.update_skips {
+        if let Err(error) = ExpectedSkips::update(path, &results) {
+            eprintln!("error: {}: {error}", path.display());
+            return ExitCode::FAILURE;
+        }
+    } else if !options.long {
+        ExpectedSkips::built_in().enforce(&mut results);
+    }
     if !options.quiet && !results.is_empty() {
         report::table(&results);
     }
@@ -119,12 +138,8 @@ fn run<'a>(columns: &'a [Column], tests: &[&Test], options: &Options) -> Vec<Res
     };
     thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
 
-    let outcomes = slots.into_iter().filter_map(OnceLock::into_inner);
-    (columns.iter().zip(outcomes))
-        .filter(|(_, outcomes)| !outcomes.is_empty())
-        .map(|(column, outcomes)| Results {
-            column,
-            outcomes: outcomes.into_iter().collect(),
-        })
+    let results = slots.into_iter().filter_map(OnceLock::into_inner);
+    results
+        .filter(|results| !results.outcomes.is_empty())
         .collect()
 }

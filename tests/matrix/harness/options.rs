@@ -41,6 +41,9 @@ pub struct Options {
     /// Test the adapter in this library, in place of any other of its name.
     #[arg(long, value_name = "NAME=PATH", value_parser = name_and_path)]
     pub library: Vec<(String, std::path::PathBuf)>,
+    /// Record this run's skips in this file, in the stead of checking them.
+    #[arg(long, value_name = "FILE", conflicts_with = "long")]
+    pub update_skips: Option<std::path::PathBuf>,
     /// The seconds after which a test counts as hung.
     #[arg(long, default_value_t = 180, value_name = "SECONDS")]
     pub timeout: u64,

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::options::Options;
-use super::worker::{CASE, PASSED, SKIPPED};
+use super::worker::{CASE, ON_THIS_MACHINE, PASSED, SKIPPED, Skip, VENDOR};
 use super::{Outcome, Test};
 
 /// How many of a test's last `case!` lines its failure shows.
@@ -19,6 +19,8 @@ pub struct Process {
     lines: Receiver<String>,
     timeout: Duration,
     echo: bool,
+    /// Whose device the worker has found.
+    pub vendor: Option<String>,
 }
 
 /// Why the harness stopped listening.
@@ -60,6 +62,7 @@ impl Process {
             lines,
             timeout: Duration::from_secs(options.timeout),
             echo: options.nocapture,
+            vendor: None,
         })
     }
 
@@ -81,7 +84,7 @@ impl Process {
         }
     }
 
-    fn listen(&self) -> (Stop, Transcript) {
+    fn listen(&mut self) -> (Stop, Transcript) {
         let deadline = Instant::now() + self.timeout;
         let mut transcript = Transcript::default();
         loop {
@@ -96,10 +99,14 @@ impl Process {
             if line.ends_with(PASSED) {
                 return (Stop::Verdict(Outcome::Passed), transcript);
             } else if let Some((_, reason)) = line.split_once(SKIPPED) {
-                return (
-                    Stop::Verdict(Outcome::Skipped(reason.to_owned())),
-                    transcript,
-                );
+                let local_reason = reason.strip_prefix(ON_THIS_MACHINE);
+                let skip = Skip {
+                    reason: local_reason.unwrap_or(reason).to_owned(),
+                    depends_on_machine: local_reason.is_some(),
+                };
+                return (Stop::Verdict(Outcome::Skipped(skip)), transcript);
+            } else if let Some((_, vendor)) = line.split_once(VENDOR) {
+                self.vendor = Some(vendor.to_owned());
             } else if let Some((_, case)) = line.split_once(CASE) {
                 if transcript.cases.len() == CASES_KEPT {
                     transcript.cases.pop_front();

@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Outcome;
 use super::column::Column;
+use super::worker::Skip;
 
 pub struct Results<'a> {
     pub column: &'a Column<'a>,
+    /// The target's name among the expected skips, if a test found its device.
+    pub skips_key: Option<String>,
     pub outcomes: BTreeMap<&'static str, Outcome>,
 }
 
@@ -58,11 +61,14 @@ pub fn summary(results: &[Results]) -> bool {
     let mut passed = 0;
     let mut skips = BTreeMap::<_, usize>::new();
     let mut failures = BTreeMap::<_, Vec<_>>::new();
-    for Results { column, outcomes } in results {
+    for Results {
+        column, outcomes, ..
+    } in results
+    {
         for (name, outcome) in outcomes {
             match outcome {
                 Outcome::Passed => passed += 1,
-                Outcome::Skipped(reason) => {
+                Outcome::Skipped(Skip { reason, .. }) => {
                     *skips.entry((&column.target.name, reason)).or_default() += 1
                 }
                 Outcome::Failed(text) => failures

@@ -17,6 +17,8 @@ pub struct Target {
     pub is_light: bool,
     /// How the names of its tests start.
     pub topic: &'static str,
+    /// Whether `--library` named it.
+    is_custom: bool,
 }
 
 impl Target {
@@ -28,6 +30,7 @@ impl Target {
             variables: Vec::new(),
             is_light: false,
             topic: "",
+            is_custom: false,
         }
     }
 
@@ -52,6 +55,15 @@ impl Target {
 
     fn only(self, topic: &'static str) -> Self {
         Self { topic, ..self }
+    }
+
+    /// Its name among the expected skips. What Vulkan can do depends on whose device it has.
+    pub fn skips_key(&self, vendor: &str) -> String {
+        match self.adapter.as_str() {
+            _ if self.is_custom => format!("{}@library", self.name),
+            "vulkan" => format!("{}@{vendor}", self.name),
+            _ => self.name.clone(),
+        }
     }
 
     pub fn is_among(&self, names: &[String]) -> bool {
@@ -92,7 +104,10 @@ pub fn all(options: &Options) -> Vec<Target> {
     ));
     for (name, path) in &options.library {
         targets.retain(|target| target.adapter != *name);
-        targets.push(Target::loaded(name, path.clone()));
+        targets.push(Target {
+            is_custom: true,
+            ..Target::loaded(name, path.clone())
+        });
     }
     targets
 }

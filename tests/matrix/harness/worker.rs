@@ -10,6 +10,9 @@ use crate::client::{self, Fixture};
 
 pub const PASSED: &str = "@matrix passed";
 pub const SKIPPED: &str = "@matrix skipped ";
+/// It comes before the reason of a skip that depends on the machine.
+pub const ON_THIS_MACHINE: &str = "here ";
+pub const VENDOR: &str = "@matrix vendor ";
 pub const CASE: &str = "@matrix case ";
 
 /// Set if a missing device is a failure.
@@ -17,14 +20,23 @@ pub const REQUIRED: &str = "FERRULE_MATRIX_DEVICE_REQUIRED";
 /// The label of the policy that the worker's configuration asks for.
 pub const POLICY: &str = "FERRULE_MATRIX_POLICY";
 
-pub struct Skip(pub String);
+pub struct Skip {
+    pub reason: String,
+    /// Whether the same target may run the test on another machine.
+    pub depends_on_machine: bool,
+}
 
-/// Ends the test as skipped, for the reason given.
+/// Ends the test as skipped, for want of a power that the target lacks on every machine. With
+/// `machine:` before the reason, for want of something that another machine may have.
 macro_rules! skip {
-    (machine: $($reason:tt)+) => { skip!($($reason)+) };
-    ($($reason:tt)+) => {
-        std::panic::resume_unwind(Box::new($crate::harness::worker::Skip(format!($($reason)+))))
+    (@because $depends_on_machine:literal, $($reason:tt)+) => {
+        std::panic::resume_unwind(Box::new($crate::harness::worker::Skip {
+            reason: format!($($reason)+),
+            depends_on_machine: $depends_on_machine,
+        }))
     };
+    (machine: $($reason:tt)+) => { skip!(@because true, $($reason)+) };
+    ($($reason:tt)+) => { skip!(@because false, $($reason)+) };
 }
 
 /// Says what the test tries next. A failure, even a crash, shows the last few of these.
@@ -57,8 +69,13 @@ pub fn serve() {
         match panic::catch_unwind(|| run(test)) {
             Ok(()) => println!("{PASSED}"),
             Err(payload) => {
-                let Skip(reason) = *payload.downcast().expect("only a skip unwinds");
-                println!("{SKIPPED}{}", reason.replace('\n', "; "));
+                let skip: Skip = *payload.downcast().expect("only a skip unwinds");
+                let place = if skip.depends_on_machine {
+                    ON_THIS_MACHINE
+                } else {
+                    ""
+                };
+                println!("{SKIPPED}{place}{}", skip.reason.replace('\n', "; "));
             }
         }
     }
@@ -77,5 +94,14 @@ pub fn no_device(reason: &str) -> ! {
         std::env::var_os(REQUIRED).is_none(),
         "a required adapter has no device: {reason}"
     );
-    skip!("no device: {reason}")
+    skip!(machine: "no device: {reason}")
+}
+
+/// Tells the harness whose device the column runs on, once the worker has found one.
+pub fn announce_vendor(id: u32) {
+    match id {
+        0x10DE => println!("{VENDOR}nvidia"),
+        0x1_0005 => println!("{VENDOR}lavapipe"),
+        _ => println!("{VENDOR}{id:#x}"),
+    }
 }

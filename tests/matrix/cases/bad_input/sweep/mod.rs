@@ -97,7 +97,7 @@ fn sweep(f: &Fixture, spoil: Spoil) {
         match catch_unwind(AssertUnwindSafe(|| try_calls(entry, spoil, &mut accepted))) {
             Ok(made) => calls += made,
             Err(skip) => {
-                let Skip(reason) = *skip.downcast().expect("only a skip unwinds");
+                let Skip { reason, .. } = *skip.downcast().expect("only a skip unwinds");
                 left_out.push(format!("{}: {reason}", entry.name));
             }
         }

@@ -220,10 +220,7 @@ fn structure(stage: &mut Stage, kind: &str) -> Option<(Role, Value)> {
             ..Default::default()
         }),
         "DevicePartitionProperties" => {
-            let most: u32 = stage.f.device.info(DeviceInfo::PARTITION_MAX_SUB_DEVICES);
-            if most < 2 {
-                skip!("the device cannot be partitioned");
-            }
+            stage.f.require_partitions();
             Value::pointer_to(DevicePartitionProperties {
                 p_properties: &DevicePartitionProperty {
                     ty: DevicePartition::BY_COUNTS,
