@@ -35,13 +35,7 @@ fn on_opencl_platform(f: &Fixture) -> Fixture {
 
 /// Skips the test unless the device can build and run SPIR-V.
 fn module(f: &Fixture, il: &[u8]) -> Program {
-    let obstacle = f.device.text(ext::DEVICE_INFO_COMPILER_DIAGNOSIS);
-    if !obstacle.is_empty() {
-        skip!("{obstacle}");
-    }
-    if std::env::var_os(hip_stand_in::ROCM_VARIABLE).is_some() {
-        skip!("the stand-in cannot run what hipRTC builds");
-    }
+    f.require_compiler();
     from_il(f, il)
 }
 
@@ -59,6 +53,11 @@ fn from_il(f: &Fixture, il: &[u8]) -> Program {
 fn built(f: &Fixture, program: Program) -> Program {
     ok!(urProgramBuild(*f.context, *program, null()));
     program
+}
+
+/// Skips the test unless the device can build and run SPIR-V.
+pub fn portable_kernel(f: &Fixture, il: &[u8], name: &str) -> Kernel {
+    built(f, module(f, il)).kernel(name)
 }
 
 fn log(f: &Fixture, program: &Program) -> String {

@@ -47,6 +47,9 @@ fn state() -> MutexGuard<'static, State> {
 }
 
 impl Layer {
+    /// The driver refuses every fill of device memory with this pattern, whichever call comes first.
+    pub const DOOMED: &[u8] = b"doom";
+
     /// Goes beneath the column's adapter, in a process that has made no call yet.
     pub fn install() -> Self {
         ferrule_adapter::internal::INTERPOSER.get_or_init(|| {
@@ -56,10 +59,14 @@ impl Layer {
             }
         });
         drop(Fixture::new());
-        if !state().objects.contains_key(device::NAME) {
+        if !Self::is_installed() {
             skip!("the layer cannot reach into an adapter's own library");
         }
         Self
+    }
+
+    pub fn is_installed() -> bool {
+        state().objects.contains_key(device::NAME)
     }
 
     /// Refuses whatever needs memory, if the driver would then hold more than this of all kinds.
@@ -83,6 +90,10 @@ impl Saboteur for Layer {
 
     fn strikes(&self) -> u64 {
         state().strikes
+    }
+
+    fn lost_work_ends(&self) -> bool {
+        true
     }
 
     fn census(&self) -> Census {
