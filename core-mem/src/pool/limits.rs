@@ -10,6 +10,9 @@ pub struct Limits {
     pub smallest_block: usize,
     /// The bytes of all blocks together.
     pub capacity: usize,
+    /// Whether a piece is followed by a gap, where there is room. A pointer just past its end then
+    /// cannot be taken for the start of another.
+    pub leaves_gaps: bool,
 }
 
 impl Limits {
@@ -19,6 +22,7 @@ impl Limits {
             largest_pooled: usize::MAX,
             smallest_block: 0,
             capacity: usize::MAX,
+            leaves_gaps: false,
         }
     }
 }

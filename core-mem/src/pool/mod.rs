@@ -68,6 +68,8 @@ struct State {
 pub struct Piece {
     pub start: Place,
     size: usize,
+    /// The bytes after it that it keeps from other pieces of its slab.
+    gap: usize,
     /// The block, if the piece has it to itself.
     block: Option<Block>,
 }
@@ -97,40 +99,18 @@ impl Pool {
                 "{size} bytes exceed the address space"
             ));
         }
+        let needs_gap = self.limits.leaves_gaps && size.is_multiple_of(ALIGNMENT);
+        let gap = if needs_gap { ALIGNMENT } else { 0 };
         let size = size.next_multiple_of(ALIGNMENT);
-        let room = size + (alignment - ALIGNMENT);
-        if room > LARGEST_CARVED || size > self.limits.largest_pooled {
-            return self.allocate_large(kind, size, alignment);
+        if size + (alignment - ALIGNMENT) > LARGEST_CARVED || size > self.limits.largest_pooled {
+            return self.allocate_large(kind, size, gap, alignment);
         }
-
-        let mut state = self.state.lock();
-        state.frees_since_allocation = 0;
-        let suits = |it: &Piece| {
-            (it.start.kind, it.size) == (kind, size) && it.start.address & (alignment - 1) == 0
-        };
-        let newest = state.spare.iter().rposition(suits);
-        if let Some(piece) = newest.and_then(|index| state.spare.remove(index)) {
-            state.usage.used.raise(size);
-            return Ok(piece);
-        }
-        let start = match state.slabs(kind).carve(size, alignment) {
-            Some(start) => start,
-            None => {
-                // Slabs double, so that their number grows slowly and a small user holds little.
-                let wanted = state.slabs(kind).bytes().clamp(room, LARGEST_SLAB);
-                let wanted = wanted.max(self.limits.smallest_block.min(self.largest_block()));
-                let most = self.block_size(wanted).max(LARGEST_SLAB);
-                let obtain = || self.obtain(kind, room, wanted, most);
-                let block = MutexGuard::unlocked(&mut state, obtain)?;
-                state.slabs(kind).carve_new(block, size, alignment)
+        match self.allocate_small(kind, size, gap, alignment) {
+            Err(error) if error.is_out_of_memory() && gap != 0 => {
+                self.allocate_small(kind, size, 0, alignment)
             }
-        };
-        state.usage.used.raise(size);
-        Ok(Piece {
-            start,
-            size,
-            block: None,
-        })
+            outcome => outcome,
+        }
     }
 
     /// # Safety
@@ -212,17 +192,68 @@ impl Pool {
     pub fn is_vacant(&self, address: usize) -> bool {
         let state = self.state.lock();
         let holds = |start, size| range(start, size).contains(&address);
-        state.spare.iter().any(|it| holds(it.start, it.size))
+        state
+            .spare
+            .iter()
+            .any(|spare| holds(spare.start, spare.size))
             || state.cache.holds(address)
             || [&state.device, &state.host, &state.shared]
                 .iter()
-                .any(|it| it.has_gap_at(address))
+                .any(|slabs| slabs.has_gap_at(address))
+    }
+
+    /// From a slab.
+    #[inline]
+    fn allocate_small(
+        &self,
+        kind: MemoryKind,
+        size: usize,
+        gap: usize,
+        alignment: usize,
+    ) -> Result<Piece> {
+        let mut state = self.state.lock();
+        state.frees_since_allocation = 0;
+        let suits = |spare: &Piece| {
+            let is_aligned = spare.start.address & (alignment - 1) == 0;
+            (spare.start.kind, spare.size, spare.gap) == (kind, size, gap) && is_aligned
+        };
+        let newest = state.spare.iter().rposition(suits);
+        if let Some(piece) = newest.and_then(|index| state.spare.remove(index)) {
+            state.usage.used.raise(size);
+            return Ok(piece);
+        }
+        let start = match state.slabs(kind).carve(size + gap, alignment) {
+            Some(start) => start,
+            None => {
+                let room = size + gap + (alignment - ALIGNMENT);
+                // Slabs double, so that their number grows slowly and a small user holds little.
+                let wanted = state.slabs(kind).bytes().clamp(room, LARGEST_SLAB);
+                let wanted = wanted.max(self.limits.smallest_block.min(self.largest_block()));
+                let most = self.block_size(wanted).max(LARGEST_SLAB);
+                let obtain = || self.obtain(kind, room, wanted, most);
+                let block = MutexGuard::unlocked(&mut state, obtain)?;
+                state.slabs(kind).carve_new(block, size + gap, alignment)
+            }
+        };
+        state.usage.used.raise(size);
+        Ok(Piece {
+            start,
+            size,
+            gap,
+            block: None,
+        })
     }
 
     /// In a block of its own or, if memory has run out, in a slab's gap.
-    fn allocate_large(&self, kind: MemoryKind, size: usize, alignment: usize) -> Result<Piece> {
+    fn allocate_large(
+        &self,
+        kind: MemoryKind,
+        size: usize,
+        gap: usize,
+        alignment: usize,
+    ) -> Result<Piece> {
         let room = size + (alignment - ALIGNMENT);
-        let obtained = self.obtain(kind, room, room, room + room / 4);
+        let obtained = self.obtain(kind, room, room + gap, room + room / 4);
         let mut state = self.state.lock();
         let (start, block) = match obtained {
             Ok(block) => (aligned(block.start, alignment), Some(block)),
@@ -232,7 +263,12 @@ impl Pool {
             Err(error) => return Err(error),
         };
         state.usage.used.raise(size);
-        Ok(Piece { start, size, block })
+        Ok(Piece {
+            start,
+            size,
+            gap: 0,
+            block,
+        })
     }
 
     /// A cached block of `least..=most` bytes, or else a new one: of `wanted` bytes if possible.
@@ -314,7 +350,7 @@ impl State {
     fn put_back(&mut self, piece: Piece) -> Option<Block> {
         piece.block.or_else(|| {
             self.slabs(piece.start.kind)
-                .put_back(piece.start, piece.size)
+                .put_back(piece.start, piece.size + piece.gap)
         })
     }
 
@@ -382,6 +418,40 @@ mod tests {
             pool.trim().unwrap();
             let Usage { blocks, reserved, used } = pool.usage();
             prop_assert_eq!([used.now, reserved.now, blocks, device.bytes_held()], [0; 4]);
+        }
+    }
+
+    #[test]
+    fn a_gap_follows_each_piece_while_there_is_room() {
+        let limits = Limits {
+            leaves_gaps: true,
+            ..Limits::caching(0)
+        };
+        let device = FakeDevice::with_memory(usize::MAX);
+        let pool = Pool::new(device.clone(), limits, Arc::default());
+        let sizes = [256, 256, 255, 4096, 2 * MIB, 2 * MIB, 64 * MIB, 64 * MIB];
+        let pieces = sizes.map(|size| pool.allocate(MemoryKind::Device, size, 0).unwrap());
+        for (piece, size) in pieces.iter().zip(sizes) {
+            let start = piece.start.address;
+            assert!(device.holds(start..start + size + 1));
+            assert!(
+                pieces
+                    .iter()
+                    .all(|other| other.start.address != start + size)
+            );
+        }
+        assert_eq!(pool.usage().used.now, sizes.iter().sum::<usize>() + 1);
+        for piece in pieces {
+            // SAFETY: no command uses it.
+            unsafe { pool.free(piece) }.unwrap();
+        }
+        assert_eq!(device.bytes_held(), 0);
+
+        for size in [2 * MIB, 64 * MIB] {
+            let full = Pool::new(FakeDevice::with_memory(size), limits, Arc::default());
+            let piece = full.allocate(MemoryKind::Device, size, 0).unwrap();
+            // SAFETY: no command uses it.
+            unsafe { full.free(piece) }.unwrap();
         }
     }
 

@@ -15,6 +15,7 @@ tests![
     through_device_globals,
     between_launches,
     portable_kernels_pass_what_they_do_not_name,
+    portable_kernels_pass_the_neighbours_of_what_they_name,
     portable_kernels_that_only_read_pass_each_other,
     on_the_cpu_commands_pass_a_running_kernel,
 ];
@@ -193,6 +194,18 @@ fn portable_kernels_pass_what_they_do_not_name(f: &Fixture) {
         );
         Stalled::new(f, fill()).assert_passes(launch());
         Stalled::new(f, launch()).assert_passes(fill());
+    }
+}
+
+/// Were there no gap between them, the start of one would also be the end of the other.
+fn portable_kernels_pass_the_neighbours_of_what_they_name(f: &Fixture) {
+    let kernel = portable_kernel(f, KERNELS, "axpb");
+    for size in [PAGE, 34 * MIB] {
+        let pair = [(); 2].map(|()| f.allocate(Kind::Device, size));
+        for [named, other] in [[&pair[0], &pair[1]], [&pair[1], &pair[0]]] {
+            let launch = one_item(&kernel, arguments![named, named, 1, 0]);
+            Stalled::new(f, fill(other.start, &[1], 4)).assert_passes(launch);
+        }
     }
 }
 

@@ -59,16 +59,18 @@ impl PhysicalDevice {
     ) -> &'static Self {
         let (description, tuning) = (device.description(), &config.tuning);
         let pool_limits = Limits::caching(settings::pool_cache(tuning, description));
+        // A kernel counts as a user of both allocations that its pointer may belong to. The pools
+        // that a program makes have no gaps, so that they hold exactly what it has planned for.
+        let own_limits = Limits {
+            leaves_gaps: true,
+            ..pool_limits
+        };
         let own_footprint = Arc::<Footprint>::default();
         let driver = Driver::new(device.clone());
         let physical: &Self = Box::leak(Box::new(Self {
             compiler: driver.compiler(),
             policy: config.host_pointers.apply(description.host_pointers),
-            pool: Arc::new(Pool::new(
-                device.clone(),
-                pool_limits,
-                own_footprint.clone(),
-            )),
+            pool: Arc::new(Pool::new(device.clone(), own_limits, own_footprint.clone())),
             pool_limits,
             other_pools: WeakList::default(),
             own_footprint,

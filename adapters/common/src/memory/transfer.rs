@@ -2,7 +2,7 @@
 
 use core_mem::host::{self, Pages};
 use core_mem::region::{self, Chunks};
-use core_mem::{KIB, MIB};
+use core_mem::{KIB, MIB, doubling_copies};
 use ferrule_trace::{Activity, Route};
 use ur_api::backend::{Command, MemoryKind, Place, Region};
 
@@ -50,7 +50,7 @@ pub unsafe fn copy(
         to.start.kind == MemoryKind::Pageable,
     );
 
-    // SAFETY: the caller vouches for both regions, and each route is one that reaches them.
+    // SAFETY: our caller keeps both regions valid, and each route is one that reaches them.
     unsafe {
         match route {
             Route::Host if !traits.runs_on_host => submission.do_on_host(activity, || {
@@ -94,7 +94,7 @@ pub unsafe fn fill(
     let is_taken =
         pattern.len() <= traits.longest_pattern || traits.word_fills && is_words(&to, pattern);
 
-    // SAFETY: the caller vouches for the region, and each route is one that reaches it.
+    // SAFETY: our caller keeps the region valid, and each route is one that reaches it.
     unsafe {
         if is_taken && (traits.runs_on_host || !on_host) {
             submission.submit(&Command::Fill { to, pattern }, Activity::Fill(bytes))
@@ -129,19 +129,14 @@ unsafe fn fill_by_copies(
         false => to,
     };
     let upload = Activity::Move(Route::Staged, seed.bytes());
-    // SAFETY: the seed is a part of `to`, for which the caller vouches.
+    // SAFETY: the seed is a part of `to`, which our caller keeps valid.
     let fill = |_: &_| unsafe { physical.stager.fill(&seed, pattern) };
     submission.do_on_host(upload, || physical.driver.call(fill))?;
-    let mut done = seed.bytes();
-    while done < to.bytes() {
-        let size = done.min(to.bytes() - done);
-        let (from, to) = (
-            Region::line(to.start, size),
-            Region::line(to.start.advance(done), size),
-        );
+    let whole = Region::line(0, to.bytes());
+    for (target, source) in doubling_copies(whole, seed.bytes()) {
+        let [to, from] = [target, source].map(|part| part.at(to.start.advance(part.start)));
         // SAFETY: both are parts of `to`, and they do not overlap.
-        unsafe { submission.submit(&Command::Copy { to, from }, Activity::Fill(size)) }?;
-        done += size;
+        unsafe { submission.submit(&Command::Copy { to, from }, Activity::Fill(to.bytes())) }?;
     }
     Ok(())
 }
@@ -164,7 +159,7 @@ unsafe fn relay(
         .into_iter()
         .find(|physical| reaches_both(physical))
     {
-        // SAFETY: the caller vouches for both regions.
+        // SAFETY: the copy ends within the call, for which our caller keeps both regions valid.
         return Ok(physical.run_now(|submission| unsafe { copy(physical, submission, to, from) })?);
     }
 

@@ -55,6 +55,10 @@ impl Kernel for Over<Arc<dyn Kernel>> {
     fn description(&self) -> &KernelDescription {
         self.inner.description()
     }
+
+    fn follows_stored_pointers(&self) -> bool {
+        self.inner.follows_stored_pointers()
+    }
 }
 
 impl Recorder for LayerRecorder {
