@@ -191,3 +191,148 @@ impl Segment {
         self.writers.has_passed() & self.readers.has_passed()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::sync::Arc;
+
+    use ur_api::backend::{self, Block, Description, Device, MemoryKind, Priority, StreamRole};
+    use ur_api::{Result, bail};
+
+    use super::*;
+    use crate::driver::Driver;
+    use crate::schedule::point::Point;
+    use crate::schedule::stream::Stream;
+
+    struct Unused(Description);
+
+    impl Device for Unused {
+        fn description(&self) -> &Description {
+            &self.0
+        }
+
+        fn allocate(&self, _: MemoryKind, _: usize) -> Result<Block> {
+            bail!(OUT_OF_DEVICE_MEMORY, "it has none")
+        }
+
+        unsafe fn free(&self, _: Block) -> Result<()> {
+            unreachable!("it gave no block")
+        }
+
+        fn create_stream(&self, _: StreamRole) -> Result<Box<dyn backend::Stream>> {
+            bail!(OUT_OF_RESOURCES, "it has none")
+        }
+    }
+
+    /// A command with a stream of its own, so that no fence takes it for another.
+    struct Recorded {
+        access: Access,
+        end: Point,
+        /// The indices of all that it follows, however indirectly.
+        follows: BTreeSet<usize>,
+    }
+
+    #[derive(Default)]
+    struct Table {
+        conflicts: Conflicts,
+        commands: Vec<Recorded>,
+    }
+
+    impl Table {
+        /// Gives the indices of the commands that the new one waits for directly.
+        fn add(&mut self, access: &Access) -> Vec<usize> {
+            let driver = Driver::new(Arc::new(Unused(Description::default())));
+            let stream = Stream::new(driver, Priority::Normal);
+            stream.count_submission();
+            let (end, mut widened, mut fence) =
+                (Point::end_of(&stream), access.clone(), Fence::default());
+            self.conflicts.find(&mut widened, &mut fence);
+            self.conflicts.record(&widened, &Member::Point(end.clone()));
+            self.conflicts.sweep_if_due();
+
+            let index_of = |point: &Point| {
+                let mut commands = self.commands.iter();
+                commands
+                    .rposition(|command| command.end.is_on(&point.stream))
+                    .unwrap()
+            };
+            let direct = Vec::from_iter(fence.issued_points().unwrap().iter().map(index_of));
+            let indirect = direct
+                .iter()
+                .flat_map(|index| &self.commands[*index].follows);
+            let follows = direct.iter().chain(indirect).copied().collect();
+            let access = access.clone();
+            self.commands.push(Recorded {
+                access,
+                end,
+                follows,
+            });
+            direct
+        }
+
+        fn end(&self, index: usize) {
+            for index in self.commands[index].follows.iter().chain([&index]) {
+                self.commands[*index].end.stream.note_reached(1);
+            }
+        }
+    }
+
+    fn conflict(a: &Access, b: &Access) -> bool {
+        (a.writes || b.writes) && a.range.start < b.range.end && b.range.start < a.range.end
+    }
+
+    fn random_access(rng: &mut fastrand::Rng, write_share: f64) -> Access {
+        let (start, longest) = (rng.usize(..1000), [2, 20, 1000][rng.usize(..3)]);
+        Access::to_addresses(
+            start..start + rng.usize(1..longest),
+            rng.f64() < write_share,
+        )
+    }
+
+    #[test]
+    fn a_command_follows_every_conflicting_one_that_has_not_ended() {
+        for (seed, write_share) in (0..12).zip([0.02, 0.3, 0.9].into_iter().cycle()) {
+            let (mut rng, mut table) = (fastrand::Rng::with_seed(seed), Table::default());
+            for _ in 0..300 {
+                table.add(&random_access(&mut rng, write_share));
+                let (new, earlier) = table.commands.split_last().unwrap();
+                for (index, old) in earlier.iter().enumerate() {
+                    let must_follow = conflict(&old.access, &new.access) && !old.end.has_passed();
+                    assert!(!must_follow || new.follows.contains(&index), "seed {seed}");
+                }
+                if rng.u8(..20) == 0 {
+                    table.end(rng.usize(..table.commands.len()));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn short_of_a_crowd_it_waits_for_no_other() {
+        for seed in 0..50 {
+            let (mut rng, mut table) = (fastrand::Rng::with_seed(seed), Table::default());
+            for _ in 0..CROWD / 2 {
+                let access = random_access(&mut rng, 0.3);
+                for index in table.add(&access) {
+                    assert!(
+                        conflict(&table.commands[index].access, &access),
+                        "seed {seed}"
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn readers_of_many_small_writes_have_few_dependencies_in_all() {
+        const COUNT: usize = 300;
+        let mut table = Table::default();
+        for byte in 0..COUNT {
+            table.add(&Access::to_addresses(byte..byte + 1, true));
+        }
+        let whole = Access::to_addresses(0..COUNT, false);
+        let dependencies: usize = (0..COUNT).map(|_| table.add(&whole).len()).sum();
+        assert!(dependencies <= 2 * COUNT, "{dependencies}");
+    }
+}

@@ -215,13 +215,10 @@ impl Fence {
 #[inline]
 fn keep_latest_of_each_stream(points: &mut Points) {
     if points.len() > 1 {
-        points.sort_unstable_by_key(
-            |Point {
-                 stream,
-                 count,
-                 mark,
-             }| { (Arc::as_ptr(stream), Reverse(*count), mark.is_none()) },
-        );
+        points.sort_unstable_by_key(|point| {
+            let stream = Arc::as_ptr(&point.stream);
+            (stream, Reverse(point.count), point.mark.is_none())
+        });
         points.dedup_by(|earlier, later| earlier.is_on(&later.stream));
     }
 }
