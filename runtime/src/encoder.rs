@@ -80,7 +80,8 @@ impl<'c> Encoder<'c> {
         queue: &RawQueue,
         buffer: ur::ExpCommandBufferHandle,
     ) -> Result<()> {
-        // SAFETY: the caller vouches for what the commands touch.
+        // SAFETY: our caller keeps the memory that the recorded commands touch valid until they
+        // end.
         unsafe { emit!(self, urEnqueueCommandBufferExp(queue, buffer)) }
     }
 
@@ -90,7 +91,8 @@ impl<'c> Encoder<'c> {
         object: ur::MemHandle,
         address: usize,
     ) -> Result<()> {
-        // SAFETY: the caller vouches for the map.
+        // SAFETY: our caller passes an address at which `object` is mapped, and does not use it
+        // again.
         unsafe { emit!(self, urEnqueueMemUnmap(queue, object, pointer(address))) }
     }
 
@@ -107,7 +109,7 @@ impl<'c> Encoder<'c> {
             depth: t.extent.depth as u64,
         };
         let (tp, fp) = (t.pitch, f.pitch);
-        // SAFETY: the caller vouches for both places.
+        // SAFETY: our caller keeps both spans valid in their places until the chain has ended.
         unsafe {
             match (to, from) {
                 (Place::Object(to), Place::Object(from)) => emit!(
@@ -205,7 +207,7 @@ impl<'c> Encoder<'c> {
         if let (Sink::Queue(queue), 2..) = (self.sink, height) {
             return (0..depth).try_for_each(|z| {
                 let [t, f] = [to, from].map(|side| pointer(side.start + z * side.pitch.slice));
-                // SAFETY: the caller vouches for both sides.
+                // SAFETY: our caller keeps both spans valid until the chain has ended.
                 unsafe {
                     emit!(
                         self,
@@ -269,7 +271,8 @@ impl<'c> Encoder<'c> {
         pattern: &[u8],
     ) -> Result<()> {
         let (length, pattern) = (pattern.len(), pattern.as_ptr().cast());
-        // SAFETY: the caller vouches for the place, and the adapter copies the pattern.
+        // SAFETY: our caller keeps the place valid until the chain ends, and the adapter copies the
+        // pattern.
         unsafe {
             match place {
                 Place::Object(to) => emit!(
@@ -300,7 +303,8 @@ impl<'c> Encoder<'c> {
         } else {
             arguments.as_ptr()
         };
-        // SAFETY: the caller vouches for the kernel and its arguments.
+        // SAFETY: our caller passes a live kernel, and arguments that suit it and outlast the
+        // launch.
         unsafe {
             emit!(
                 self,

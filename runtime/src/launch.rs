@@ -187,7 +187,8 @@ impl Launch {
                 ..Default::default()
             });
         }
-        // SAFETY: the caller vouches for the kernel, and a command keeps its sub-buffers.
+        // SAFETY: our caller ensures that the kernel is sound with these arguments, and a command
+        // keeps its sub-buffers.
         unsafe { encoder.launch(self.kernel.handle(), &self.grid, &list) }
     }
 }

@@ -40,7 +40,8 @@ impl<T: Pod> Buffer<'static, T> {
                 is_native_handle_owned,
                 ..Default::default()
             };
-            // SAFETY: the caller vouches for the handle.
+            // SAFETY: our caller passes a handle that the adapter takes, and keeps it live for the
+            // buffer.
             unsafe {
                 create!(
                     adapter,

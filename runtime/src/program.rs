@@ -34,7 +34,7 @@ impl Program {
     /// The module is valid, since an adapter may hand it to a driver that trusts it.
     pub unsafe fn from_spirv(context: &Context, module: &[u8]) -> Result<Self> {
         let (size, module) = (module.len(), module.as_ptr().cast());
-        // SAFETY: the module is a slice, for whose content the caller vouches.
+        // SAFETY: the pointer and length are a slice's, and our caller passes a valid module.
         let handle = unsafe {
             create!(
                 context.adapter(),
@@ -56,7 +56,7 @@ impl Program {
             .collect();
         let count = devices.len();
         let (mut sizes, mut binaries) = (vec![binary.len(); count], vec![binary.as_ptr(); count]);
-        // SAFETY: the lists have that length, and the caller vouches for the content.
+        // SAFETY: the lists have that length, and our caller passes a valid binary.
         let handle = unsafe {
             create!(
                 context.adapter(),

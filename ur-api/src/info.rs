@@ -49,7 +49,8 @@ impl InfoOut {
         let mut targets = vec![std::ptr::null_mut::<u8>(); items.len()];
         if !self.value.is_null() && self.room >= size_of_val(&*targets) {
             for (index, (target, item)) in targets.iter_mut().zip(items).enumerate() {
-                // SAFETY: the list is within `room`, and the caller vouches for its pointers.
+                // SAFETY: the list is within `room`, and our caller makes each pointer in it null
+                // or writable.
                 unsafe {
                     *target = self.value.cast::<*mut u8>().add(index).read_unaligned();
                     if !target.is_null() {

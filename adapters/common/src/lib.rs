@@ -86,7 +86,7 @@ macro_rules! export_tables {
             version: $crate::internal::ur::ApiVersion,
             table: *mut $table,
         ) -> $crate::internal::ur::Status {
-            // SAFETY: the caller vouches for `table`.
+            // SAFETY: the loader passes null, or a writable table with oneAPI 2026.2's layout.
             unsafe { $crate::internal::export_table(version, table, || $tables().$field) }
         }
     )*};

@@ -92,8 +92,8 @@ impl Run<'_> {
                 && let Some(Range { start, end }) = self.claim()
             {
                 let arguments = self.arguments.as_ptr();
-                // SAFETY: the caller of `run` vouched for the kernel and its arguments, and the
-                // scratch area is this thread's, page-aligned and large enough.
+                // SAFETY: the caller of `run` keeps the memory that the kernel touches valid, and
+                // the scratch area is this thread's, page-aligned and large enough.
                 let status =
                     unsafe { (self.kernel.entry)(arguments, &self.shape, start, end, scratch) };
                 ensure!(

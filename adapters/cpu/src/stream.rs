@@ -18,11 +18,13 @@ struct Reached(u64);
 impl Stream for CpuStream {
     unsafe fn submit(&self, command: &Command<'_>) -> Result<()> {
         match command {
-            // SAFETY: the caller vouches for the memory, all of which the host can touch.
+            // SAFETY: our caller keeps both regions valid, and the host can touch all of this
+            // device's memory.
             Command::Copy { to, from } => unsafe { host::copy(&self.team, to, from) },
-            // SAFETY: as above.
+            // SAFETY: our caller keeps the region valid until the command ends.
             Command::Fill { to, pattern } => unsafe { host::fill(&self.team, to, pattern) },
-            // SAFETY: the caller vouches for the kernel.
+            // SAFETY: our caller keeps the memory that the kernel touches valid until the command
+            // ends.
             Command::Launch(launch) => unsafe { launch::run(&self.team, launch) }?,
             Command::Prefetch { .. } | Command::Advise { .. } => {}
             _ => bail!(UNSUPPORTED_FEATURE, "the CPU cannot run {command:?}"),

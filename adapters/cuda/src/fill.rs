@@ -47,7 +47,8 @@ impl Fills {
     /// As for `Driver::fill`.
     pub unsafe fn submit(&self, stream: CUstream, to: &Region, pattern: &[u8]) -> Result<()> {
         let (start, width, height) = (to.start.address, to.extent.width, to.extent.height);
-        // SAFETY: the caller vouches for the stream and the region, which no kernel leaves.
+        // SAFETY: our caller passes a live stream and keeps the region valid, and no kernel leaves
+        // it.
         unsafe {
             match (pattern, height) {
                 (&[byte], 1) => self.api.cuMemsetD8Async(start as u64, byte, width, stream),

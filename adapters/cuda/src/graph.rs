@@ -13,12 +13,12 @@ impl Graphs<Handle<CUstream>> for CudaGraphs {
     unsafe fn begin_capture(&self, stream: Handle<CUstream>) -> Result<()> {
         // Any stricter mode would make other calls fail meanwhile, the program's own among them.
         let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-        // SAFETY: the caller vouches for the stream.
+        // SAFETY: our caller passes a live stream.
         unsafe { self.0.cuStreamBeginCapture_v2(stream.0, mode) }
     }
 
     unsafe fn end_capture(&self, stream: Handle<CUstream>) -> Result<Graph> {
-        // SAFETY: the caller vouches for the stream, and an instance does not need its template.
+        // SAFETY: our caller passes a live stream, and an instance does not need its template.
         unsafe {
             let template = output(|it| self.0.cuStreamEndCapture(stream.0, it))?;
             let instance = output(|it| self.0.cuGraphInstantiateWithFlags(it, template, 0));
@@ -29,12 +29,12 @@ impl Graphs<Handle<CUstream>> for CudaGraphs {
     }
 
     unsafe fn launch(&self, graph: Graph, stream: Handle<CUstream>) -> Result<()> {
-        // SAFETY: the caller vouches for both.
+        // SAFETY: our caller passes a live graph and a live stream.
         unsafe { self.0.cuGraphLaunch(graph.0 as CUgraphExec, stream.0) }
     }
 
     unsafe fn destroy(&self, graph: Graph) -> Result<()> {
-        // SAFETY: the caller vouches for the graph.
+        // SAFETY: our caller passes a live graph, and does not use it again.
         unsafe { self.0.cuGraphExecDestroy(graph.0 as CUgraphExec) }
     }
 }

@@ -133,7 +133,7 @@ impl CudaModules {
     /// `image` is whole: the driver is not told its length.
     unsafe fn load_image(&self, image: *const c_void, log: &mut Log) -> Result<CUmodule> {
         let (options, values) = (log.options.as_mut_ptr(), log.values.as_mut_ptr());
-        // SAFETY: the caller vouches for the image, and the log has two options.
+        // SAFETY: our caller passes a whole image, and the log has two options.
         unsafe { output(|module| self.0.cuModuleLoadDataEx(module, image, 2, options, values)) }
     }
 
@@ -173,7 +173,7 @@ impl CudaModules {
     unsafe fn parameters(&self, function: CUfunction) -> Result<Option<Vec<usize>>> {
         let mut sizes = Vec::new();
         loop {
-            // SAFETY: the caller vouches for the function.
+            // SAFETY: our caller keeps the function's module loaded.
             match unsafe {
                 output(|size| {
                     self.0

@@ -48,7 +48,7 @@ impl<D: Driver> Interop for Gpu<D> {
         owned: bool,
     ) -> Result<Option<Box<dyn Stream>>> {
         let raw = handle.into();
-        // SAFETY: the caller vouches for the stream.
+        // SAFETY: our caller passes a stream, and keeps it live while it is used.
         let runs_here = self.shared.with(|driver| unsafe { driver.runs(raw) })?;
         Ok(runs_here.then(|| {
             Box::new(GpuStream {

@@ -115,7 +115,7 @@ impl<D: Driver> Device for Gpu<D> {
 
     unsafe fn free(&self, block: Block) -> Result<()> {
         self.blocks.lock().remove(&block.start.address);
-        // SAFETY: the caller vouches that the block is ours, and unused.
+        // SAFETY: our caller passes a block of this device that no unfinished command uses.
         self.shared
             .regardless(|driver| unsafe { driver.free(block.start) })
     }

@@ -70,7 +70,7 @@ impl<D: Driver> GpuMark<D> {
                 origin: Origin::Pool { timed },
                 recorded_at: if timed { clock::now() } else { 0 },
             };
-            // SAFETY: the event is the mark's, and the caller vouches for the stream.
+            // SAFETY: the event is the mark's, and our caller passes a live stream of this device.
             unsafe { driver.record(event, stream) }?;
             Ok(mark)
         })

@@ -69,7 +69,7 @@ impl<D: Driver> GpuStream<D> {
         };
         let copy_planes = |by_row| {
             let mut pairs = planes(&to, by_row).zip(planes(&from, by_row));
-            // SAFETY: each plane is a part of a region for which the caller vouches.
+            // SAFETY: each plane lies in a region that our caller keeps valid until the copy ends.
             pairs.try_for_each(|(to, from)| unsafe {
                 match to.extent.height {
                     1 => driver.copy(self.raw, to.start, from.start, to.extent.width),
@@ -88,7 +88,7 @@ impl<D: Driver> GpuStream<D> {
     unsafe fn fill(&self, driver: &D, to: &Region, pattern: &[u8]) -> Result<()> {
         let mut pattern = Cow::Borrowed(pattern);
         for plane in planes(to, to.pitch.row > WIDEST_PITCH) {
-            // SAFETY: the plane is a part of a region for which the caller vouches.
+            // SAFETY: the plane lies in a region that our caller keeps valid until the fill ends.
             unsafe { driver.fill(self.raw, &plane, &pattern) }?;
             if let phase @ 1.. = plane.bytes() % pattern.len() {
                 pattern.to_mut().rotate_left(phase);
@@ -100,7 +100,7 @@ impl<D: Driver> GpuStream<D> {
     unsafe fn advise(driver: &D, start: Place, size: usize, flags: Flags) -> Result<()> {
         for (advice, set, clear) in ADVICE {
             if flags.intersects(set | clear | Flags::DEFAULT) {
-                // SAFETY: the caller vouches for the memory.
+                // SAFETY: our caller keeps `size` bytes at `start` allocated during this call.
                 unsafe { driver.advise(start, size, advice, flags.contains(set)) }?;
             }
         }
@@ -110,7 +110,8 @@ impl<D: Driver> GpuStream<D> {
 
 impl<D: Driver> Stream for GpuStream<D> {
     unsafe fn submit(&self, command: &Command<'_>) -> Result<()> {
-        // SAFETY: the stream is ours, and the caller vouches for the memory.
+        // SAFETY: the stream is ours, and our caller keeps the command's memory valid until it
+        // ends.
         self.gpu.with(|driver| unsafe {
             match *command {
                 Command::Copy { to, from } => self.copy(driver, &to, &from),

@@ -22,7 +22,7 @@ impl HipGraphs {
 impl Graphs<Handle<hipStream_t>> for HipGraphs {
     unsafe fn begin_capture(&self, stream: Handle<hipStream_t>) -> Result<()> {
         // In a stricter mode, the program's own allocations would fail meanwhile.
-        // SAFETY: the caller vouches for the stream.
+        // SAFETY: our caller passes a live stream.
         unsafe {
             call!(
                 self.0,
@@ -33,7 +33,7 @@ impl Graphs<Handle<hipStream_t>> for HipGraphs {
 
     unsafe fn end_capture(&self, stream: Handle<hipStream_t>) -> Result<Graph> {
         let api = self.0;
-        // SAFETY: the caller vouches for the stream, and an instance does not need its template.
+        // SAFETY: our caller passes a live stream, and an instance does not need its template.
         unsafe {
             let graph = output(|it| call!(api, hipStreamEndCapture(stream.0, it)))?;
             let instance = output(|it| {
@@ -49,12 +49,12 @@ impl Graphs<Handle<hipStream_t>> for HipGraphs {
     }
 
     unsafe fn launch(&self, graph: Graph, stream: Handle<hipStream_t>) -> Result<()> {
-        // SAFETY: the caller vouches for both.
+        // SAFETY: our caller passes a live graph and a live stream.
         unsafe { call!(self.0, hipGraphLaunch(graph.0 as hipGraphExec_t, stream.0)) }
     }
 
     unsafe fn destroy(&self, graph: Graph) -> Result<()> {
-        // SAFETY: the caller vouches for the graph.
+        // SAFETY: our caller passes a live graph, and does not use it again.
         unsafe { call!(self.0, hipGraphExecDestroy(graph.0 as hipGraphExec_t)) }
     }
 }

@@ -60,7 +60,7 @@ impl Tile {
 
     unsafe fn fill_row(&self, row: *mut u8, width: usize, first_byte: usize, stores: Stores) {
         if self.period == 1 {
-            // SAFETY: the caller vouches for the row.
+            // SAFETY: our caller passes a row of `width` writable bytes.
             return unsafe { row.write_bytes(self.bytes[0], width) };
         }
         let mut done = 0;

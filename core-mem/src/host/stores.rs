@@ -31,7 +31,7 @@ impl Stores {
     /// # Safety
     /// As for [`ptr::copy_nonoverlapping`], and [`Self::publish`] follows before the bytes are used.
     pub(super) unsafe fn copy(self, to: *mut u8, from: *const u8, size: usize) {
-        // SAFETY: the caller vouches for both ranges.
+        // SAFETY: our caller passes two valid ranges of `size` bytes that do not overlap.
         unsafe {
             match self {
                 Self::Cached => ptr::copy_nonoverlapping(from, to, size),
@@ -105,10 +105,10 @@ pub(super) fn host_pointer(region: &Region) -> *mut u8 {
 unsafe fn copy_ahead<const STREAMS: bool>(to: *mut u8, from: *const u8, size: usize, ahead: usize) {
     #[cfg(target_arch = "x86_64")]
     if size >= 4 * CACHE_LINE && is_x86_feature_detected!("avx") {
-        // SAFETY: the processor has AVX, and the caller vouches for the rest.
+        // SAFETY: the processor has AVX, and our caller passes valid ranges that do not overlap.
         return unsafe { copy_lines::<STREAMS>(to, from, size, ahead) };
     }
-    // SAFETY: the caller vouches for both ranges.
+    // SAFETY: our caller passes two valid ranges of `size` bytes that do not overlap.
     unsafe { ptr::copy_nonoverlapping(from, to, size) }
 }
 

@@ -134,7 +134,7 @@ impl ByteSet {
     /// The set has no byte before `origin`. Each of its bytes is readable through `from` and
     /// writable through `to`, which do not overlap.
     pub unsafe fn copy(&self, origin: usize, to: *mut u8, from: *const u8) {
-        // SAFETY: only bytes of the set are passed, for which the caller vouches.
+        // SAFETY: only bytes of the set are copied, and our caller makes those valid on both sides.
         let copy = |start: usize, size| unsafe {
             (to.add(start - origin)).copy_from_nonoverlapping(from.add(start - origin), size)
         };

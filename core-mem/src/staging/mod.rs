@@ -68,7 +68,8 @@ impl Stager {
     /// # Safety
     /// The device can write `to`, the host can read `from`, and they have one extent.
     pub unsafe fn upload(&self, to: &Region, from: &Region) -> Result<()> {
-        // SAFETY: the piece of the slot is ours and as large as the chunk; the caller vouches for the rest.
+        // SAFETY: our caller passes valid regions of one extent, and the piece of the slot is ours
+        // and as large as the chunk.
         unsafe {
             self.pass(
                 Direction::Up,
@@ -135,7 +136,7 @@ impl Stager {
         let mut ring = self.rings.take()?;
         let batch = (on_device.bytes() / BATCHES).next_multiple_of(4096);
         let batch = batch.max(self.smallest_batch).min(ring.largest_batch());
-        // SAFETY: the caller vouches for the region.
+        // SAFETY: our caller passes a region that the device can use.
         unsafe { Transfer::new(&mut ring, direction, *on_device, batch, on_host).run(&self.team) }
             .inspect_err(|_| ring.discard())?;
         self.bytes_staged

@@ -125,7 +125,8 @@ impl<'a> Transfer<'a> {
         let mut watch = Stopwatch::start();
         while !self.abandoned.load(Relaxed) {
             while submitted < count && self.device_may_move(submitted) {
-                // SAFETY: the host has done with the slot, and the caller vouches for the region.
+                // SAFETY: the host has done with the slot, and the caller of `run` keeps the region
+                // valid.
                 unsafe { stream.submit(&self.command(submitted)) }?;
                 watch.lap(Activity::Chunk(self.slot(submitted).bytes()));
                 submitted += 1;

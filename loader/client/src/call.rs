@@ -41,7 +41,8 @@ pub unsafe fn check(
         return Ok(());
     }
     let (mut message, mut code) = (null(), 0);
-    // SAFETY: the caller vouches for the adapter, and a message lasts until this thread's next call.
+    // SAFETY: our caller passes a live adapter or null, and a message lasts until this thread's
+    // next call.
     let message = unsafe {
         ferrule_loader::urAdapterGetLastError(adapter, &mut message, &mut code);
         (!message.is_null()).then(|| CStr::from_ptr(message).to_string_lossy().into_owned())

@@ -48,7 +48,8 @@ impl<H: Handle> Owned<H> {
     /// # Safety
     /// The adapter is live.
     pub unsafe fn release(self, adapter: ur::AdapterHandle) -> Result<(), Failure> {
-        // SAFETY: the reference is ours and is not used again, and the caller vouches for the adapter.
+        // SAFETY: the reference is ours and is not used again, and our caller keeps the adapter
+        // live.
         unsafe { check(adapter, "a release", H::RELEASE(ManuallyDrop::new(self).0)) }
     }
 }

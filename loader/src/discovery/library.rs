@@ -49,7 +49,8 @@ pub fn open(path: &Path) -> Result<Option<Tables>, String> {
     if variable::is_on("UR_ADAPTERS_DEEP_BIND") {
         flags |= libc::RTLD_DEEPBIND;
     }
-    // SAFETY: the user's configuration vouches for the library's initialisers.
+    // SAFETY: whoever installs or configures an adapter answers for its initialisers being safe to
+    // run.
     match unsafe { Library::open(Some(path), flags) } {
         Ok(library) => read_tables(&library).and_then(refuse_our_own).map(Some),
         Err(error) => {

@@ -75,7 +75,7 @@ pub unsafe fn loaded<F: Copy>(name: &str) -> F {
         // SAFETY: the library is this crate, and runs nothing as it loads.
         unsafe { Library::new(path()) }.expect("the HIP stand-in is built beside the test")
     });
-    // SAFETY: the caller vouches for the type, and the library is never unloaded.
+    // SAFETY: our caller names the function's type as `F`, and the library is never unloaded.
     *unsafe { LIBRARY.get(name) }.expect("the HIP stand-in exports it")
 }
 

@@ -113,7 +113,8 @@ impl Rows {
     /// The two have one shape and do not overlap, and whichever is pageable is still valid.
     pub unsafe fn copy_from(&self, source: &Self) {
         for (to, from) in self.starts().zip(source.starts()) {
-            // SAFETY: an allocation's rows are in bounds and kept alive; the caller vouches for the rest.
+            // SAFETY: an allocation's rows are in bounds and kept alive, and our caller keeps
+            // pageable rows valid and the two sides apart.
             unsafe { (to as *mut u8).copy_from_nonoverlapping(from as _, self.shape.width) };
         }
     }

@@ -278,7 +278,7 @@ pub unsafe fn list<'a, T>(items: *const T, length: usize, name: &str) -> Result<
         .checked_mul(size_of::<T>())
         .is_some_and(|size| size <= ADDRESS_SPACE);
     ensure!(fits, INVALID_SIZE, "{name} cannot have {length} entries");
-    // SAFETY: the caller vouches for the items.
+    // SAFETY: our caller keeps `length` items readable at `items` for `'a`, and it is not null.
     Ok(unsafe { slice::from_raw_parts(items, length) })
 }
 
@@ -288,7 +288,7 @@ unsafe fn structure<T: Structure>(raw: *const T, name: &str) -> Result<Option<T>
     if raw.is_null() {
         return Ok(None);
     }
-    // SAFETY: the caller vouches for it, and every structure begins with its type.
+    // SAFETY: our caller passes a readable structure, and every structure begins with its type.
     let stype = unsafe { raw.cast::<ur::StructureType>().read_unaligned() };
     // libsycl leaves some of them zero.
     ensure!(
@@ -344,13 +344,13 @@ unsafe fn wait_list(length: u32, events: *const ur::EventHandle) -> Result<Event
         return Ok(EventList::new());
     }
     let event = |handle: &ur::EventHandle| {
-        // SAFETY: the caller vouches for each handle.
+        // SAFETY: our caller passes only handles that are null or live.
         let event = unsafe { Ref::<Event>::new(*handle, "an entry of phEventWaitList") };
         event
             .map(|event| event.share())
             .map_err(|cause| error!(INVALID_EVENT_WAIT_LIST, "{cause}"))
     };
-    // SAFETY: the caller vouches for the list.
+    // SAFETY: our caller passes null, or a list of `length` handles.
     unsafe { list(events, length as usize, "phEventWaitList") }?
         .iter()
         .map(event)

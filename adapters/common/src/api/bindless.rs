@@ -192,7 +192,7 @@ pub unsafe fn bindless_images_image_copy_exp(
         to_desc,
         region.dst_offset,
     )?;
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the program keeps each side that is a pointer valid until the copy ends.
     unsafe {
         enqueue(
             &queue,

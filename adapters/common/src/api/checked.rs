@@ -77,7 +77,8 @@ pub unsafe fn fill(to: Operand, pattern: NonNull<u8>, length: usize) -> Result<W
         INVALID_SIZE,
         "{size} bytes are not one or more whole patterns of {length}"
     );
-    // SAFETY: the caller vouches for the pattern, which is no longer than the checked region.
+    // SAFETY: our caller passes `length` readable bytes, which is no more than the checked region
+    // has.
     Work::fill(to, unsafe {
         slice::from_raw_parts(pattern.as_ptr(), length)
     })

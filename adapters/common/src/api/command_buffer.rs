@@ -98,7 +98,7 @@ pub unsafe fn command_buffer_update_kernel_launch_exp(
 ) -> Result<()> {
     ensure!(!updates.is_empty(), INVALID_SIZE, "numKernelUpdates is 0");
     typed(updates, "an entry of pUpdateKernelLaunch")?;
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: the specification requires each update to name a live command.
     let name = |update: &Update| unsafe { Ref::<CommandName>::new(update.h_command, "hCommand") };
     let names = updates.iter().map(name).collect::<Result<Vec<_>>>()?;
     let mut state = for_update(&buffer)?;
@@ -115,7 +115,7 @@ pub unsafe fn command_buffer_update_kernel_launch_exp(
                 "hCommand is no kernel launch of this command buffer"
             )
         })?;
-        // SAFETY: the caller vouches for the update.
+        // SAFETY: the specification requires the handles and lists in an update to be valid.
         unsafe {
             update_kernel_and_range(&mut launch, update)?;
             update_arguments(buffer.context(), &mut launch, update)?;
@@ -190,7 +190,7 @@ fn for_update(buffer: &CommandBuffer) -> Result<MutexGuard<'_, State>> {
 }
 
 unsafe fn update_kernel_and_range(launch: &mut LaunchSpec, update: &Update) -> Result<()> {
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: our caller passes an update whose new kernel is null or live.
     let Optional::<Kernel>(kernel) =
         unsafe { FromRaw::from_raw(update.h_new_kernel, "hNewKernel") }?;
     if let Some(kernel) = kernel.filter(|kernel| !Arc::ptr_eq(kernel, &launch.kernel)) {
@@ -238,7 +238,8 @@ unsafe fn update_kernel_and_range(launch: &mut LaunchSpec, update: &Update) -> R
     // A new global size with no group size leaves the choice to us again.
     let kept_group = old.group.as_ref().filter(|_| global.is_null());
     let group = kept_group.map_or(group.cast_const(), |kept| or_old(group, kept));
-    // SAFETY: the caller vouches for the new sizes, and the old ones have all three dimensions.
+    // SAFETY: our caller's new lists are null or hold `dimensions` sizes, and the old ones hold
+    // three.
     launch.range = unsafe {
         launch::nd_range(
             dimensions,
@@ -256,7 +257,8 @@ unsafe fn update_arguments(
     update: &Update,
 ) -> Result<()> {
     let mut changes = Vec::new();
-    // SAFETY: the caller vouches for the lists, and for what they point to.
+    // SAFETY: our caller passes an update whose lists, and all that their entries point to, are
+    // valid.
     unsafe {
         for it in changes_in(
             update.p_new_mem_obj_arg_list,

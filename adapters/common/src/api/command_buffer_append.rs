@@ -90,7 +90,7 @@ pub unsafe fn command_buffer_append_usm_fill_exp(
     size: usize,
     links: Links,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the pattern.
+    // SAFETY: the specification requires `pattern` to point to `length` readable bytes.
     let work = unsafe { checked::fill(line(buffer.context(), to, size)?, pattern, length) }?;
     append(&buffer, CommandType::USM_FILL, work, None, links)
 }
@@ -251,7 +251,7 @@ pub unsafe fn command_buffer_append_mem_buffer_fill_exp(
     size: usize,
     links: Links,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the pattern.
+    // SAFETY: the specification requires `pattern` to point to `length` readable bytes.
     let work = unsafe {
         checked::buffer_fill(
             buffer.context(),
@@ -281,7 +281,7 @@ pub unsafe fn command_buffer_append_kernel_launch_with_args_exp(
         INVALID_VALUE,
         "phKernelAlternatives is {alternatives:p} with {count} kernels"
     );
-    // SAFETY: the caller vouches for the lists, and for what they point to.
+    // SAFETY: the specification requires each list to have its stated length, and valid entries.
     let (range, arguments, mut choices) = unsafe {
         let alternatives = list(alternatives, count as usize, "phKernelAlternatives")?;
         (

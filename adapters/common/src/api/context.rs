@@ -20,7 +20,7 @@ pub unsafe fn context_create(
     ensure!(!handles.is_empty(), INVALID_SIZE, "DeviceCount is 0");
     known(properties.unwrap_or_default().flags, "pProperties->flags")?;
     let mut devices: Vec<Arc<Device>> = Vec::new();
-    // SAFETY: the caller vouches for the handles.
+    // SAFETY: the program passes only device handles that are null or live.
     for device in unsafe { objects::<Device>(handles, "an entry of phDevices") }? {
         ensure!(
             devices

@@ -56,7 +56,7 @@ pub unsafe fn device_partition(
         INVALID_NULL_POINTER,
         "pProperties->pProperties is null"
     );
-    // SAFETY: the caller vouches for the list.
+    // SAFETY: the specification requires the list to hold as many properties as its count says.
     let properties = unsafe {
         list(
             properties.p_properties,
@@ -114,10 +114,10 @@ pub unsafe fn device_select_binary(
 ) -> Result<()> {
     ensure!(count != 0, INVALID_SIZE, "NumBinaries is 0");
     let wanted = device.platform.binary_target();
-    // SAFETY: the caller vouches for the list.
+    // SAFETY: the specification requires `binaries` to point to `count` entries.
     let binaries = unsafe { list(binaries, count as usize, "pBinaries") }?;
     for (index, binary) in typed(binaries, "an entry of pBinaries")?.iter().enumerate() {
-        // SAFETY: and for its strings.
+        // SAFETY: the specification requires each entry's target to be a C string.
         let target: &CStr =
             unsafe { FromRaw::from_raw(binary.p_device_target_spec, "pDeviceTargetSpec") }?;
         if target == wanted {

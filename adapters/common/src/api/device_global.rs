@@ -43,7 +43,7 @@ pub unsafe fn enqueue_device_global_variable_write(
 ) -> Result<()> {
     let to = variable(&queue, &program, name, Span::line(offset, size))?;
     let work = Work::copy(to, Operand::at(&queue.context, from, Span::line(0, size))?)?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program keeps `size` bytes at `from` readable until the command ends.
     unsafe {
         enqueue(
             &queue,
@@ -69,7 +69,7 @@ pub unsafe fn enqueue_device_global_variable_read(
 ) -> Result<()> {
     let from = variable(&queue, &program, name, Span::line(offset, size))?;
     let work = Work::copy(Operand::at(&queue.context, to, Span::line(0, size))?, from)?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program keeps `size` bytes at `to` writable until the command ends.
     unsafe {
         enqueue(
             &queue,

@@ -127,7 +127,7 @@ pub unsafe fn enqueue_host_task_exp(
     event: EventOut,
 ) -> Result<()> {
     known(properties.unwrap_or_default().flags, "pProperties->flags")?;
-    // SAFETY: the caller vouches for the task.
+    // SAFETY: the program keeps `task` callable with `data`, on another thread, until it has run.
     unsafe {
         enqueue(
             &queue,

@@ -34,7 +34,7 @@ pub unsafe fn enqueue_mem_buffer_read(
         to,
         Span::line(0, size),
     )?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program keeps `size` bytes at `to` writable until the command ends.
     unsafe {
         enqueue(
             &queue,
@@ -64,7 +64,7 @@ pub unsafe fn enqueue_mem_buffer_write(
         from,
         Span::line(0, size),
     )?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program keeps `size` bytes at `from` readable until the command ends.
     unsafe {
         enqueue(
             &queue,
@@ -95,7 +95,7 @@ pub unsafe fn enqueue_mem_buffer_read_rect(
     let source = rect(buffer_origin, extent, buffer_row, buffer_slice)?;
     let target = rect(host_origin, extent, host_row, host_slice)?;
     let work = checked::read(&queue.context, &buffer, source, to, target)?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program keeps the region at `to` writable until the command ends.
     unsafe {
         enqueue(
             &queue,
@@ -126,7 +126,7 @@ pub unsafe fn enqueue_mem_buffer_write_rect(
     let target = rect(buffer_origin, extent, buffer_row, buffer_slice)?;
     let source = rect(host_origin, extent, host_row, host_slice)?;
     let work = checked::write(&queue.context, &buffer, target, from, source)?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program keeps the region at `from` readable until the command ends.
     unsafe {
         enqueue(
             &queue,
@@ -204,7 +204,7 @@ pub unsafe fn enqueue_mem_buffer_fill(
     after: EventList,
     event: EventOut,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the pattern, which the work copies.
+    // SAFETY: the program passes `length` readable bytes at `pattern`, which the work copies.
     unsafe {
         let work = checked::buffer_fill(
             &queue.context,

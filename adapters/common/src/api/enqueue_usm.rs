@@ -23,7 +23,7 @@ pub unsafe fn enqueue_usm_memcpy(
 ) -> Result<()> {
     let context = &queue.context;
     let work = Work::copy(line(context, to, size)?, line(context, from, size)?)?;
-    // SAFETY: the caller vouches for both pointers.
+    // SAFETY: the program keeps `size` bytes valid at both pointers until the copy ends.
     unsafe {
         enqueue(
             &queue,
@@ -50,7 +50,7 @@ pub unsafe fn enqueue_usm_memcpy_2d(
 ) -> Result<()> {
     let plane = |pointer, pitch| plane(&queue.context, pointer, pitch, width, height);
     let work = Work::copy(plane(to, to_pitch)?, plane(from, from_pitch)?)?;
-    // SAFETY: the caller vouches for both pointers.
+    // SAFETY: the program keeps both regions valid until the copy ends.
     unsafe {
         enqueue(
             &queue,
@@ -72,7 +72,7 @@ pub unsafe fn enqueue_usm_fill(
     after: EventList,
     event: EventOut,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the pointer and the pattern.
+    // SAFETY: the program passes a readable pattern, and keeps `to` valid until the fill ends.
     unsafe {
         let work = checked::fill(line(&queue.context, to, size)?, pattern, length)?;
         enqueue(&queue, CommandType::USM_FILL, work, false, after, event)
@@ -95,7 +95,7 @@ pub unsafe fn enqueue_usm_fill_2d(
         INVALID_SIZE,
         "patternSize is {length}, not a power of two"
     );
-    // SAFETY: the caller vouches for the pointer and the pattern.
+    // SAFETY: the program passes a readable pattern, and keeps `to` valid until the fill ends.
     unsafe {
         let work = checked::fill(
             plane(&queue.context, to, pitch, width, height)?,
@@ -115,7 +115,7 @@ pub unsafe fn enqueue_usm_prefetch(
     event: EventOut,
 ) -> Result<()> {
     let work = checked::prefetch(&queue.context, pointer, size, flags)?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program keeps `size` bytes at `pointer` allocated until the command ends.
     unsafe { enqueue(&queue, CommandType::USM_PREFETCH, work, false, after, event) }
 }
 
@@ -127,7 +127,7 @@ pub unsafe fn enqueue_usm_advise(
     event: EventOut,
 ) -> Result<()> {
     let work = checked::advise(&queue.context, pointer, size, advice)?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program keeps `size` bytes at `pointer` allocated until the command ends.
     unsafe {
         enqueue(
             &queue,

@@ -37,7 +37,8 @@ pub unsafe fn mem_image_create(
         "pitches describe host memory, but pHost is null"
     );
     let layout = layout(&context, format, &desc)?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program's pointer holds the whole image, and stays valid while the image borrows
+    // it.
     let storage = unsafe { Storage::new(context.share(), layout.bytes(), access, backing) }?;
     out.write(Mem::image(storage, layout, access).into_handle())
 }
@@ -110,7 +111,7 @@ pub unsafe fn enqueue_mem_image_read(
     let from = pixels(&queue, &image, origin, region)?;
     let target = image.layout()?.on_host(from.span().extent, row, slice)?;
     let work = Work::copy(Operand::at(&queue.context, to, target)?, from)?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program keeps the region at `to` writable until the command ends.
     unsafe {
         enqueue(
             &queue,
@@ -138,7 +139,7 @@ pub unsafe fn enqueue_mem_image_write(
     let to = pixels(&queue, &image, origin, region)?;
     let source = image.layout()?.on_host(to.span().extent, row, slice)?;
     let work = Work::copy(to, Operand::at(&queue.context, from, source)?)?;
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program keeps the region at `from` readable until the command ends.
     unsafe {
         enqueue(
             &queue,

@@ -37,7 +37,8 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp(
     queue
         .context
         .check_owns(&kernel.program.context, "hKernel")?;
-    // SAFETY: the caller vouches for every pointer, and for the kernel.
+    // SAFETY: the program passes valid sizes and arguments, and a kernel that touches only live
+    // memory.
     unsafe {
         let range = nd_range(dimensions, offset, global, group)?;
         let arguments = arguments(&queue.context, given)?;
@@ -110,7 +111,7 @@ unsafe fn sizes(given: *const usize, dimensions: u32, unused: usize) -> Option<[
         return None;
     }
     let mut sizes = [unused; 3];
-    // SAFETY: the caller vouches for that many, which is at most three.
+    // SAFETY: our caller passes `dimensions` readable sizes, and `dimensions` is at most three.
     unsafe { sizes.as_mut_ptr().copy_from(given, dimensions as usize) };
     Some(sizes)
 }
@@ -209,7 +210,7 @@ pub(super) unsafe fn buffer(
 /// The local memory that the properties ask for, which is all of them that is supported.
 unsafe fn local_memory(properties: &ur::KernelLaunchExtProperties) -> Result<usize> {
     let flags = known(properties.flags, "launchPropList->flags")?;
-    // SAFETY: the caller vouches for the chain.
+    // SAFETY: the specification requires `p_next` to be null or to head a valid chain.
     let (cluster, memory) = unsafe {
         (
             chained::<ur::KernelLaunchClusterProperty>(properties.p_next),

@@ -25,7 +25,8 @@ pub unsafe fn mem_buffer_create(
         INVALID_BUFFER_SIZE,
         "size is {size}, not from 1 to {limit}"
     );
-    // SAFETY: the caller vouches for the pointer.
+    // SAFETY: the program's pointer holds `size` bytes, and stays valid while the buffer borrows
+    // it.
     let storage = unsafe { Storage::new(context.share(), size, access, backing) }?;
     out.write(Mem::new(storage, 0, size, access).into_handle())
 }

@@ -1,6 +1,6 @@
 //! Native handles of platforms, devices, contexts, samplers, programs and kernels.
 //!
-//! Each import is `unsafe` because its caller vouches for the native handle.
+//! Each import is `unsafe` because the program must pass a live native handle of the right kind.
 
 use std::sync::Arc;
 
@@ -66,7 +66,7 @@ fn export<T: Object>(object: &Arc<T>, context: &Context, out: Out<NativeHandle>)
 
 unsafe fn known<T: Object>(native: NativeHandle, context: &Context) -> Result<Known<T>> {
     require_opencl::<T>(&context.devices[0].platform)?;
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: our caller passes a live OpenCL object on a platform without native handles.
     unsafe { opencl::object(native) }.map(Known::OpenCl)
 }
 
@@ -99,7 +99,7 @@ pub unsafe fn platform_create_with_native_handle(
     _: Owned,
     out: Out<ur::PlatformHandle>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: the program passes a live OpenCL platform.
     out.write(unsafe { opencl::object::<Platform>(native) }?.handle())
 }
 
@@ -120,7 +120,7 @@ pub unsafe fn device_create_with_native_handle(
     if let Some(device) = native_devices(&adapter).find(is_it) {
         return out.write(device.handle());
     }
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: on this path, the program passes a live OpenCL device.
     let device = unsafe { opencl::object::<Device>(native) }?;
     if !owned && device.partition.is_some() {
         device.retain();
@@ -142,7 +142,7 @@ pub unsafe fn context_create_with_native_handle(
     owned: Owned,
     out: Out<ur::ContextHandle>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the devices.
+    // SAFETY: the program passes only device handles that are null or live.
     let devices = unsafe { objects::<Device>(handles, "an entry of phDevices") }?;
     let is_opencl = match devices.first() {
         Some(device) => !device.has_native_handles(),
@@ -150,7 +150,7 @@ pub unsafe fn context_create_with_native_handle(
         None => unsafe { opencl::object::<Context>(native) }.is_ok(),
     };
     if is_opencl {
-        // SAFETY: the caller vouches for the handle.
+        // SAFETY: on an OpenCL platform, the program passes a live OpenCL context.
         let known = Known::OpenCl(unsafe { opencl::object::<Context>(native) }?);
         let context = known.object().clone();
         devices.iter().try_for_each(|it| context.check_has(it))?;
@@ -192,7 +192,7 @@ pub unsafe fn sampler_create_with_native_handle(
     owned: Owned,
     out: Out<ur::SamplerHandle>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: the specification requires `native` to be a live native sampler.
     unsafe { known::<Sampler>(native, &context) }?.import(&context, |it| &it.context, owned, out)
 }
 
@@ -206,7 +206,7 @@ pub unsafe fn program_create_with_native_handle(
     owned: Owned,
     out: Out<ur::ProgramHandle>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: the specification requires `native` to be a live native program.
     unsafe { known::<Program>(native, &context) }?.import(&context, |it| &it.context, owned, out)
 }
 
@@ -224,7 +224,7 @@ pub unsafe fn kernel_create_with_native_handle(
     if let Some(program) = program {
         context.check_owns(&program.context, "hProgram")?;
     }
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: the specification requires `native` to be a live native kernel.
     let kernel = unsafe { known::<Kernel>(native, &context) }?;
     kernel.import(&context, |it| &it.program.context, owned, out)
 }

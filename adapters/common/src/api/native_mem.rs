@@ -1,6 +1,6 @@
 //! Native handles of buffers and images.
 //!
-//! Each import is `unsafe` because its caller vouches for the native handle.
+//! Each import is `unsafe` because the program must pass a live native handle of the right kind.
 
 use std::sync::Arc;
 
@@ -79,7 +79,7 @@ unsafe fn import(
         None if context.has_native_handles() || adapter.allocations.find(native).is_some() => {
             return out.write(adopt(native, context, image, owned)?.into_handle());
         }
-        // SAFETY: the caller vouches for the handle.
+        // SAFETY: on an OpenCL platform, our caller passes a live OpenCL memory object.
         None => Known::OpenCl(unsafe { opencl::object::<Mem>(native) }?),
     };
     match image {

@@ -1,6 +1,6 @@
 //! Native handles of queues and events, and native commands.
 //!
-//! Each import is `unsafe` because its caller vouches for the native handle.
+//! Each import is `unsafe` because the program must pass a live native handle of the right kind.
 
 use std::slice;
 
@@ -45,7 +45,7 @@ pub unsafe fn queue_create_with_native_handle(
 ) -> Result<()> {
     let properties = properties.unwrap_or_default();
     let owned = properties.is_native_handle_owned;
-    // SAFETY: the caller vouches for the chain.
+    // SAFETY: the specification requires `p_next` to be null or to head a valid chain.
     let asked = unsafe { chained::<ur::QueueProperties>(properties.p_next) };
     let flags = known(asked.unwrap_or_default().flags, "the queue's flags")?;
     let candidates = match &device {
@@ -56,7 +56,7 @@ pub unsafe fn queue_create_with_native_handle(
     };
     let exposed = &context.adapter().exposed.queues;
     let known = match context.has_native_handles() {
-        // SAFETY: the caller vouches for the handle.
+        // SAFETY: on an OpenCL platform, the program passes a live OpenCL queue.
         false => Some(Known::OpenCl(unsafe { opencl::object::<Queue>(native) }?)),
         true => exposed.find(native).map(Known::Exposed),
     };
@@ -115,7 +115,7 @@ pub unsafe fn event_create_with_native_handle(
     let known = match context.has_native_handles() {
         // No event stands for nothing to wait for.
         _ if native == 0 => return out.write(Event::imported(&context, None).into_handle()),
-        // SAFETY: the caller vouches for the handle.
+        // SAFETY: on an OpenCL platform, the program passes a live OpenCL event.
         false => Known::OpenCl(unsafe { opencl::object::<Event>(native) }?),
         true if let Some(event) = exposed.find(native) => Known::Exposed(event),
         true => {
@@ -144,7 +144,7 @@ pub unsafe fn enqueue_native_command_exp(
     event: EventOut,
 ) -> Result<()> {
     known(properties.unwrap_or_default().flags, "pProperties->flags")?;
-    // SAFETY: the caller vouches for the handles.
+    // SAFETY: the program passes only memory handles that are null or live.
     let memory = unsafe { objects::<Mem>(memory, "an entry of phMemList") }?;
     for mem in &memory {
         let owner = &mem.storage.context;
@@ -162,6 +162,7 @@ pub unsafe fn enqueue_native_command_exp(
         memory,
     }));
     let command = CommandType::ENQUEUE_NATIVE_EXP;
-    // SAFETY: the caller vouches for the function, which has run when this returns.
+    // SAFETY: the program keeps `function` callable with `data` for this call, within which it
+    // runs.
     unsafe { enqueue(&queue, command, work, false, after, event) }
 }

@@ -22,7 +22,7 @@ pub unsafe fn program_create_with_il(
     properties: *const ur::ProgramProperties,
     out: Out<ur::ProgramHandle>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for both pointers.
+    // SAFETY: the specification requires `length` bytes at `il`, and null or valid properties.
     let (il, metadata) = unsafe { (list(il.as_ptr(), length, "pIL")?, metadata(properties)?) };
     ensure!(length != 0, INVALID_SIZE, "length is 0");
     out.write(Program::from_il(context.share(), il, metadata)?.into_handle())
@@ -42,7 +42,7 @@ pub unsafe fn program_create_with_binary(
         INVALID_NULL_POINTER,
         "phDevices, pLengths or ppBinaries is null"
     );
-    // SAFETY: the caller vouches for the lists, and for what they point to.
+    // SAFETY: the specification requires `count` valid entries in each list, and valid properties.
     unsafe {
         let lengths = list(lengths, count as usize, "pLengths")?;
         let binaries = list(binaries, count as usize, "ppBinaries")?;
@@ -87,7 +87,7 @@ pub unsafe fn program_set_specialization_constants(
         "the device takes no specialisation constants"
     );
     let mut values = Vec::new();
-    // SAFETY: the caller vouches for the list, and for what it points to.
+    // SAFETY: the specification requires `count` constants, each with `size` readable bytes.
     unsafe {
         for it in list(constants, count as usize, "pSpecConstants")? {
             ensure!(
@@ -118,7 +118,7 @@ pub unsafe fn program_build_exp(
     _: ur::ExpProgramFlags,
     options: Option<&CStr>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the list.
+    // SAFETY: the specification requires `devices` to point to `count` live handles.
     let devices = unsafe { devices_of(&program.context, count, devices) }?;
     program.build(&devices, &text(options))
 }
@@ -139,7 +139,7 @@ pub unsafe fn program_compile_exp(
     _: ur::ExpProgramFlags,
     options: Option<&CStr>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the list.
+    // SAFETY: the specification requires `devices` to point to `count` live handles.
     let devices = unsafe { devices_of(&program.context, count, devices) }?;
     program.compile(&devices, &text(options))
 }
@@ -150,7 +150,7 @@ pub unsafe fn program_link(
     options: Option<&CStr>,
     out: Out<ur::ProgramHandle>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the list.
+    // SAFETY: the specification requires the input programs to be live.
     unsafe { link(&context, None, inputs, options, out) }
 }
 
@@ -163,7 +163,7 @@ pub unsafe fn program_link_exp(
     options: Option<&CStr>,
     out: Out<ur::ProgramHandle>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for both lists.
+    // SAFETY: the specification requires `count` live devices, and live input programs.
     unsafe {
         link(
             &context,
@@ -251,7 +251,7 @@ unsafe fn link(
 ) -> Result<()> {
     let combine = || {
         ensure!(!inputs.is_empty(), INVALID_SIZE, "count is 0");
-        // SAFETY: the caller vouches for the handles.
+        // SAFETY: our caller passes only program handles that are null or live.
         let inputs = unsafe { objects::<Program>(inputs, "an entry of phPrograms") }?;
         inputs
             .iter()
@@ -281,7 +281,7 @@ unsafe fn devices_of(
     handles: *mut ur::DeviceHandle,
 ) -> Result<Vec<Arc<Device>>> {
     ensure!(count != 0, INVALID_SIZE, "numDevices is 0");
-    // SAFETY: the caller vouches for the list.
+    // SAFETY: our caller passes null, or `count` device handles that are null or live.
     let devices = unsafe {
         objects::<Device>(
             list(handles, count as usize, "phDevices")?,
@@ -296,7 +296,7 @@ unsafe fn devices_of(
 
 unsafe fn metadata(properties: *const ur::ProgramProperties) -> Result<Metadata> {
     let mut metadata = Metadata::default();
-    // SAFETY: the caller vouches for the properties, and the type of an entry says what it holds.
+    // SAFETY: our caller passes null or valid properties, and an entry's type says what it holds.
     unsafe {
         let properties: Option<ur::ProgramProperties> =
             FromRaw::from_raw(properties, "pProperties")?;

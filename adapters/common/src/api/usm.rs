@@ -84,7 +84,7 @@ unsafe fn allocate(
 ) -> Result<*mut c_void> {
     let desc = desc.unwrap_or_default();
     known(desc.hints, "pUSMDesc->hints")?;
-    // SAFETY: the caller vouches for the chain.
+    // SAFETY: the specification requires `p_next` to be null or to head a valid chain.
     unsafe {
         known(
             chained::<ur::UsmHostDesc>(desc.p_next)
@@ -212,6 +212,6 @@ pub unsafe fn usm_context_memcpy_exp(
         .or(device_of(&from))
         .unwrap_or(context.physical_devices[0]);
     let work = Work::copy(to, from)?;
-    // SAFETY: the caller vouches for the pointers, and the copy ends within the call.
+    // SAFETY: the program keeps both ranges valid during this call, within which the copy ends.
     physical.run_now(|submission| unsafe { work.run(physical, submission) })
 }

@@ -62,7 +62,7 @@ unsafe fn create(
     out: PoolOut,
 ) -> Result<()> {
     let flags = known(desc.flags, "pPoolDesc->flags")?;
-    // SAFETY: the caller vouches for the chain.
+    // SAFETY: the specification requires `p_next` to be null or to head a valid chain.
     let (given, buffer) = unsafe {
         (
             chained::<ur::UsmPoolLimitsDesc>(desc.p_next),

@@ -40,7 +40,8 @@ pub fn handle<T: Object>(object: &Arc<T>) -> NativeHandle {
 /// # Safety
 /// `handle` is a small number, or a live object of any OpenCL implementation.
 pub unsafe fn object<T: Object>(handle: NativeHandle) -> Result<Ref<T>> {
-    // SAFETY: the caller vouches for the object, and none is smaller than a face.
+    // SAFETY: we read only past the small numbers, where our caller passes a live object, and none
+    // is smaller than a face.
     let mark = || unsafe { (&raw const (*(handle as *const Face)).mark).read_unaligned() };
     if handle < LOWEST_ADDRESS || mark() != MARK {
         let message = format!("the native handle {handle:#x} is no {} of ours", T::NAME);

@@ -214,7 +214,7 @@ impl Work {
             Self::HostAccess(storage, span, access) => {
                 storage.access_from_host(submission, span, *access)
             }
-            // SAFETY: the caller vouches for the kernel.
+            // SAFETY: our caller keeps the memory that the kernel touches valid until it ends.
             Self::Launch(launch) => unsafe { launch.run(physical, submission) },
             // SAFETY: the same contract.
             Self::Replay(replay) => unsafe { replay.run(physical, submission) },

@@ -94,7 +94,8 @@ unsafe fn copy(
         let [to, from] = operands()?;
         check_copy(&to, &from, direction, gpu)?;
         Ok(Box::new(move || {
-            // SAFETY: they do not overlap, and the caller vouches for the rest.
+            // SAFETY: they do not overlap, and our caller gives them one shape and keeps a pageable
+            // one valid.
             unsafe { to.copy_from(&from) };
             Ok(())
         }))

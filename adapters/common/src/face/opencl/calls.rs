@@ -83,7 +83,7 @@ pub fn call(name: &'static str, body: impl FnOnce() -> Result<()>) -> Code {
 /// `out` is null or writable.
 pub unsafe fn put(out: *mut Code, code: Code) {
     if !out.is_null() {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: our caller passes null or a writable pointer, and this one is not null.
         unsafe { out.write_unaligned(code) };
     }
 }
@@ -118,27 +118,27 @@ unsafe fn objects<T: Object>(count: u32, handles: *const NativeHandle) -> Result
 }
 
 pub unsafe extern "C" fn retain<T: Counted>(it: NativeHandle) -> Code {
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: OpenCL requires the program to pass a live object.
     call("clRetain", || T::RETAIN(unsafe { object(it) }?))
 }
 
 pub unsafe extern "C" fn release<T: Counted>(it: NativeHandle) -> Code {
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: OpenCL requires the program to pass a live object.
     call("clRelease", || T::RELEASE(unsafe { object(it) }?))
 }
 
 pub unsafe extern "C" fn flush(queue: NativeHandle) -> Code {
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: OpenCL requires the program to pass a live queue.
     call("clFlush", || api::queue_flush(unsafe { object(queue) }?))
 }
 
 pub unsafe extern "C" fn finish(queue: NativeHandle) -> Code {
-    // SAFETY: the caller vouches for the handle.
+    // SAFETY: OpenCL requires the program to pass a live queue.
     call("clFinish", || api::queue_finish(unsafe { object(queue) }?))
 }
 
 pub unsafe extern "C" fn wait_for_events(count: u32, events: *const NativeHandle) -> Code {
-    // SAFETY: the caller vouches for the list.
+    // SAFETY: OpenCL requires `events` to point to `count` live events.
     call("clWaitForEvents", || unsafe {
         let events = objects::<Event>(count, events)?;
         api::event_wait(&events.iter().map(Object::handle).collect::<Vec<_>>())
@@ -151,7 +151,8 @@ pub unsafe extern "C" fn create_program_with_il(
     length: usize,
     code: *mut Code,
 ) -> NativeHandle {
-    // SAFETY: the caller vouches for the handle and both pointers.
+    // SAFETY: OpenCL requires a live context, `length` bytes at `il`, and a null or writable
+    // `code`.
     unsafe {
         create("clCreateProgramWithIL", code, || {
             let context = object::<Context>(context)?.share();
@@ -168,7 +169,7 @@ pub unsafe extern "C" fn build_program(
     notify: Option<unsafe extern "C" fn(NativeHandle, *mut c_void)>,
     data: *mut c_void,
 ) -> Code {
-    // SAFETY: the caller vouches for the handles, the string and the callback.
+    // SAFETY: OpenCL requires live handles, null or a C string, and a callback that accepts `data`.
     call("clBuildProgram", || unsafe {
         let program = object::<Program>(handle)?;
         ensure!(
@@ -197,7 +198,7 @@ pub unsafe extern "C" fn create_kernel(
     name: *const c_char,
     code: *mut Code,
 ) -> NativeHandle {
-    // SAFETY: the caller vouches for the handle and both pointers.
+    // SAFETY: OpenCL requires a live program, a C string, and a null or writable `code`.
     unsafe {
         create("clCreateKernel", code, || {
             let program = object::<Program>(program)?;

@@ -37,7 +37,7 @@ macro_rules! queries {
             value: *mut c_void,
             size: *mut usize,
         ) -> Code {
-            // SAFETY: the caller vouches for the handles and both pointers.
+            // SAFETY: OpenCL requires live handles, and `value` and `size` to be null or writable.
             call($call, || unsafe {
                 $(let $it = object::<$type>($it)?;)*
                 // OpenCL ignores the room where there is no value.

@@ -83,7 +83,8 @@ impl Storage {
         let (home, only_replica) = match backing {
             Backing::Borrowed(host) => {
                 let mut watch = Stopwatch::start();
-                // SAFETY: the caller vouches for the range.
+                // SAFETY: our caller keeps the borrowed `size` bytes valid until the storage is
+                // closed.
                 let in_place =
                     |physical| unsafe { Replica::in_place(physical, host, size, read_only) };
                 let traced = |_: &_| watch.lap(Activity::Move(Route::InPlace, size));
@@ -119,7 +120,7 @@ impl Storage {
                 copy_of: Some(source),
                 ..
             } => {
-                // SAFETY: the caller vouches for the source.
+                // SAFETY: our caller passes `size` readable bytes at `source`.
                 unsafe { storage.initialise(source) }?;
             }
             Backing::Owned { .. } if sole.is_some() => {

@@ -73,7 +73,7 @@ pub unsafe fn register(
     let (start, pin) = if physical.is_the_host() {
         (Place::new(MemoryKind::Imported, host.as_ptr()), None)
     } else {
-        // SAFETY: the caller vouches for the range.
+        // SAFETY: our caller keeps the range mapped until it is unregistered.
         match driver.call(|device| unsafe { device.import(host, size, read_only) }) {
             Ok(block) => {
                 physical.pins.insert(range.clone(), block.start.address);

@@ -124,7 +124,8 @@ fn record(queue: &Queue, works: &[Arc<Work>]) -> Result<Vec<Part>> {
         })
     };
     for work in works {
-        // SAFETY: recording runs nothing, and whoever replays vouches for the pointers.
+        // SAFETY: recording runs nothing, and whoever replays keeps the pointers valid until the
+        // end.
         match unsafe {
             work.run(
                 physical,

@@ -24,7 +24,7 @@ pub enum Role {
     /// It begins with `stype`. If `true`, flags or an enumerator follow `pNext`.
     Structure(bool),
     Pointer,
-    /// The caller vouches for it, or no value is wrong.
+    /// The adapter cannot check it, or no value is wrong.
     Trusted,
 }
 
