@@ -110,7 +110,9 @@ fn compiler(target: Target, arch: Option<&str>) -> Result<Box<dyn Compiler>> {
         }
         Target::Cuda => {
             let arch = arch.unwrap_or("sm_80");
-            let capability = arch.strip_prefix("sm_").and_then(|it| it.parse().ok());
+            let capability = arch
+                .strip_prefix("sm_")
+                .and_then(|digits| digits.parse().ok());
             let capability =
                 capability.with_context(|| format!("--arch is {arch:?}, not one such as sm_90"))?;
             Box::new(Nvrtc::new(capability, NEWEST_DRIVER))

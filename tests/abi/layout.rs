@@ -76,6 +76,7 @@ fn no_extension_is_left_unchecked() {
         EXTENSIONS.len()
     );
     // The hidden ones pass only between our loader and our adapters.
-    let [all, hidden] = ["Info(0x", "#[doc(hidden)]"].map(|it| count("ur-api/src/ext.rs", it));
+    let [all, hidden] =
+        ["Info(0x", "#[doc(hidden)]"].map(|pattern| count("ur-api/src/ext.rs", pattern));
     assert_eq!(all - hidden, EXTENSIONS.len());
 }

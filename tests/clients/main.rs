@@ -91,7 +91,10 @@ fn dpctl_passes_its_memory_tests(adapter: &str) {
     let report = output.stdout;
     let for_one_kind = ["'opencl:gpu'", "SyclQueue('cpu')", "CPU queue"];
     for skip in report.lines().filter(|line| line.starts_with("SKIPPED")) {
-        assert!(for_one_kind.iter().any(|it| skip.contains(it)), "{report}");
+        assert!(
+            for_one_kind.iter().any(|reason| skip.contains(reason)),
+            "{report}"
+        );
     }
     let summary = report.lines().last().unwrap();
     let (passed, _) = summary.split_once(" passed").unwrap();

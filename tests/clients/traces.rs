@@ -27,7 +27,7 @@ fn bytes_by_name(adapter: &str) -> BTreeMap<String, u64> {
     for event in events.iter().filter(|event| event["ph"] == "X") {
         let name = event["name"].as_str().unwrap().to_owned();
         *bytes.entry(name).or_default() += event["args"]["bytes"].as_u64().unwrap_or(0);
-        let [start, length] = ["ts", "dur"].map(|it| (event[it].as_f64().unwrap() * 1e3).round());
+        let [start, length] = ["ts", "dur"].map(|key| (event[key].as_f64().unwrap() * 1e3).round());
         spans.push((event["tid"].as_i64(), start, start + length));
     }
     for (a, b) in spans.iter().flat_map(|a| spans.iter().map(move |b| (a, b))) {
@@ -49,7 +49,10 @@ fn at_one_offset(part: fn(u64) -> u64) -> u64 {
 #[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
 fn a_gpu_accounts_for_every_byte_on_the_bus() {
     let bytes = bytes_by_name("hip");
-    let (whole, changed) = (at_one_offset(|it| it), at_one_offset(|it| it - it / 2));
+    let (whole, changed) = (
+        at_one_offset(|size| size),
+        at_one_offset(|size| size - size / 2),
+    );
     assert_eq!(
         (bytes["fill"], bytes["written back"]),
         (3 * changed, 3 * changed)
@@ -64,6 +67,6 @@ fn a_gpu_accounts_for_every_byte_on_the_bus() {
 fn the_cpu_tells_what_it_used_in_place() {
     let bytes = bytes_by_name("cpu");
     let buffers = bytes["in place"] + bytes.get("shadowed").unwrap_or(&0);
-    assert_eq!(buffers, 3 * at_one_offset(|it| it));
+    assert_eq!(buffers, 3 * at_one_offset(|size| size));
     assert!(!bytes.contains_key("staged"));
 }

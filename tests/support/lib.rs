@@ -48,7 +48,7 @@ pub fn isolated(program: impl AsRef<OsStr>) -> Command {
     for (name, _) in env::vars_os() {
         if prefixes
             .iter()
-            .any(|it| name.as_encoded_bytes().starts_with(it.as_bytes()))
+            .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
         {
             command.env_remove(name);
         }
@@ -69,7 +69,7 @@ pub fn run(command: &mut Command) -> Output {
         .output()
         .unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     assert!(
         output.status.success(),
         "{command:?}: {}\n{stdout}\n{stderr}",

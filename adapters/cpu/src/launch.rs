@@ -58,7 +58,7 @@ pub unsafe fn run(team: &Team, launch: &Launch<'_>) -> Result<()> {
     let Some(groups) = shape.groups.into_iter().try_fold(1, u64::checked_mul) else {
         bail!(INVALID_VALUE, "{:?} groups are too many", shape.groups)
     };
-    let arguments = launch.arguments.iter().map(|it| it.as_ptr().cast());
+    let arguments = launch.arguments.iter().map(|bytes| bytes.as_ptr().cast());
     let run = Run {
         kernel,
         arguments: &arguments.collect::<Vec<_>>(),
@@ -125,7 +125,8 @@ impl Run<'_> {
 
 fn with_scratch(size: usize, work: impl FnOnce(*mut u8) -> Result<()>) -> Result<()> {
     let map = |size| {
-        Pages::new(size).map_err(|it| error!(OUT_OF_RESOURCES, "a kernel's private memory: {it}"))
+        Pages::new(size)
+            .map_err(|cause| error!(OUT_OF_RESOURCES, "a kernel's private memory: {cause}"))
     };
     if size > KEPT_SCRATCH {
         return work(map(size)?.start().as_ptr());

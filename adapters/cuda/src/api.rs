@@ -30,7 +30,7 @@ macro_rules! functions {
                 unsafe {
                     Ok(Self {
                         $($name: *library.get(stringify!($name))?,)*
-                        $($newer: library.get(stringify!($newer)).ok().map(|it| *it),)*
+                        $($newer: library.get(stringify!($newer)).ok().map(|symbol| *symbol),)*
                         _library: library,
                     })
                 }

@@ -74,7 +74,7 @@ impl Driver for CudaDriver {
     }
 
     fn native_context(&self) -> Result<NativeHandle> {
-        Ok(unsafe { output(|it| self.api.cuCtxGetCurrent(it)) }? as NativeHandle)
+        Ok(unsafe { output(|context| self.api.cuCtxGetCurrent(context)) }? as NativeHandle)
     }
 
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<*mut u8> {
@@ -83,11 +83,13 @@ impl Driver for CudaDriver {
         let pinned = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
         Ok(unsafe {
             match kind {
-                MemoryKind::Device => output(|it| api.cuMemAlloc_v2(it, size))? as *mut u8,
-                MemoryKind::Shared => {
-                    output(|it| api.cuMemAllocManaged(it, size, global))? as *mut u8
+                MemoryKind::Device => {
+                    output(|address| api.cuMemAlloc_v2(address, size))? as *mut u8
                 }
-                _ => output(|it| api.cuMemHostAlloc(it, size, pinned))?.cast(),
+                MemoryKind::Shared => {
+                    output(|address| api.cuMemAllocManaged(address, size, global))? as *mut u8
+                }
+                _ => output(|address| api.cuMemHostAlloc(address, size, pinned))?.cast(),
             }
         })
     }
@@ -100,7 +102,7 @@ impl Driver for CudaDriver {
         }
         unsafe {
             api.cuMemHostRegister_v2(host, size, flags)?;
-            let address = output(|it| api.cuMemHostGetDevicePointer_v2(it, host, 0));
+            let address = output(|address| api.cuMemHostGetDevicePointer_v2(address, host, 0));
             Ok(address.inspect_err(|_| drop(api.cuMemHostUnregister(host)))? as usize)
         }
     }
@@ -173,8 +175,9 @@ impl Driver for CudaDriver {
         use sys::CUdevice_P2PAttribute::*;
 
         let (api, ours, theirs) = (self.api, self.device, peer.device);
-        let get =
-            |name| unsafe { output(|it| api.cuDeviceGetP2PAttribute(it, name, ours, theirs)) };
+        let get = |name| unsafe {
+            output(|value| api.cuDeviceGetP2PAttribute(value, name, ours, theirs))
+        };
         Ok(Link {
             access: get(CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED)? != 0,
             atomics: get(CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)? != 0,
@@ -185,7 +188,7 @@ impl Driver for CudaDriver {
         let api = self.api;
         let theirs = {
             let _current = peer.enter()?;
-            unsafe { output(|it| api.cuCtxGetCurrent(it)) }?
+            unsafe { output(|context| api.cuCtxGetCurrent(context)) }?
         };
         let (outcome, unchanged) = match on {
             true => (
@@ -215,7 +218,8 @@ impl Driver for CudaDriver {
             Priority::High => greatest,
         };
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        unsafe { output(|it| self.api.cuStreamCreateWithPriority(it, flags, priority)) }.map(Handle)
+        unsafe { output(|stream| self.api.cuStreamCreateWithPriority(stream, flags, priority)) }
+            .map(Handle)
     }
 
     unsafe fn destroy_stream(&self, stream: Self::Stream) -> Result<()> {
@@ -231,7 +235,7 @@ impl Driver for CudaDriver {
     }
 
     unsafe fn runs(&self, stream: Self::Stream) -> Result<bool> {
-        let theirs = unsafe { output(|it| self.api.cuStreamGetCtx(stream.0, it)) }?;
+        let theirs = unsafe { output(|context| self.api.cuStreamGetCtx(stream.0, context)) }?;
         Ok(theirs as NativeHandle == self.native_context()?)
     }
 
@@ -244,7 +248,7 @@ impl Driver for CudaDriver {
             true => sys::CUevent_flags::CU_EVENT_DEFAULT,
             false => sys::CUevent_flags::CU_EVENT_DISABLE_TIMING,
         };
-        unsafe { output(|it| self.api.cuEventCreate(it, flags as u32)) }.map(Handle)
+        unsafe { output(|event| self.api.cuEventCreate(event, flags as u32)) }.map(Handle)
     }
 
     unsafe fn destroy_event(&self, event: Self::Event) -> Result<()> {
@@ -264,7 +268,7 @@ impl Driver for CudaDriver {
     }
 
     unsafe fn milliseconds_between(&self, from: Self::Event, to: Self::Event) -> Result<f32> {
-        unsafe { output(|it| self.api.cuEventElapsedTime(it, from.0, to.0)) }
+        unsafe { output(|elapsed| self.api.cuEventElapsedTime(elapsed, from.0, to.0)) }
     }
 
     unsafe fn copy(

@@ -136,9 +136,13 @@ impl Fills {
         }
         // SAFETY: the text and the names end in a nul, and the module stays loaded if its kernels do.
         unsafe {
-            let module = output(|it| self.api.cuModuleLoadData(it, PTX.as_ptr().cast()))?;
+            let module = output(|module| self.api.cuModuleLoadData(module, PTX.as_ptr().cast()))?;
             let kernel = |name: &CStr| {
-                output(|it| self.api.cuModuleGetFunction(it, module, name.as_ptr())).map(Handle)
+                output(|function| {
+                    self.api
+                        .cuModuleGetFunction(function, module, name.as_ptr())
+                })
+                .map(Handle)
             };
             let (line, rows) = kernel(c"fill_line")
                 .and_then(|line| Ok((line, kernel(c"fill_rows")?)))

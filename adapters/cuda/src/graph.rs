@@ -20,8 +20,9 @@ impl Graphs<Handle<CUstream>> for CudaGraphs {
     unsafe fn end_capture(&self, stream: Handle<CUstream>) -> Result<Graph> {
         // SAFETY: our caller passes a live stream, and an instance does not need its template.
         unsafe {
-            let template = output(|it| self.0.cuStreamEndCapture(stream.0, it))?;
-            let instance = output(|it| self.0.cuGraphInstantiateWithFlags(it, template, 0));
+            let template = output(|template| self.0.cuStreamEndCapture(stream.0, template))?;
+            let instance =
+                output(|instance| self.0.cuGraphInstantiateWithFlags(instance, template, 0));
             // Reporting a failure here would lose the instance as well.
             let _ = self.0.cuGraphDestroy(template);
             Ok(Graph(instance? as usize))

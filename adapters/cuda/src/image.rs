@@ -84,7 +84,11 @@ mod tests {
         }
         ferrule_fuzz::fuzz(&[fatbin, cubin, b".version 7.0".into()], |binary| {
             Image::new(binary).is_ok_and(|image| {
-                let copy: Vec<_> = image.words.iter().flat_map(|it| it.to_ne_bytes()).collect();
+                let copy: Vec<_> = image
+                    .words
+                    .iter()
+                    .flat_map(|word| word.to_ne_bytes())
+                    .collect();
                 assert!(copy.starts_with(binary) && copy[binary.len()] == 0);
                 assert!((binary.len()..=copy.len()).contains(&image.size));
                 true

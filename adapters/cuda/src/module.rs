@@ -67,12 +67,13 @@ impl Modules<Handle<CUstream>> for CudaModules {
         name: &CStr,
     ) -> Result<Option<(Function, KernelDescription)>> {
         let (api, module) = (self.0, module.0 as CUmodule);
-        let function = unsafe { output(|it| api.cuModuleGetFunction(it, module, name.as_ptr())) };
+        let function =
+            unsafe { output(|function| api.cuModuleGetFunction(function, module, name.as_ptr())) };
         let Some(function) = found(function)? else {
             return Ok(None);
         };
         let get = |name| {
-            unsafe { output(|it| api.cuFuncGetAttribute(it, name, function)) }
+            unsafe { output(|value| api.cuFuncGetAttribute(value, name, function)) }
                 .map(|n: c_int| n as usize)
         };
         let description = KernelDescription {
@@ -89,9 +90,9 @@ impl Modules<Handle<CUstream>> for CudaModules {
     unsafe fn global(&self, module: Module, name: &CStr) -> Result<Option<(*mut u8, usize)>> {
         let (module, mut size) = (module.0 as CUmodule, 0);
         let address = unsafe {
-            output(|it| {
+            output(|address| {
                 self.0
-                    .cuModuleGetGlobal_v2(it, &mut size, module, name.as_ptr())
+                    .cuModuleGetGlobal_v2(address, &mut size, module, name.as_ptr())
             })
         };
         Ok(found(address)?.map(|address| (address as *mut u8, size)))
@@ -141,7 +142,7 @@ impl CudaModules {
         let (api, options, values) = (self.0, log.options.as_mut_ptr(), log.values.as_mut_ptr());
         // SAFETY: the log outlives the linker, and the linked image is used before it is destroyed.
         unsafe {
-            let linker = output(|it| api.cuLinkCreate_v2(2, options, values, it))?;
+            let linker = output(|linker| api.cuLinkCreate_v2(2, options, values, linker))?;
             let add = |image: &Image| {
                 let (kind, data): (CUjitInputType, _) = (image.kind, image.as_ptr().cast_mut());
                 api.cuLinkAddData_v2(

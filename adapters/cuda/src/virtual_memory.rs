@@ -49,7 +49,7 @@ impl VirtualMemory for CudaMappings {
     fn granularity(&self) -> Result<Granularity> {
         let (api, properties) = (self.api, self.properties());
         let get = |which| unsafe {
-            output(|it| api.cuMemGetAllocationGranularity(it, &properties, which))
+            output(|granularity| api.cuMemGetAllocationGranularity(granularity, &properties, which))
         };
         Ok(Granularity {
             least: get(CU_MEM_ALLOC_GRANULARITY_MINIMUM)?,
@@ -59,8 +59,9 @@ impl VirtualMemory for CudaMappings {
 
     fn reserve(&self, hint: usize, size: usize) -> Result<usize> {
         let (api, alignment) = (self.api, self.granularity()?.least);
-        let start =
-            unsafe { output(|it| api.cuMemAddressReserve(it, size, alignment, hint as u64, 0)) };
+        let start = unsafe {
+            output(|address| api.cuMemAddressReserve(address, size, alignment, hint as u64, 0))
+        };
         Ok(start? as usize)
     }
 
@@ -69,7 +70,8 @@ impl VirtualMemory for CudaMappings {
     }
 
     fn create(&self, size: usize) -> Result<Physical> {
-        let handle = unsafe { output(|it| self.api.cuMemCreate(it, size, &self.properties(), 0)) }?;
+        let handle =
+            unsafe { output(|handle| self.api.cuMemCreate(handle, size, &self.properties(), 0)) }?;
         Ok(Physical { handle, size })
     }
 

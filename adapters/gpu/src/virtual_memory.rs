@@ -11,23 +11,24 @@ use crate::{Driver, Gpu};
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl<D: Driver> VirtualMemory for Gpu<D> {
     fn granularity(&self) -> Result<Granularity> {
-        self.shared.with(|it| calls(it)?.granularity())
+        self.shared.with(|driver| calls(driver)?.granularity())
     }
 
     fn reserve(&self, hint: usize, size: usize) -> Result<usize> {
-        self.shared.with(|it| calls(it)?.reserve(hint, size))
+        self.shared
+            .with(|driver| calls(driver)?.reserve(hint, size))
     }
 
     unsafe fn unreserve(&self, range: Range<usize>) -> Result<()> {
-        (self.shared).regardless(|it| unsafe { calls(it)?.unreserve(range) })
+        (self.shared).regardless(|driver| unsafe { calls(driver)?.unreserve(range) })
     }
 
     fn create(&self, size: usize) -> Result<Physical> {
-        self.shared.with(|it| calls(it)?.create(size))
+        self.shared.with(|driver| calls(driver)?.create(size))
     }
 
     unsafe fn destroy(&self, memory: Physical) -> Result<()> {
-        (self.shared).regardless(|it| unsafe { calls(it)?.destroy(memory) })
+        (self.shared).regardless(|driver| unsafe { calls(driver)?.destroy(memory) })
     }
 
     unsafe fn map(&self, range: Range<usize>, memory: Physical, offset: usize) -> Result<()> {
@@ -36,15 +37,15 @@ impl<D: Driver> VirtualMemory for Gpu<D> {
             UNSUPPORTED_FEATURE,
             "the driver maps physical memory only from its start, not from offset {offset}"
         );
-        (self.shared).with(|it| unsafe { calls(it)?.map(range, memory, offset) })
+        (self.shared).with(|driver| unsafe { calls(driver)?.map(range, memory, offset) })
     }
 
     unsafe fn unmap(&self, range: Range<usize>) -> Result<()> {
-        (self.shared).regardless(|it| unsafe { calls(it)?.unmap(range) })
+        (self.shared).regardless(|driver| unsafe { calls(driver)?.unmap(range) })
     }
 
     unsafe fn protect(&self, range: Range<usize>, protection: Protection) -> Result<()> {
-        (self.shared).with(|it| unsafe { calls(it)?.protect(range, protection) })
+        (self.shared).with(|driver| unsafe { calls(driver)?.protect(range, protection) })
     }
 }
 

@@ -66,7 +66,7 @@ fn fit(built: &str, target: &str) -> Option<(usize, usize)> {
         None => (processor == gpu).then_some(usize::MAX)?,
     };
     // Code that does not name a feature runs with it on or off.
-    let is_offered = |feature| offered.clone().any(|it| it == feature);
+    let is_offered = |feature| offered.clone().any(|offer| offer == feature);
     wanted
         .clone()
         .all(is_offered)
@@ -78,7 +78,10 @@ mod tests {
     use super::select;
 
     fn bundle_for(targets: &[&str]) -> Vec<u8> {
-        let entries: Vec<_> = targets.iter().map(|it| (*it, it.as_bytes())).collect();
+        let entries: Vec<_> = targets
+            .iter()
+            .map(|target| (*target, target.as_bytes()))
+            .collect();
         hip_stand_in::bundle(&entries)
     }
 

@@ -24,7 +24,7 @@ pub fn device(api: &Api, device: c_int) -> Result<Description> {
     let get = |attribute| {
         // SAFETY: the call writes one integer.
         let value =
-            unsafe { output(|it| call!(api, hipDeviceGetAttribute(it, attribute, device))) };
+            unsafe { output(|value| call!(api, hipDeviceGetAttribute(value, attribute, device))) };
         value.map(|value| value.cast_unsigned() as usize)
     };
     let get_each = |[x, y, z]: [_; 3]| -> Result<_> { Ok([get(x)?, get(y)?, get(z)?]) };

@@ -76,7 +76,7 @@ impl Driver for HipDriver {
     type Current = Current;
 
     fn enter(&self) -> Result<Current> {
-        let ordinal = unsafe { output(|it| call!(self.api, hipGetDevice(it))) }?;
+        let ordinal = unsafe { output(|ordinal| call!(self.api, hipGetDevice(ordinal))) }?;
         if ordinal == self.ordinal {
             return Ok(Current(None));
         }
@@ -97,10 +97,12 @@ impl Driver for HipDriver {
         let pinned = hipHostMallocPortable | hipHostMallocMapped | hipHostMallocCoherent;
         let api = self.api;
         let start = unsafe {
-            output(|it| match kind {
-                MemoryKind::Device => call!(api, hipMalloc(it, size)),
-                MemoryKind::Shared => call!(api, hipMallocManaged(it, size, hipMemAttachGlobal)),
-                _ => call!(api, hipHostMalloc(it, size, pinned)),
+            output(|address| match kind {
+                MemoryKind::Device => call!(api, hipMalloc(address, size)),
+                MemoryKind::Shared => {
+                    call!(api, hipMallocManaged(address, size, hipMemAttachGlobal))
+                }
+                _ => call!(api, hipHostMalloc(address, size, pinned)),
             })
         };
         Ok(start?.cast())
@@ -112,7 +114,7 @@ impl Driver for HipDriver {
         let flags = hipHostRegisterPortable | hipHostRegisterMapped;
         unsafe {
             call!(api, hipHostRegister(host, size, flags))?;
-            let address = output(|it| call!(api, hipHostGetDevicePointer(it, host, 0)));
+            let address = output(|address| call!(api, hipHostGetDevicePointer(address, host, 0)));
             Ok(address
                 .inspect_err(|_| drop(call!(api, hipHostUnregister(host))))?
                 .addr())
@@ -157,8 +159,9 @@ impl Driver for HipDriver {
 
     fn allocation_at(&self, address: usize, _: MemoryKind) -> Result<Option<Range<usize>>> {
         let (mut size, address) = (0, address as *mut c_void);
-        let start =
-            unsafe { output(|it| call!(self.api, hipMemGetAddressRange(it, &mut size, address))) }?;
+        let start = unsafe {
+            output(|base| call!(self.api, hipMemGetAddressRange(base, &mut size, address)))
+        }?;
         Ok(Some(start.addr()..start.addr() + size))
     }
 
@@ -174,13 +177,14 @@ impl Driver for HipDriver {
         let (api, ours, theirs) = (self.api, self.ordinal, peer.ordinal);
         let atomics = hipDevP2PAttrNativeAtomicSupported;
         unsafe {
-            let access = output(|it| call!(api, hipDeviceCanAccessPeer(it, ours, theirs)))? != 0;
+            let access =
+                output(|access| call!(api, hipDeviceCanAccessPeer(access, ours, theirs)))? != 0;
             // HIP fails this query where it knows of no link.
             let atomics =
-                output(|it| call!(api, hipDeviceGetP2PAttribute(it, atomics, ours, theirs)));
+                output(|value| call!(api, hipDeviceGetP2PAttribute(value, atomics, ours, theirs)));
             Ok(Link {
                 access,
-                atomics: access && atomics.is_ok_and(|it| it != 0),
+                atomics: access && atomics.is_ok_and(|value| value != 0),
             })
         }
     }
@@ -216,7 +220,7 @@ impl Driver for HipDriver {
             Priority::High => greatest,
         };
         let flags = hipStreamNonBlocking;
-        unsafe { output(|it| call!(api, hipStreamCreateWithPriority(it, flags, priority))) }
+        unsafe { output(|stream| call!(api, hipStreamCreateWithPriority(stream, flags, priority))) }
             .map(Handle)
     }
 
@@ -246,7 +250,8 @@ impl Driver for HipDriver {
             true => hipEventDefault,
             false => hipEventDisableTiming,
         };
-        unsafe { output(|it| call!(self.api, hipEventCreateWithFlags(it, flags))) }.map(Handle)
+        unsafe { output(|event| call!(self.api, hipEventCreateWithFlags(event, flags))) }
+            .map(Handle)
     }
 
     unsafe fn destroy_event(&self, event: Self::Event) -> Result<()> {
@@ -267,7 +272,7 @@ impl Driver for HipDriver {
     }
 
     unsafe fn milliseconds_between(&self, from: Self::Event, to: Self::Event) -> Result<f32> {
-        unsafe { output(|it| call!(self.api, hipEventElapsedTime(it, from.0, to.0))) }
+        unsafe { output(|elapsed| call!(self.api, hipEventElapsedTime(elapsed, from.0, to.0))) }
     }
 
     unsafe fn copy(&self, stream: Self::Stream, to: Place, from: Place, size: usize) -> Result<()> {
@@ -349,9 +354,9 @@ impl Driver for HipDriver {
         Some(&self.modules)
     }
 
-    fn compiler(&self, it: &Description) -> Option<Box<dyn Compiler>> {
-        let wavefront = it.compute.sub_group_size;
-        Some(Box::new(HipRtc::new(&it.architecture, wavefront)))
+    fn compiler(&self, description: &Description) -> Option<Box<dyn Compiler>> {
+        let wavefront = description.compute.sub_group_size;
+        Some(Box::new(HipRtc::new(&description.architecture, wavefront)))
     }
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {

@@ -35,11 +35,11 @@ impl Graphs<Handle<hipStream_t>> for HipGraphs {
         let api = self.0;
         // SAFETY: our caller passes a live stream, and an instance does not need its template.
         unsafe {
-            let graph = output(|it| call!(api, hipStreamEndCapture(stream.0, it)))?;
-            let instance = output(|it| {
+            let graph = output(|graph| call!(api, hipStreamEndCapture(stream.0, graph)))?;
+            let instance = output(|instance| {
                 call!(
                     api,
-                    hipGraphInstantiate(it, graph, null_mut(), null_mut(), 0)
+                    hipGraphInstantiate(instance, graph, null_mut(), null_mut(), 0)
                 )
             });
             // Reporting a failure here would lose the instance as well.

@@ -45,7 +45,7 @@ fn devices() -> Result<Vec<Result<Arc<dyn Device>>>> {
     let api = Api::load()?;
     // SAFETY: the calls take only a number, and somewhere to write.
     let count = unsafe {
-        call!(api, hipInit(0)).and_then(|()| output(|it| call!(api, hipGetDeviceCount(it))))
+        call!(api, hipInit(0)).and_then(|()| output(|count| call!(api, hipGetDeviceCount(count))))
     };
     let version = api.version;
     let count = count.map_err(|cause| {

@@ -47,5 +47,5 @@ fn load(name: &str, flags: i32) -> Result<Library, String> {
     let flags = flags | libc::RTLD_NOW | libc::RTLD_LOCAL | libc::RTLD_NODELETE;
     // SAFETY: AMD's library is made to be loaded at run time.
     let library = unsafe { unix::Library::open(Some(name), flags) };
-    library.map(Library::from).map_err(|it| cause(&it))
+    library.map(Library::from).map_err(|error| cause(&error))
 }

@@ -85,7 +85,9 @@ impl Modules<Handle<hipStream_t>> for HipModules {
     fn load(&self, binaries: &[&[u8]]) -> Result<Module> {
         let mut program = Program::default();
         for code in self.read(binaries)? {
-            match unsafe { output(|it| call!(self.api, hipModuleLoadData(it, code.as_ptr()))) } {
+            match unsafe {
+                output(|module| call!(self.api, hipModuleLoadData(module, code.as_ptr())))
+            } {
                 Ok(raw) => program.0.push(Part { raw, code }),
                 Err(cause) => {
                     // The first failure is the one to report.
@@ -116,8 +118,9 @@ impl Modules<Handle<hipStream_t>> for HipModules {
         else {
             return Ok(None);
         };
-        let function =
-            unsafe { output(|it| call!(self.api, hipModuleGetFunction(it, raw, name.as_ptr()))) }?;
+        let function = unsafe {
+            output(|function| call!(self.api, hipModuleGetFunction(function, raw, name.as_ptr())))
+        }?;
         Ok(Some((Function(function as usize), description)))
     }
 
@@ -126,7 +129,7 @@ impl Modules<Handle<hipStream_t>> for HipModules {
         for &Part { raw, .. } in unsafe { Program::parts(module) } {
             let mut size = 0;
             let start = match unsafe {
-                output(|it| call!(api, hipModuleGetGlobal(it, &mut size, raw, symbol)))
+                output(|address| call!(api, hipModuleGetGlobal(address, &mut size, raw, symbol)))
             } {
                 Err(error) if error.driver_code() == hipErrorNotFound as i32 => continue,
                 start => start?,

@@ -21,7 +21,8 @@ impl HipMappings {
             .release
             .hipDeviceAttributeVirtualMemoryManagementSupported?;
         // SAFETY: the call writes one integer.
-        let supported = unsafe { output(|it| call!(api, hipDeviceGetAttribute(it, name, id))) };
+        let supported =
+            unsafe { output(|value| call!(api, hipDeviceGetAttribute(value, name, id))) };
         let r#type = hipMemLocationTypeDevice;
         let location = hipMemLocation { r#type, id };
         (supported.ok()? != 0).then_some(Self { api, location })
@@ -43,7 +44,12 @@ impl VirtualMemory for HipMappings {
     fn granularity(&self) -> Result<Granularity> {
         let (api, properties) = (self.api, self.properties());
         let get = |which| unsafe {
-            output(|it| call!(api, hipMemGetAllocationGranularity(it, &properties, which)))
+            output(|granularity| {
+                call!(
+                    api,
+                    hipMemGetAllocationGranularity(granularity, &properties, which)
+                )
+            })
         };
         Ok(Granularity {
             least: get(hipMemAllocationGranularityMinimum)?,
@@ -53,8 +59,9 @@ impl VirtualMemory for HipMappings {
 
     fn reserve(&self, hint: usize, size: usize) -> Result<usize> {
         let (api, hint, alignment) = (self.api, hint as *mut c_void, self.granularity()?.least);
-        let start =
-            unsafe { output(|it| call!(api, hipMemAddressReserve(it, size, alignment, hint, 0))) };
+        let start = unsafe {
+            output(|address| call!(api, hipMemAddressReserve(address, size, alignment, hint, 0)))
+        };
         Ok(start?.addr())
     }
 
@@ -64,7 +71,8 @@ impl VirtualMemory for HipMappings {
 
     fn create(&self, size: usize) -> Result<Physical> {
         let (api, properties) = (self.api, self.properties());
-        let handle = unsafe { output(|it| call!(api, hipMemCreate(it, size, &properties, 0))) }?;
+        let handle =
+            unsafe { output(|handle| call!(api, hipMemCreate(handle, size, &properties, 0))) }?;
         let handle = handle as u64;
         Ok(Physical { handle, size })
     }

@@ -59,7 +59,8 @@ fn open() -> (Vec<DeviceHandle>, String) {
         let platforms =
             list(|room, to, count| tables.platform.get.unwrap()(adapter, room, to, count));
         let (get, get_info) = (tables.device.get.unwrap(), tables.adapter.get_info.unwrap());
-        let devices_of = |&it| list(|room, to, count| get(it, DeviceType::GPU, room, to, count));
+        let devices_of =
+            |&platform| list(|room, to, count| get(platform, DeviceType::GPU, room, to, count));
         (
             platforms.first().map(devices_of).unwrap_or_default(),
             text(|room, to| get_info(adapter, ext::ADAPTER_INFO_DIAGNOSIS, room, to, null_mut())),

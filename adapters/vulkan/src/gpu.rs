@@ -98,7 +98,7 @@ impl Gpu {
 
     /// The families that may use a buffer.
     pub fn families(&self) -> Vec<u32> {
-        let mut families = Vec::from_iter(self.queues.iter().map(|it| it.family));
+        let mut families = Vec::from_iter(self.queues.iter().map(|queue| queue.family));
         families.dedup();
         families
     }

@@ -56,7 +56,7 @@ fn bounds(region: &Region) -> Range<usize> {
 fn overlaps(ranges: &[Range<usize>], range: &Range<usize>) -> bool {
     ranges
         .iter()
-        .any(|it| it.start < range.end && range.start < it.end)
+        .any(|other| other.start < range.end && range.start < other.end)
 }
 
 #[cfg(test)]

@@ -144,7 +144,7 @@ impl Physical {
         let mut names = self
             .extensions
             .iter()
-            .map(|it| it.extension_name_as_c_str());
+            .map(|extension| extension.extension_name_as_c_str());
         names.any(|name| name == Ok(extension))
     }
 

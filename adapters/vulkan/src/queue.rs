@@ -84,7 +84,7 @@ impl Queue {
         commands: vk::CommandBuffer,
         after: &Waits,
     ) -> Result<Signal> {
-        let pair = |it: &Signal| (it.queue.semaphore, it.value);
+        let pair = |signal: &Signal| (signal.queue.semaphore, signal.value);
         let (awaited, values): (Vec<_>, Vec<_>) = after.0.iter().map(pair).unzip();
         let stages = vec![vk::PipelineStageFlags::ALL_COMMANDS; awaited.len()];
         let (raw, submissions) = &mut *self.raw.lock();

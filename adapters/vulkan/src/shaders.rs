@@ -140,9 +140,12 @@ impl Dispatch {
 /// The operands' extent, with rows joined where none has a gap between them.
 fn joined_extent(operands: &[&Region]) -> Extent {
     let extent = operands[0].extent;
-    if operands.iter().all(|it| it.is_contiguous()) {
+    if operands.iter().all(|region| region.is_contiguous()) {
         Extent::line(extent.bytes())
-    } else if operands.iter().all(|it| it.pitch.row == extent.width) {
+    } else if operands
+        .iter()
+        .all(|region| region.pitch.row == extent.width)
+    {
         Extent {
             width: extent.width * extent.height,
             height: 1,

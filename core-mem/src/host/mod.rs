@@ -96,7 +96,7 @@ mod tests {
     fn every_kind_of_store_copies_exactly_its_bytes() {
         let mut source = noise(6000);
         for stores in [Some(Stores::Cached), Some(Stores::Streaming), None] {
-            for (start, size) in (0..64).flat_map(|at| [1, 255, 256, 5003].map(|it| (at, it))) {
+            for (start, size) in (0..64).flat_map(|at| [1, 255, 256, 5003].map(|size| (at, size))) {
                 let (mut actual, mut expected) = (vec![0; 6000], vec![0; 6000]);
                 expected[start..][..size].copy_from_slice(&source[3..][..size]);
                 let to = pageable(&mut actual, Span::line(start, size));

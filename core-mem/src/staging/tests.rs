@@ -106,7 +106,7 @@ fn short_downloads_go_round_the_whole_ring() {
     };
     let starts = [(); 5].map(|()| start().unwrap().0);
     assert_eq!(
-        starts.map(|it| (it - starts[0]) / KIB),
+        starts.map(|start| (start - starts[0]) / KIB),
         [0, 640, 1280, 0, 640]
     );
 }
@@ -175,7 +175,7 @@ fn under_any_schedule_a_ring_has_one_borrower_and_none_waits_for_ever() {
             switch();
             assert!(device.holds(start..start + ring.size()));
             assert!(device.bytes_held() <= LIMITS.pinned);
-            lent.lock().retain(|it| *it != start);
+            lent.lock().retain(|address| *address != start);
         };
         thread::scope(|scope| {
             (0..3).for_each(|_| drop(scope.spawn(borrow)));

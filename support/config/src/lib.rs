@@ -71,7 +71,9 @@ impl Config {
 
     /// Every adapter that has a section, by name.
     pub fn adapters(&self) -> impl Iterator<Item = (&str, &AdapterConfig)> {
-        self.adapters.iter().map(|(name, it)| (name.as_str(), it))
+        self.adapters
+            .iter()
+            .map(|(name, config)| (name.as_str(), config))
     }
 
     /// The same names, from the highest priority down.

@@ -22,6 +22,8 @@ pub fn own_folder() -> Option<PathBuf> {
     // `dladdr` would give the path as it was typed, relative to a directory that may have changed.
     let address = own_folder as *const () as usize;
     let mut mappings = ferrule_mappings::list().into_iter();
-    let file = mappings.find(|it| it.addresses.contains(&address))?.file?;
+    let file = mappings
+        .find(|mapping| mapping.addresses.contains(&address))?
+        .file?;
     file.parent().map(Path::to_owned)
 }

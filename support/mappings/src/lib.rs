@@ -61,7 +61,7 @@ mod tests {
     fn anonymous_memory_has_no_file_even_with_a_name() {
         for name in ["", " ", "    [heap]", "    [anon:a/b]"] {
             let mapping = parse(format!("1000-2000 rw-p 00000000 00:00 0{name}").as_bytes());
-            assert!(mapping.is_some_and(|it| it.writable && it.file.is_none()));
+            assert!(mapping.is_some_and(|found| found.writable && found.file.is_none()));
         }
     }
 }

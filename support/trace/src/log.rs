@@ -118,7 +118,7 @@ mod tests {
         let levels = [Level::DEBUG, Level::INFO, Level::WARN, Level::ERROR];
         levels
             .into_iter()
-            .find(|it| targets.would_enable(target, it))
+            .find(|level| targets.would_enable(target, level))
     }
 
     #[test]

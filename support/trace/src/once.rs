@@ -13,7 +13,7 @@ pub fn is_news(message: &str) -> bool {
     let mark = format!("ferrule-said-{:x}", hasher.finish());
     let mut files = ferrule_mappings::list()
         .into_iter()
-        .filter_map(|it| it.file);
+        .filter_map(|mapping| mapping.file);
     if files.any(|file| file.to_string_lossy().contains(&mark)) {
         return false;
     }

@@ -16,7 +16,7 @@ pub struct Output {
 impl Output {
     /// Only a plain file will do: a pipe could block the program, or end it with a signal.
     pub fn open(path: &Path) -> io::Result<Self> {
-        if path.metadata().is_ok_and(|it| !it.is_file()) {
+        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return Err(io::Error::other("it is not a plain file"));
         }
         let mut options = File::options();

@@ -111,8 +111,10 @@ impl Recorder {
     }
 
     fn flush(&mut self) {
-        self.timeline.take_if(|it| !it.write(std::mem::take));
-        self.totals.take_if(|it| !it.write(Totals::take_line));
+        self.timeline
+            .take_if(|timeline| !timeline.write(std::mem::take));
+        self.totals
+            .take_if(|totals| !totals.write(Totals::take_line));
         ON.store(self.has_destination(), Relaxed);
     }
 }
@@ -120,7 +122,7 @@ impl Recorder {
 impl<T: Default> Destination<T> {
     fn open(variable: &str, begin: impl FnOnce(&mut Output) -> io::Result<()>) -> Option<Self> {
         let path = PathBuf::from(env::var_os(variable).filter(|path| !path.is_empty())?);
-        let opened = Output::open(&path).and_then(|mut it| begin(&mut it).map(|()| it));
+        let opened = Output::open(&path).and_then(|mut output| begin(&mut output).map(|()| output));
         Some(Self {
             output: opened.inspect_err(|cause| give_up(&path, cause)).ok()?,
             path,

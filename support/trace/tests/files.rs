@@ -80,7 +80,7 @@ fn totals_add_up_across_processes() {
     let bytes: Vec<_> = totals
         .routes
         .iter()
-        .map(|(route, it)| (*route, it.bytes))
+        .map(|(route, total)| (*route, total.bytes))
         .collect();
     let staged = 2 * 5 * SLICES as u64;
     assert_eq!(bytes, [(Route::Staged, staged), (Route::WrittenBack, 14)]);

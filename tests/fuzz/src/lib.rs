@@ -11,13 +11,20 @@ const QUICK_RUNS: u64 = 3000;
 
 /// Gives `accepts` damaged forms of the samples. It must not panic, and must not accept them all or none.
 pub fn fuzz(samples: &[impl AsRef<[u8]>], accepts: impl Fn(&[u8]) -> bool) {
-    let setting = |name| std::env::var(name).ok().map(|it| it.parse().expect(name));
+    let setting = |name| {
+        std::env::var(name)
+            .ok()
+            .map(|text| text.parse().expect(name))
+    };
     let samples: Vec<&[u8]> = samples.iter().map(AsRef::as_ref).collect();
-    assert!(samples.iter().all(|it| accepts(it)), "a sample is refused");
+    assert!(
+        samples.iter().all(|sample| accepts(sample)),
+        "a sample is refused"
+    );
 
     let (first_seed, seconds) = (setting("FUZZ_SEED").unwrap_or(0), setting("FUZZ_SECONDS"));
     let (began, mut runs, mut accepted) = (Instant::now(), 0, 0);
-    while seconds.map_or(runs < QUICK_RUNS, |it| began.elapsed().as_secs() < it) {
+    while seconds.map_or(runs < QUICK_RUNS, |limit| began.elapsed().as_secs() < limit) {
         let seed = first_seed + runs;
         let mut rng = Rng::with_seed(seed);
         let mut input = rng.choice(&samples).expect("a sample").to_vec();

@@ -183,7 +183,7 @@ pub fn free(address: usize, kinds: &[Kind]) -> Outcome {
 pub fn require_unused(address: usize) -> Outcome {
     let heap = HEAP.read();
     heap.meeting(address, address)
-        .map_or(Ok(()), |(_, it)| it.require_unused(address))
+        .map_or(Ok(()), |(_, allocation)| allocation.require_unused(address))
 }
 
 /// Looks at the allocation that holds `address`, and at the offset there, without using it.
@@ -202,7 +202,9 @@ pub fn resolve(address: usize, span: usize) -> Outcome<Option<Pointer>> {
 
     let heap = HEAP.read();
     let Some((start, allocation)) = heap.meeting(address, last) else {
-        let holds = |it: &Arc<Allocation>| address.wrapping_sub(it.device_address) < it.size;
+        let holds = |allocation: &Arc<Allocation>| {
+            address.wrapping_sub(allocation.device_address) < allocation.size
+        };
         require!(
             !heap.freed.iter().any(holds),
             INVALID_VALUE,

@@ -87,7 +87,9 @@ impl Launch {
         let items: u128 = size.into_iter().map(u128::from).product();
         require!(
             items <= kernel.largest_group.into()
-                && kernel.required_group.is_none_or(|it| it == size),
+                && kernel
+                    .required_group
+                    .is_none_or(|required| required == size),
             LAUNCH_FAILURE,
             "{} was not built for groups of {size:?}",
             kernel.name

@@ -80,8 +80,9 @@ impl Rows {
             INVALID_VALUE,
             "the memory is pageable"
         );
-        let reached =
-            |it: &Pointer| it.allocation.kind != Kind::Device || gpu.reaches(it.allocation.gpu);
+        let reached = |pointer: &Pointer| {
+            pointer.allocation.kind != Kind::Device || gpu.reaches(pointer.allocation.gpu)
+        };
         require!(
             self.owner.as_ref().is_some_and(reached),
             PEER_NOT_ENABLED,

@@ -32,7 +32,7 @@ pub fn explore(scenario: fn()) {
     // Schedules share the statics of the code under test.
     static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
-    let asked = std::env::var("FERRULE_SCHEDULES").map(|it| it.parse().expect("a number"));
+    let asked = std::env::var("FERRULE_SCHEDULES").map(|text| text.parse().expect("a number"));
     let half = asked.unwrap_or(QUICK_SCHEDULES) / 2;
     let mut config = Config::new();
     config.stack_size = 1 << 20;

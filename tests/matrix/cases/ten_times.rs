@@ -123,7 +123,9 @@ fn growth_of_streams(driver: Driver) -> f64 {
     growth(1000, 10_000, 3, |count| {
         let began = Instant::now();
         let streams: Vec<_> = (0..count).map(|_| driver.stream()).collect();
-        streams.iter().for_each(|it| driver.destroy_stream(*it));
+        streams
+            .iter()
+            .for_each(|stream| driver.destroy_stream(*stream));
         (began.elapsed(), 0)
     })
 }

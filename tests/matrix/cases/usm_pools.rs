@@ -100,8 +100,8 @@ fn a_maximum_size_holds(f: &Fixture) {
 }
 
 fn limits_shape_the_drivers_blocks(f: &Fixture) {
-    let pool = describe_pool([PAGE, 6 * MIB], |it| {
-        Owned(get!(urUSMPoolCreate(*f.context, it)))
+    let pool = describe_pool([PAGE, 6 * MIB], |desc| {
+        Owned(get!(urUSMPoolCreate(*f.context, desc)))
     });
     let _small = allocate(f, &pool, PAGE);
     assert_eq!(figures(&pool), [6 * MIB, PAGE]);

@@ -36,7 +36,7 @@ fn a_released_handle_is_refused_while_its_object_lives_and_after() {
 
     drop(event);
     let successors = [(); 100].map(|()| f.new_queue(QueueFlags::empty()));
-    assert!(successors.iter().all(|it| **it != handle));
+    assert!(successors.iter().all(|queue| **queue != handle));
     gives!(INVALID_QUEUE, urQueueRetain(handle));
     gives!(INVALID_QUEUE, urQueueRelease(handle));
 }

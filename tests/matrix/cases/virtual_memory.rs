@@ -243,7 +243,7 @@ fn access_is_checked(f: &Fixture) {
     for access in [Access::READ_ONLY, Access::NONE] {
         assert_eq!(space.set_access(1, access), Status::SUCCESS);
         assert_eq!(
-            [0, 1].map(|it| space.access(it)),
+            [0, 1].map(|index| space.access(index)),
             [Access::READ_WRITE, access]
         );
         f.queue.refuses(

@@ -31,7 +31,7 @@ fn find(name: &str) -> Result<Found, String> {
     ));
     let adapters: Vec<AdapterHandle> = list!(urAdapterGet());
     assert_eq!(adapters.len(), asked_for().len(), "the number of adapters");
-    let is_named = |it: &&AdapterHandle| it.text(ext::ADAPTER_INFO_NAME) == name;
+    let is_named = |adapter: &&AdapterHandle| adapter.text(ext::ADAPTER_INFO_NAME) == name;
     let adapter = *adapters.iter().find(is_named).expect("the adapter");
     let platforms: Vec<PlatformHandle> = list!(urPlatformGet(adapter));
     let Some(&platform) = platforms.first() else {

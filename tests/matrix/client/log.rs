@@ -14,6 +14,8 @@ pub fn logged(work: impl FnOnce()) -> Vec<String> {
     send_to(&usual);
     file.rewind().unwrap();
     file.read_to_string(&mut text).unwrap();
-    let ours = text.lines().filter_map(|it| it.strip_prefix("ferrule: "));
+    let ours = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("ferrule: "));
     ours.map(str::to_owned).collect()
 }

@@ -128,7 +128,7 @@ fn oldest_glibc(binaries: impl Iterator<Item = PathBuf>) -> Result<String> {
     let versions = Regex::new(r"GLIBC_2\.(\d+)")?;
     let minors = versions
         .captures_iter(&needs)
-        .flat_map(|it| it[1].parse::<u32>());
+        .flat_map(|captures| captures[1].parse::<u32>());
     Ok(format!(
         "2.{}",
         minors.max().context("no binary uses glibc")?

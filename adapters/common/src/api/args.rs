@@ -204,7 +204,7 @@ macro_rules! ownership {
         <> *const ur::$type => Owned, |raw, name| {
             // SAFETY: the contract of `from_raw`.
             let properties = unsafe { structure(raw, name) }?;
-            Ok(Owned(properties.is_some_and(|it| it.is_native_handle_owned)))
+            Ok(Owned(properties.is_some_and(|given| given.is_native_handle_owned)))
         };
     )* } };
 }
@@ -324,8 +324,11 @@ pub unsafe fn objects<T: Object>(handles: &[T::Handle], name: &str) -> Result<Ve
 /// `next` is null, or heads a valid chain.
 pub unsafe fn chained<T: Structure>(next: *const c_void) -> Option<T> {
     // SAFETY: every link begins as a `BaseDesc` does.
-    let link =
-        |next: *const c_void| unsafe { next.cast::<ur::BaseDesc>().as_ref().map(|it| (next, *it)) };
+    let link = |next: *const c_void| unsafe {
+        next.cast::<ur::BaseDesc>()
+            .as_ref()
+            .map(|base| (next, *base))
+    };
     let mut links = iter::successors(link(next), |(_, base)| link(base.p_next));
     let (found, _) = links.find(|(_, base)| base.stype == T::TYPE)?;
     // SAFETY: its type says that it is a `T`.

@@ -260,44 +260,44 @@ unsafe fn update_arguments(
     // SAFETY: our caller passes an update whose lists, and all that their entries point to, are
     // valid.
     unsafe {
-        for it in changes_in(
+        for change in changes_in(
             update.p_new_mem_obj_arg_list,
             update.num_new_mem_obj_args,
             "pNewMemObjArgList",
         )? {
-            let flags = it
+            let flags = change
                 .p_properties
                 .as_ref()
-                .map(|it| it.memory_access)
+                .map(|properties| properties.memory_access)
                 .unwrap_or_default();
             changes.push((
-                it.arg_index,
-                launch::buffer(context, it.h_new_mem_obj_arg, flags)?,
+                change.arg_index,
+                launch::buffer(context, change.h_new_mem_obj_arg, flags)?,
             ));
         }
-        for it in changes_in(
+        for change in changes_in(
             update.p_new_pointer_arg_list,
             update.num_new_pointer_args,
             "pNewPointerArgList",
         )? {
-            let pointer = it.p_new_pointer_arg.cast::<usize>();
+            let pointer = change.p_new_pointer_arg.cast::<usize>();
             let address = if pointer.is_null() {
                 0
             } else {
                 pointer.read_unaligned()
             };
-            changes.push((it.arg_index, Argument::pointer(address)));
+            changes.push((change.arg_index, Argument::pointer(address)));
         }
-        for it in changes_in(
+        for change in changes_in(
             update.p_new_value_arg_list,
             update.num_new_value_args,
             "pNewValueArgList",
         )? {
-            let argument = match it.p_new_value_arg.is_null() {
-                true => launch::local(it.arg_size),
-                false => launch::by_value(it.p_new_value_arg, it.arg_size),
+            let argument = match change.p_new_value_arg.is_null() {
+                true => launch::local(change.arg_size),
+                false => launch::by_value(change.p_new_value_arg, change.arg_size),
             };
-            changes.push((it.arg_index, argument?));
+            changes.push((change.arg_index, argument?));
         }
     }
     changes.sort_by_key(|(index, _)| *index);

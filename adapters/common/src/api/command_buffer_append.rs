@@ -296,9 +296,11 @@ pub unsafe fn command_buffer_append_kernel_launch_with_args_exp(
         "hKernel is among its own alternatives"
     );
     choices.push(kernel.share());
-    choices
-        .iter()
-        .try_for_each(|it| buffer.context().check_owns(&it.program.context, "a kernel"))?;
+    choices.iter().try_for_each(|choice| {
+        buffer
+            .context()
+            .check_owns(&choice.program.context, "a kernel")
+    })?;
     let launch = LaunchSpec {
         kernel: kernel.share(),
         choices,

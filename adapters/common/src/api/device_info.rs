@@ -95,36 +95,40 @@ pub fn device_get_info(device: Ref<Device>, query: Info, out: InfoOut) -> Result
 // Each of these answers its own queries, and passes the rest on.
 
 fn identity(device: &Device, query: Info, out: InfoOut) -> Result<()> {
-    let it = device.description();
+    let description = device.description();
     let partition = device.partition.as_ref();
-    let schemes: &[_] = match it.partitionable {
+    let schemes: &[_] = match description.partitionable {
         true => &[ur::DevicePartition::EQUALLY, ur::DevicePartition::BY_COUNTS],
         false => &[],
     };
     match query {
-        Info::TYPE => out.value(it.kind),
-        Info::NAME => out.text(&it.name),
-        Info::VENDOR => out.text(&it.vendor),
-        Info::VENDOR_ID => out.value(it.vendor_id),
-        Info::DEVICE_ID if let Some(id) = it.device_id => out.value(id),
-        Info::UUID if let Some(uuid) = it.uuid => out.value(uuid),
-        Info::PCI_ADDRESS if let Some(address) = &it.pci_address => out.text(address),
-        Info::DRIVER_VERSION => out.text(&it.driver_version),
+        Info::TYPE => out.value(description.kind),
+        Info::NAME => out.text(&description.name),
+        Info::VENDOR => out.text(&description.vendor),
+        Info::VENDOR_ID => out.value(description.vendor_id),
+        Info::DEVICE_ID if let Some(id) = description.device_id => out.value(id),
+        Info::UUID if let Some(uuid) = description.uuid => out.value(uuid),
+        Info::PCI_ADDRESS if let Some(address) = &description.pci_address => out.text(address),
+        Info::DRIVER_VERSION => out.text(&description.driver_version),
         Info::VERSION if device.platform.backend == ur::Backend::OPENCL => {
             out.text(platform::VERSION)
         }
-        Info::VERSION | Info::BACKEND_RUNTIME_VERSION => out.text(&it.architecture),
+        Info::VERSION | Info::BACKEND_RUNTIME_VERSION => out.text(&description.architecture),
         Info::PROFILE => out.text("FULL_PROFILE"),
-        Info::IS_INTEGRATED_GPU => out.value(it.kind == ur::DeviceType::GPU && it.memory.unified),
+        Info::IS_INTEGRATED_GPU => {
+            out.value(description.kind == ur::DeviceType::GPU && description.memory.unified)
+        }
         Info::PLATFORM => out.value(device.platform.handle()),
         Info::REFERENCE_COUNT => out.value(partition.map_or(1, |_| device.references())),
-        Info::PARENT_DEVICE => {
-            out.value(partition.map(|it| it.parent.handle()).unwrap_or_default())
-        }
-        Info::PARTITION_TYPE => out.list(partition.map(|it| it.property).as_slice()),
+        Info::PARENT_DEVICE => out.value(
+            partition
+                .map(|partition| partition.parent.handle())
+                .unwrap_or_default(),
+        ),
+        Info::PARTITION_TYPE => out.list(partition.map(|partition| partition.property).as_slice()),
         Info::SUPPORTED_PARTITIONS => out.list(schemes),
         Info::PARTITION_MAX_SUB_DEVICES => {
-            out.value(it.compute.units * u32::from(it.partitionable))
+            out.value(description.compute.units * u32::from(description.partitionable))
         }
         Info::PARTITION_AFFINITY_DOMAIN => out.value(ur::DeviceAffinityDomainFlags::empty()),
         Info::COMPONENT_DEVICES => out.list::<ur::DeviceHandle>(&[]),
@@ -134,7 +138,7 @@ fn identity(device: &Device, query: Info, out: InfoOut) -> Result<()> {
 }
 
 fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
-    let (it, physical) = (&device.description().memory, device.physical);
+    let (memory, physical) = (&device.description().memory, device.physical);
     let usm = |offered: bool| match offered {
         true if physical.is_the_host() => ur::DeviceUsmAccessCapabilityFlags::all(),
         true => ur::DeviceUsmAccessCapabilityFlags::ACCESS,
@@ -147,27 +151,27 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
     };
     match query {
         Info::ADDRESS_BITS => out.value(usize::BITS),
-        Info::GLOBAL_MEM_SIZE => out.value(it.size),
+        Info::GLOBAL_MEM_SIZE => out.value(memory.size),
         Info::GLOBAL_MEM_FREE
             if let Ok(Some(free)) =
                 physical.driver.call_once(|device| Ok(device.free_memory())) =>
         {
             out.value(free)
         }
-        Info::MAX_MEM_ALLOC_SIZE => out.value(it.largest_allocation),
+        Info::MAX_MEM_ALLOC_SIZE => out.value(memory.largest_allocation),
         Info::MEM_BASE_ADDR_ALIGN => out.value(8 * base_alignment as u32),
         Info::GLOBAL_MEM_CACHE_TYPE => out.value(ur::DeviceMemCacheType::READ_WRITE_CACHE),
-        Info::GLOBAL_MEM_CACHELINE_SIZE => out.value(if it.unified { 64u32 } else { 128 }),
-        Info::GLOBAL_MEM_CACHE_SIZE => out.value(it.cache_size),
-        Info::ERROR_CORRECTION_SUPPORT => out.value(it.error_correction),
+        Info::GLOBAL_MEM_CACHELINE_SIZE => out.value(if memory.unified { 64u32 } else { 128 }),
+        Info::GLOBAL_MEM_CACHE_SIZE => out.value(memory.cache_size),
+        Info::ERROR_CORRECTION_SUPPORT => out.value(memory.error_correction),
         Info::HOST_UNIFIED_MEMORY => out.value(physical.never_stages()),
         Info::VIRTUAL_MEMORY_SUPPORT => out.value(physical.driver.has_virtual_memory()),
         Info::USM_P2P_SUPPORT_EXP => {
             out.value(physical.is_the_host() || physical.driver.has_peers())
         }
-        Info::USM_HOST_SUPPORT => out.value(usm(it.host_usm)),
-        Info::USM_DEVICE_SUPPORT => out.value(usm(it.device_usm)),
-        Info::USM_SINGLE_SHARED_SUPPORT => out.value(usm(it.shared_usm)),
+        Info::USM_HOST_SUPPORT => out.value(usm(memory.host_usm)),
+        Info::USM_DEVICE_SUPPORT => out.value(usm(memory.device_usm)),
+        Info::USM_SINGLE_SHARED_SUPPORT => out.value(usm(memory.shared_usm)),
         Info::USM_CROSS_SHARED_SUPPORT | Info::USM_SYSTEM_SHARED_SUPPORT => {
             out.value(usm(physical.is_the_host()))
         }
@@ -182,47 +186,49 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         }
         ext::DEVICE_INFO_BYTES_STAGED => out.value(physical.stager.bytes_staged()),
         ext::DEVICE_INFO_STAGING_BYTES_PINNED => out.value(physical.stager.bytes_pinned() as u64),
-        ext::DEVICE_INFO_BLOCKS_HELD => out.value(physical.pooled(|it| it.blocks)),
-        ext::DEVICE_INFO_BYTES_IN_USE => out.value(physical.pooled(|it| it.used.now)),
+        ext::DEVICE_INFO_BLOCKS_HELD => out.value(physical.pooled(|stats| stats.blocks)),
+        ext::DEVICE_INFO_BYTES_IN_USE => out.value(physical.pooled(|stats| stats.used.now)),
         _ => compute(device, query, out),
     }
 }
 
 fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
-    let it = &device.description().compute;
+    let compute = &device.description().compute;
     let float = |offered: bool| match offered {
         true => ur::DeviceFpCapabilityFlags::all() - ur::DeviceFpCapabilityFlags::SOFT_FLOAT,
         false => ur::DeviceFpCapabilityFlags::empty(),
     };
     match query {
-        Info::MAX_COMPUTE_UNITS | Info::NUM_COMPUTE_UNITS => out.value(it.units),
-        Info::MAX_CLOCK_FREQUENCY => out.value(it.clock_mhz),
+        Info::MAX_COMPUTE_UNITS | Info::NUM_COMPUTE_UNITS => out.value(compute.units),
+        Info::MAX_CLOCK_FREQUENCY => out.value(compute.clock_mhz),
         Info::MAX_WORK_ITEM_DIMENSIONS => out.value(3u32),
-        Info::MAX_WORK_ITEM_SIZES => out.value(it.work_item_sizes),
-        Info::MAX_WORK_GROUP_SIZE => out.value(it.work_group_size),
-        Info::MAX_WORK_GROUPS_3D => out.value(it.work_groups),
-        Info::MAX_WORK_GROUPS => out.value(it.work_groups[0]),
-        Info::MAX_NUM_SUB_GROUPS => out.value(it.work_group_size as u32 / it.sub_group_size.max(1)),
-        Info::LOCAL_MEM_SIZE => out.value(it.local_memory),
+        Info::MAX_WORK_ITEM_SIZES => out.value(compute.work_item_sizes),
+        Info::MAX_WORK_GROUP_SIZE => out.value(compute.work_group_size),
+        Info::MAX_WORK_GROUPS_3D => out.value(compute.work_groups),
+        Info::MAX_WORK_GROUPS => out.value(compute.work_groups[0]),
+        Info::MAX_NUM_SUB_GROUPS => {
+            out.value(compute.work_group_size as u32 / compute.sub_group_size.max(1))
+        }
+        Info::LOCAL_MEM_SIZE => out.value(compute.local_memory),
         Info::LOCAL_MEM_TYPE if device.physical.is_the_host() => {
             out.value(ur::DeviceLocalMemType::GLOBAL)
         }
         Info::LOCAL_MEM_TYPE => out.value(ur::DeviceLocalMemType::LOCAL),
         Info::SINGLE_FP_CONFIG => out.value(float(true)),
-        Info::HALF_FP_CONFIG => out.value(float(it.fp16)),
-        Info::DOUBLE_FP_CONFIG => out.value(float(it.fp64)),
+        Info::HALF_FP_CONFIG => out.value(float(compute.fp16)),
+        Info::DOUBLE_FP_CONFIG => out.value(float(compute.fp64)),
         Info::EXTENSIONS => {
             let offered = [
-                it.fp16.then_some("cl_khr_fp16"),
-                it.fp64.then_some("cl_khr_fp64"),
+                compute.fp16.then_some("cl_khr_fp16"),
+                compute.fp64.then_some("cl_khr_fp64"),
             ];
             out.text(&offered.into_iter().flatten().collect::<Vec<_>>().join(" "))
         }
         Info::PREFERRED_VECTOR_WIDTH_HALF | Info::NATIVE_VECTOR_WIDTH_HALF => {
-            out.value(u32::from(it.fp16))
+            out.value(u32::from(compute.fp16))
         }
         Info::PREFERRED_VECTOR_WIDTH_DOUBLE | Info::NATIVE_VECTOR_WIDTH_DOUBLE => {
-            out.value(u32::from(it.fp64))
+            out.value(u32::from(compute.fp64))
         }
         _ => programs(device, query, out),
     }
@@ -230,12 +236,12 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
 
 fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
     let compiler = device.physical.compiler.as_deref();
-    let identity = || compiler.map(|it| it.identify());
+    let identity = || compiler.map(|compiler| compiler.identify());
     match query {
         Info::GLOBAL_VARIABLE_SUPPORT => out.value(compiler.is_some()),
         Info::IL_VERSION => out.text(compiler.map_or("", |_| IL_VERSIONS)),
         Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS => out.value(device.specialises()),
-        Info::SUB_GROUP_SIZES_INTEL => match compiler.map(|it| it.dialect()) {
+        Info::SUB_GROUP_SIZES_INTEL => match compiler.map(|compiler| compiler.dialect()) {
             Some(Dialect::C) => out.list(&ferrule_jit::cpu::SUB_GROUP_SIZES),
             _ => out.value(device.description().compute.sub_group_size.max(1)),
         },

@@ -52,12 +52,12 @@ pub fn guard(call: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
 /// This thread's last message, which lasts until its next failure, and the driver's code.
 pub fn last_error() -> (*const c_char, i32) {
     let last = LAST_FAILURE.try_with(|last| {
-        let mut it = last.take()?;
-        let message = it
+        let mut failure = last.take()?;
+        let message = failure
             .message
-            .get_or_insert_with(|| message(it.call, &it.error));
-        let answer = (message.as_ptr(), it.error.driver_code());
-        last.set(Some(it));
+            .get_or_insert_with(|| message(failure.call, &failure.error));
+        let answer = (message.as_ptr(), failure.error.driver_code());
+        last.set(Some(failure));
         Some(answer)
     });
     last.ok().flatten().unwrap_or((c"".as_ptr(), 0))
@@ -67,7 +67,7 @@ pub fn last_error() -> (*const c_char, i32) {
 fn refuse_in_child(call: &'static str) -> Status {
     // The child's exit handlers release what it inherited, and must not fail for it.
     let verbs = ["Release", "Free", "Destroy", "Unregister", "Unmap"];
-    if verbs.iter().any(|it| call.contains(it)) && !call.starts_with("urEnqueue") {
+    if verbs.iter().any(|verb| call.contains(verb)) && !call.starts_with("urEnqueue") {
         return Status::SUCCESS;
     }
     let error = error!(

@@ -165,7 +165,7 @@ pub fn enqueue_mem_image_copy(
     let format = |image: &Mem| {
         image
             .layout()
-            .map(|it| (it.format.channel_order, it.format.channel_type))
+            .map(|layout| (layout.format.channel_order, layout.format.channel_type))
     };
     let formats = [format(&from)?, format(&to)?];
     ensure!(

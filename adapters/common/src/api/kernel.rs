@@ -26,15 +26,17 @@ pub fn kernel_release(kernel: Ref<Kernel>) -> Result<()> {
 }
 
 pub fn kernel_get_info(kernel: Ref<Kernel>, query: KernelInfo, out: InfoOut) -> Result<()> {
-    let it = &kernel.forms()[0].description;
+    let description = &kernel.forms()[0].description;
     match query {
         KernelInfo::FUNCTION_NAME => out.list(kernel.name.as_bytes_with_nul()),
-        KernelInfo::NUM_ARGS if let Some(sizes) = &it.parameters => out.value(sizes.len() as u32),
+        KernelInfo::NUM_ARGS if let Some(sizes) = &description.parameters => {
+            out.value(sizes.len() as u32)
+        }
         KernelInfo::REFERENCE_COUNT => out.value(kernel.references()),
         KernelInfo::CONTEXT => out.value(kernel.program.context.handle()),
         KernelInfo::PROGRAM => out.value(kernel.program.handle()),
         KernelInfo::ATTRIBUTES => out.text(""),
-        KernelInfo::NUM_REGS => out.value(it.registers),
+        KernelInfo::NUM_REGS => out.value(description.registers),
         _ => unanswered(query),
     }
 }
@@ -45,7 +47,7 @@ pub fn kernel_get_group_info(
     query: KernelGroupInfo,
     out: InfoOut,
 ) -> Result<()> {
-    let (it, limits) = (
+    let (description, limits) = (
         &kernel.on(&device)?.description,
         &device.description().compute,
     );
@@ -53,15 +55,15 @@ pub fn kernel_get_group_info(
         KernelGroupInfo::GLOBAL_WORK_SIZE => {
             out.value([0, 1, 2].map(|axis| limits.work_groups[axis] * limits.work_item_sizes[axis]))
         }
-        KernelGroupInfo::WORK_GROUP_SIZE => out.value(it.largest_group),
+        KernelGroupInfo::WORK_GROUP_SIZE => out.value(description.largest_group),
         KernelGroupInfo::COMPILE_WORK_GROUP_SIZE => {
-            out.value(it.required_group.unwrap_or_default())
+            out.value(description.required_group.unwrap_or_default())
         }
-        KernelGroupInfo::LOCAL_MEM_SIZE => out.value(it.local_memory),
+        KernelGroupInfo::LOCAL_MEM_SIZE => out.value(description.local_memory),
         KernelGroupInfo::PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
             out.value(limits.sub_group_size as usize)
         }
-        KernelGroupInfo::PRIVATE_MEM_SIZE => out.value(it.private_memory),
+        KernelGroupInfo::PRIVATE_MEM_SIZE => out.value(description.private_memory),
         _ => unanswered(query),
     }
 }
@@ -72,8 +74,11 @@ pub fn kernel_get_sub_group_info(
     query: KernelSubGroupInfo,
     out: InfoOut,
 ) -> Result<()> {
-    let it = kernel.on(&device)?;
-    let (largest_group, required) = (it.description.largest_group as u32, it.required_sub_group());
+    let form = kernel.on(&device)?;
+    let (largest_group, required) = (
+        form.description.largest_group as u32,
+        form.required_sub_group(),
+    );
     let size = required
         .unwrap_or(device.description().compute.sub_group_size)
         .max(1);

@@ -76,7 +76,7 @@ fn native_devices(adapter: &Arc<Adapter>) -> impl Iterator<Item = &Arc<Device>> 
         .opened()
         .platforms
         .iter()
-        .flat_map(|it| it.devices());
+        .flat_map(|platform| platform.devices());
     devices.filter(|device| device.has_native_handles())
 }
 
@@ -116,8 +116,8 @@ pub unsafe fn device_create_with_native_handle(
     Owned(owned): Owned,
     out: Out<ur::DeviceHandle>,
 ) -> Result<()> {
-    let is_it = |device: &&Arc<Device>| native_device(device).is_ok_and(|own| own == native);
-    if let Some(device) = native_devices(&adapter).find(is_it) {
+    let has_handle = |device: &&Arc<Device>| native_device(device).is_ok_and(|own| own == native);
+    if let Some(device) = native_devices(&adapter).find(has_handle) {
         return out.write(device.handle());
     }
     // SAFETY: on this path, the program passes a live OpenCL device.
@@ -153,16 +153,18 @@ pub unsafe fn context_create_with_native_handle(
         // SAFETY: on an OpenCL platform, the program passes a live OpenCL context.
         let known = Known::OpenCl(unsafe { opencl::object::<Context>(native) }?);
         let context = known.object().clone();
-        devices.iter().try_for_each(|it| context.check_has(it))?;
-        return known.import(&context, |it| it, owned, out);
+        devices
+            .iter()
+            .try_for_each(|device| context.check_has(device))?;
+        return known.import(&context, |context| context, owned, out);
     }
 
-    let is_it = |device: &&Arc<Device>| {
+    let has_handle = |device: &&Arc<Device>| {
         device.has_native_handles() && native_context(device).is_ok_and(|own| own == native)
     };
     let found = match handles {
-        [] => native_devices(&adapter).find(is_it),
-        _ => devices.iter().find(is_it),
+        [] => native_devices(&adapter).find(has_handle),
+        _ => devices.iter().find(has_handle),
     };
     let found = found.ok_or_else(|| {
         error!(
@@ -193,7 +195,12 @@ pub unsafe fn sampler_create_with_native_handle(
     out: Out<ur::SamplerHandle>,
 ) -> Result<()> {
     // SAFETY: the specification requires `native` to be a live native sampler.
-    unsafe { known::<Sampler>(native, &context) }?.import(&context, |it| &it.context, owned, out)
+    unsafe { known::<Sampler>(native, &context) }?.import(
+        &context,
+        |sampler| &sampler.context,
+        owned,
+        out,
+    )
 }
 
 pub fn program_get_native_handle(program: Ref<Program>, out: Out<NativeHandle>) -> Result<()> {
@@ -207,7 +214,12 @@ pub unsafe fn program_create_with_native_handle(
     out: Out<ur::ProgramHandle>,
 ) -> Result<()> {
     // SAFETY: the specification requires `native` to be a live native program.
-    unsafe { known::<Program>(native, &context) }?.import(&context, |it| &it.context, owned, out)
+    unsafe { known::<Program>(native, &context) }?.import(
+        &context,
+        |program| &program.context,
+        owned,
+        out,
+    )
 }
 
 pub fn kernel_get_native_handle(kernel: Ref<Kernel>, out: Out<NativeHandle>) -> Result<()> {
@@ -226,5 +238,5 @@ pub unsafe fn kernel_create_with_native_handle(
     }
     // SAFETY: the specification requires `native` to be a live native kernel.
     let kernel = unsafe { known::<Kernel>(native, &context) }?;
-    kernel.import(&context, |it| &it.program.context, owned, out)
+    kernel.import(&context, |kernel| &kernel.program.context, owned, out)
 }

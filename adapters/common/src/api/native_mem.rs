@@ -25,7 +25,9 @@ pub fn mem_get_native_handle(
     out: Out<NativeHandle>,
 ) -> Result<()> {
     let context = &mem.storage.context;
-    device.iter().try_for_each(|it| context.check_has(it))?;
+    device
+        .iter()
+        .try_for_each(|device| context.check_has(device))?;
     if !context.has_native_handles() {
         return out.write(opencl::handle(&mem));
     }
@@ -85,12 +87,12 @@ unsafe fn import(
     match image {
         None => known.object().check_is_buffer()?,
         Some(asked) => {
-            let shape = |it: &Layout| {
+            let shape = |layout: &Layout| {
                 (
-                    it.kind,
-                    it.size,
-                    it.format.channel_order,
-                    it.format.channel_type,
+                    layout.kind,
+                    layout.size,
+                    layout.format.channel_order,
+                    layout.format.channel_type,
                 )
             };
             ensure!(
@@ -100,7 +102,7 @@ unsafe fn import(
             );
         }
     }
-    known.import(context, |it| &it.storage.context, owned, out)
+    known.import(context, |mem| &mem.storage.context, owned, out)
 }
 
 fn adopt(

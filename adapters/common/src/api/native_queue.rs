@@ -64,11 +64,13 @@ pub unsafe fn queue_create_with_native_handle(
         let queue = known.object();
         context.check_owns(&queue.context, "hNativeQueue")?;
         ensure!(
-            candidates.iter().any(|it| queue.device.is_within(it)),
+            candidates
+                .iter()
+                .any(|candidate| queue.device.is_within(candidate)),
             INVALID_DEVICE,
             "hNativeQueue is of another device"
         );
-        return known.import(&context, |it| &it.context, Owned(owned), out);
+        return known.import(&context, |queue| &queue.context, Owned(owned), out);
     }
     for device in candidates {
         // SAFETY: the program keeps the stream live while the queue uses it.
@@ -129,7 +131,7 @@ pub unsafe fn event_create_with_native_handle(
             return out.write(event.into_handle());
         }
     };
-    known.import(&context, |it| &it.queue.context, Owned(owned), out)
+    known.import(&context, |event| &event.queue.context, Owned(owned), out)
 }
 
 /// # Safety

@@ -60,7 +60,7 @@ fn set_access(device: &Device, peer: &Device, on: bool) -> Result<()> {
 }
 
 fn check_related(device: &Device, peer: &Device) -> Result<()> {
-    let adapter = |it: &Device| it.platform.adapter.handle();
+    let adapter = |device: &Device| device.platform.adapter.handle();
     ensure!(
         adapter(device) == adapter(peer),
         INVALID_DEVICE,

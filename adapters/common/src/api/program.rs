@@ -82,21 +82,28 @@ pub unsafe fn program_set_specialization_constants(
     );
     ensure!(count != 0, INVALID_SIZE, "count is 0");
     ensure!(
-        program.context.devices.iter().all(|it| it.specialises()),
+        program
+            .context
+            .devices
+            .iter()
+            .all(|device| device.specialises()),
         UNSUPPORTED_FEATURE,
         "the device takes no specialisation constants"
     );
     let mut values = Vec::new();
     // SAFETY: the specification requires `count` constants, each with `size` readable bytes.
     unsafe {
-        for it in list(constants, count as usize, "pSpecConstants")? {
+        for constant in list(constants, count as usize, "pSpecConstants")? {
             ensure!(
-                !it.p_value.is_null(),
+                !constant.p_value.is_null(),
                 INVALID_VALUE,
                 "constant {} has no value",
-                it.id
+                constant.id
             );
-            values.push((it.id, list(it.p_value.cast(), it.size, "pValue")?));
+            values.push((
+                constant.id,
+                list(constant.p_value.cast(), constant.size, "pValue")?,
+            ));
         }
     }
     program.specialise(&values)
@@ -201,14 +208,14 @@ pub unsafe fn program_get_info(
         ProgramInfo::DEVICES => out.list(
             &targets
                 .iter()
-                .map(|it| it.device.handle())
+                .map(|target| target.device.handle())
                 .collect::<Vec<_>>(),
         ),
         ProgramInfo::IL => out.list(program.il.as_ref().map_or(&[], |il| &il.original)),
         ProgramInfo::BINARY_SIZES => out.list(
             &targets
                 .iter()
-                .map(|it| it.binary().len())
+                .map(|target| target.binary().len())
                 .collect::<Vec<_>>(),
         ),
         // SAFETY: the caller has made room for each binary, as `BINARY_SIZES` told it to.

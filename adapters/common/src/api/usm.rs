@@ -205,7 +205,9 @@ pub unsafe fn usm_context_memcpy_exp(
 ) -> Result<()> {
     let (to, from) = (line(&context, to, size)?, line(&context, from, size)?);
     let device_of = |operand: &Operand| match operand {
-        Operand::Pointer(it, _) if it.region.start.kind == MemoryKind::Device => it.owner,
+        Operand::Pointer(located, _) if located.region.start.kind == MemoryKind::Device => {
+            located.owner
+        }
         _ => None,
     };
     let physical = device_of(&to)

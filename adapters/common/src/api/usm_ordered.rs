@@ -88,7 +88,8 @@ fn obtain(
     let request = Request {
         kind,
         device: (kind != MemoryKind::Host).then(|| device.clone()),
-        pool: (pool.map(|it| it.share())).or_else(|| (kind == MemoryKind::Device).then(current)),
+        pool: (pool.map(|pool| pool.share()))
+            .or_else(|| (kind == MemoryKind::Device).then(current)),
         size,
         alignment: 0,
     };

@@ -112,10 +112,10 @@ pub fn usm_pool_get_info(pool: Ref<UsmPool>, query: Info, out: InfoOut) -> Resul
             usize::MAX => 0,
             size => size,
         }),
-        Info::RESERVED_CURRENT_EXP => out.value(pool.total(|it| it.reserved.now)?),
-        Info::RESERVED_HIGH_EXP => out.value(pool.total(|it| it.reserved.highest)?),
-        Info::USED_CURRENT_EXP => out.value(pool.total(|it| it.used.now)?),
-        Info::USED_HIGH_EXP => out.value(pool.total(|it| it.used.highest)?),
+        Info::RESERVED_CURRENT_EXP => out.value(pool.total(|stats| stats.reserved.now)?),
+        Info::RESERVED_HIGH_EXP => out.value(pool.total(|stats| stats.reserved.highest)?),
+        Info::USED_CURRENT_EXP => out.value(pool.total(|stats| stats.used.now)?),
+        Info::USED_HIGH_EXP => out.value(pool.total(|stats| stats.used.highest)?),
         _ => unanswered(query),
     }
 }

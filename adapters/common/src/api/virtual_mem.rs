@@ -158,8 +158,11 @@ pub fn physical_mem_get_info(
 fn granularity(physical: &[&PhysicalDevice]) -> Result<Granularity> {
     let (mut least, mut recommended) = (1, 1);
     for physical in physical {
-        let it = (physical.driver).virtual_memory(|driver| driver.granularity())?;
-        (least, recommended) = (it.least.max(least), it.recommended.max(recommended));
+        let granules = (physical.driver).virtual_memory(|driver| driver.granularity())?;
+        (least, recommended) = (
+            granules.least.max(least),
+            granules.recommended.max(recommended),
+        );
     }
     Ok(Granularity { least, recommended })
 }

@@ -39,7 +39,7 @@ pub fn of(adapter: &str) -> Result<AdapterConfig, String> {
 
 /// Intel's loader reads the variable too, but passes nothing on.
 pub fn asks_for_full_validation() -> bool {
-    env::var("UR_ENABLE_LAYERS").is_ok_and(|it| it.contains("UR_LAYER_FULL_VALIDATION"))
+    env::var("UR_ENABLE_LAYERS").is_ok_and(|layers| layers.contains("UR_LAYER_FULL_VALIDATION"))
 }
 
 /// Whether out-of-order queues are to run in order too.

@@ -87,7 +87,7 @@ impl Context {
         let limits = self
             .physical_devices
             .iter()
-            .map(|it| it.description().memory.largest_allocation);
+            .map(|device| device.description().memory.largest_allocation);
         limits.min().unwrap_or(0) as usize
     }
 }

@@ -31,7 +31,7 @@ thread_local!(static WATCHER: Watcher = const { Watcher });
 /// For the devices of a driver that has just started.
 pub fn close_at_exit(devices: &[&'static PhysicalDevice]) {
     // The threads of a unit test's device exist only in its schedule.
-    if cfg!(test) || devices.iter().all(|it| it.is_the_host()) {
+    if cfg!(test) || devices.iter().all(|device| device.is_the_host()) {
         return;
     }
     OPEN.lock().extend(devices);

@@ -31,7 +31,7 @@ impl<T> Default for Register<T> {
 
 impl<T: Object> Register<T> {
     pub fn note(&self, handle: NativeHandle, object: &Arc<T>) {
-        let is_live = |it: &Weak<T>| it.strong_count() != 0;
+        let is_live = |weak: &Weak<T>| weak.strong_count() != 0;
         let mut all = self.0.lock();
         if all.len() == all.capacity() {
             all.retain(|_, objects| objects.iter().any(is_live));
@@ -40,7 +40,7 @@ impl<T: Object> Register<T> {
             all.reserve(live);
         }
         let objects = all.entry(handle).or_default();
-        objects.retain(|it| is_live(it) && !ptr::eq(it.as_ptr(), &**object));
+        objects.retain(|weak| is_live(weak) && !ptr::eq(weak.as_ptr(), &**object));
         objects.push(Arc::downgrade(object));
     }
 

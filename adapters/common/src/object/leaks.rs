@@ -32,15 +32,21 @@ pub fn list(adapter: &Adapter) {
 
 pub fn list_allocations(adapter: &Adapter, allocations: &[Arc<Allocation>]) {
     if ledger::is_on() && !allocations.is_empty() {
-        let bytes: usize = allocations.iter().map(|it| it.size).sum();
-        let starts: Vec<_> = allocations.iter().map(|it| it.range().start).collect();
+        let bytes: usize = allocations.iter().map(|allocation| allocation.size).sum();
+        let starts: Vec<_> = allocations
+            .iter()
+            .map(|allocation| allocation.range().start)
+            .collect();
         report(adapter, &format!("USM allocation ({bytes} bytes)"), &starts);
     }
 }
 
 fn report(adapter: &Adapter, kind: &str, addresses: &[usize]) {
     let (name, count) = (adapter.name(), addresses.len());
-    let shown = addresses.iter().take(SHOWN).map(|it| format!(" {it:#x}"));
+    let shown = addresses
+        .iter()
+        .take(SHOWN)
+        .map(|address| format!(" {address:#x}"));
     let shown: String = shown.collect();
     let more = if count > SHOWN { " ..." } else { "" };
     log::error!("{name}: leaked {count} {kind}:{shown}{more}");

@@ -192,7 +192,8 @@ impl Work {
             }
             Self::Hint(operand, hint) => {
                 let region = operand.read(physical, submission)?.as_seen_by(physical);
-                let Some(region) = region.filter(|it| it.start.kind == MemoryKind::Shared) else {
+                let Some(region) = region.filter(|region| region.start.kind == MemoryKind::Shared)
+                else {
                     return Ok(());
                 };
                 let (start, size) = (region.start, region.bytes());

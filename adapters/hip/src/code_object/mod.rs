@@ -118,7 +118,7 @@ impl CodeObject {
         let given = kernel
             .parameters
             .iter()
-            .filter(|it| !it.kind.starts_with("hidden_"));
+            .filter(|argument| !argument.kind.starts_with("hidden_"));
         Some(KernelDescription {
             parameters: Some(given.map(|parameter| parameter.size).collect()),
             largest_group: kernel.largest_group,

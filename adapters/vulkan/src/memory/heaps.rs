@@ -86,7 +86,9 @@ impl Heaps {
         let (device_heap, capacity) = physical.device_heap();
         let allowed = needs.memory_type_bits;
         let memory_type = match heap {
-            Heap::Device => self.find_type(allowed, |it| it.heap_index as usize == device_heap),
+            Heap::Device => self.find_type(allowed, |memory_type| {
+                memory_type.heap_index as usize == device_heap
+            }),
             Heap::Staging => self.find_host_type(allowed, Flags::HOST_VISIBLE),
         }?;
         // Whole pages can be reserved on the host, and whole atoms flushed, without a neighbour's.
@@ -211,8 +213,11 @@ impl Heaps {
     }
 
     fn find_host_type(&self, allowed: u32, required: Flags) -> Result<u32> {
-        let with =
-            |flags| self.find_type(allowed, |it| it.property_flags.contains(required | flags));
+        let with = |flags| {
+            self.find_type(allowed, |memory_type| {
+                memory_type.property_flags.contains(required | flags)
+            })
+        };
         with(Flags::HOST_CACHED | Flags::HOST_COHERENT)
             .or_else(|_| with(Flags::HOST_CACHED))
             .or_else(|_| with(Flags::empty()))
@@ -221,7 +226,8 @@ impl Heaps {
     /// Drivers list the plainest and fastest types first.
     fn find_type(&self, allowed: u32, fits: impl Fn(&vk::MemoryType) -> bool) -> Result<u32> {
         let mut types = (0..).zip(self.gpu.physical.memory.memory_types_as_slice());
-        let found = types.find(|&(index, it)| allowed >> index & 1 == 1 && fits(it));
+        let found =
+            types.find(|&(index, memory_type)| allowed >> index & 1 == 1 && fits(memory_type));
         let (index, _) = found.ok_or_else(|| {
             error!(
                 UNSUPPORTED_FEATURE,

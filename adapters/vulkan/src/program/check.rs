@@ -104,13 +104,20 @@ fn check_demands(physical: &Physical, module: &dr::Module) -> Result<()> {
         refuse!("the module is SPIR-V {major}.{minor}, and the device takes 1.0 to 1.{newest}");
     }
     let opencl = [Operand::Capability(Capability::Kernel)];
-    if module.capabilities.iter().any(|it| it.operands == opencl) {
+    if module
+        .capabilities
+        .iter()
+        .any(|capability| capability.operands == opencl)
+    {
         refuse!("the module is the OpenCL flavour of SPIR-V, not a compute shader");
     }
     if module.memory_model.is_none() || module.capabilities.is_empty() {
         refuse!("the module declares no memory model or no capability");
     }
-    for operand in module.global_inst_iter().flat_map(|it| &it.operands) {
+    for operand in module
+        .global_inst_iter()
+        .flat_map(|instruction| &instruction.operands)
+    {
         match *operand {
             Operand::Capability(capability) if !offers(physical, capability) => {
                 refuse!("the device does not offer the capability {capability:?}")
@@ -133,7 +140,7 @@ fn check_demands(physical: &Physical, module: &dr::Module) -> Result<()> {
         }
     }
     let declared = module.extensions.iter().chain(&module.ext_inst_imports);
-    for operand in declared.flat_map(|it| &it.operands) {
+    for operand in declared.flat_map(|declaration| &declaration.operands) {
         if let Operand::LiteralString(name) = operand
             && name != "GLSL.std.450"
             && !EXTENSIONS.contains(&&**name)
@@ -168,7 +175,10 @@ fn check_ids(module: &dr::Module) -> Result<()> {
         refuse!("the module claims {bound} ids");
     }
     let mut defined = HashSet::new();
-    for id in module.all_inst_iter().filter_map(|it| it.result_id) {
+    for id in module
+        .all_inst_iter()
+        .filter_map(|instruction| instruction.result_id)
+    {
         if !(1..bound).contains(&id) || !defined.insert(id) {
             refuse!("%{id} is defined twice, or is beyond the bound of {bound}");
         }

@@ -73,7 +73,7 @@ impl VulkanKernel {
             .parsed
             .types_global_values
             .iter()
-            .filter_map(|it| it.result_id);
+            .filter_map(|instruction| instruction.result_id);
         let mut kernel = Self {
             description: KernelDescription {
                 parameters: Some(entry.parameters.iter().map(|place| place.len()).collect()),

@@ -44,7 +44,9 @@ pub fn entry_points(module: &Module) -> Result<Vec<EntryPoint>> {
     let globals = module.types_global_values.iter();
     let reflection = Reflection {
         module,
-        globals: globals.filter_map(|it| Some((it.result_id?, it))).collect(),
+        globals: globals
+            .filter_map(|global| Some((global.result_id?, global)))
+            .collect(),
         decorations: Decorations::of(module),
         sizes: Sizes::of(module, &[]),
     };
@@ -74,7 +76,9 @@ impl Reflection<'_> {
             refuse!("{name:?} is a {model:?} shader, not a compute shader");
         }
         let mut functions = self.module.functions.iter();
-        if !functions.any(|it| it.def_id() == Some(*function) && !it.blocks.is_empty()) {
+        if !functions
+            .any(|defined| defined.def_id() == Some(*function) && !defined.blocks.is_empty())
+        {
             refuse!("{name:?} has no body");
         }
         let Some(group) = self.group(*function) else {
@@ -102,15 +106,18 @@ impl Reflection<'_> {
         // Before 1.4 an interface lists only inputs and outputs.
         let listed =
             |id| check::version(self.module) < (1, 4) || interface.contains(&Operand::IdRef(id));
-        let pointee = |it: &Instruction| {
-            let of_class = it.class.opcode == Op::Variable
-                && it.operands.first() == Some(&Operand::StorageClass(class));
-            let pointer = self.globals.get(&it.result_type?).filter(|_| of_class)?;
+        let pointee = |global: &Instruction| {
+            let of_class = global.class.opcode == Op::Variable
+                && global.operands.first() == Some(&Operand::StorageClass(class));
+            let pointer = self
+                .globals
+                .get(&global.result_type?)
+                .filter(|_| of_class)?;
             pointer
                 .operands
                 .get(1)?
                 .id_ref_any()
-                .filter(|_| it.result_id.is_some_and(listed))
+                .filter(|_| global.result_id.is_some_and(listed))
         };
         self.module
             .types_global_values
@@ -120,28 +127,30 @@ impl Reflection<'_> {
     }
 
     fn group(&self, function: Word) -> Option<[Axis; 3]> {
-        let is_group_size = |it: &&Instruction| {
-            let built_in = it
+        let is_group_size = |global: &&Instruction| {
+            let built_in = global
                 .result_id
                 .and_then(|id| self.decorations.get(id, None, Decoration::BuiltIn));
             built_in == Some(&Operand::BuiltIn(BuiltIn::WorkgroupSize))
         };
         // The built-in overrides the execution mode.
         let built_in = self.module.types_global_values.iter().find(is_group_size);
-        let sizes = built_in.map(|it| &it.operands[..]).or_else(|| {
-            use ExecutionMode::{LocalSize, LocalSizeId};
-            self.module
-                .execution_modes
-                .iter()
-                .find_map(|mode| match &mode.operands[..] {
-                    [
-                        Operand::IdRef(id),
-                        Operand::ExecutionMode(LocalSize | LocalSizeId),
-                        sizes @ ..,
-                    ] if *id == function => Some(sizes),
-                    _ => None,
-                })
-        })?;
+        let sizes = built_in
+            .map(|constant| &constant.operands[..])
+            .or_else(|| {
+                use ExecutionMode::{LocalSize, LocalSizeId};
+                self.module
+                    .execution_modes
+                    .iter()
+                    .find_map(|mode| match &mode.operands[..] {
+                        [
+                            Operand::IdRef(id),
+                            Operand::ExecutionMode(LocalSize | LocalSizeId),
+                            sizes @ ..,
+                        ] if *id == function => Some(sizes),
+                        _ => None,
+                    })
+            })?;
         let axes: Option<Vec<_>> = sizes.iter().map(|size| self.axis(size)).collect();
         axes?.try_into().ok()
     }
@@ -162,7 +171,7 @@ impl Reflection<'_> {
         let Some(members) = self
             .globals
             .get(&block)
-            .filter(|it| it.class.opcode == Op::TypeStruct)
+            .filter(|global| global.class.opcode == Op::TypeStruct)
         else {
             refuse!("the push constants of {:?} are not a structure", entry.name);
         };
@@ -183,7 +192,12 @@ impl Reflection<'_> {
                 Operand::LiteralBit32(index),
                 Operand::LiteralString(GLOBAL_OFFSET.into()),
             ];
-            if !self.module.debug_names.iter().any(|it| it.operands == name) {
+            if !self
+                .module
+                .debug_names
+                .iter()
+                .any(|debug_name| debug_name.operands == name)
+            {
                 entry.parameters.push(place);
             } else if size == 12 {
                 entry.global_offset = Some(place);

@@ -26,7 +26,7 @@ pub struct Decorations<'a>(HashMap<(Word, Option<u32>, Decoration), &'a Operand>
 impl<'a> Decorations<'a> {
     pub fn of(module: &'a Module) -> Self {
         use Operand::{Decoration as Kind, IdRef, LiteralBit32};
-        let entry = |it: &'a Instruction| match it.operands[..] {
+        let entry = |annotation: &'a Instruction| match annotation.operands[..] {
             [IdRef(id), Kind(kind), ref value, ..] => Some(((id, None, kind), value)),
             [IdRef(id), LiteralBit32(member), Kind(kind), ref value, ..] => {
                 Some(((id, Some(member), kind), value))

@@ -37,7 +37,7 @@ fn each_physical_device_is_opened_on_its_own() {
     let rigs: Vec<_> = open_all("twice")
         .into_iter()
         .take(2)
-        .map(|it| Rig(it.unwrap()))
+        .map(|device| Rig(device.unwrap()))
         .collect();
     let blocks = [0, 1].map(|index| rigs[index].allocate(MemoryKind::Device, MIB));
     assert!(blocks[0].at(0).address.abs_diff(blocks[1].at(0).address) >= MIB);

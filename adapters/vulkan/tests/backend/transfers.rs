@@ -56,7 +56,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         }
     });
     vec(
-        step.prop_filter("a copy may not overlap", |it| it.to.0 != it.from.0),
+        step.prop_filter("a copy may not overlap", |step| step.to.0 != step.from.0),
         1..40,
     )
 }

@@ -84,7 +84,9 @@ pub extern "C" fn hipMemGetAddressRange(
     address: usize,
 ) -> Code {
     call("hipMemGetAddressRange", || {
-        let found = memory::inspect(address, |it, offset| (address - offset, it.size));
+        let found = memory::inspect(address, |allocation, offset| {
+            (address - offset, allocation.size)
+        });
         let found = found.ok_or_else(|| misuse!(INVALID_VALUE, "{address:#x} is not allocated"))?;
         put(start, found.0)?;
         put(size, found.1)

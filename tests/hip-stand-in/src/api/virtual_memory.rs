@@ -58,8 +58,9 @@ fn check_granules(start: usize, size: usize) -> Outcome {
 
 /// Where the bytes of a part of a reservation are.
 fn twin(start: usize, size: usize) -> Outcome<*mut libc::c_void> {
-    let found = memory::inspect(start, |it, offset| {
-        (it.kind == Kind::Reserved && offset + size <= it.size).then_some(it.storage + offset)
+    let found = memory::inspect(start, |allocation, offset| {
+        (allocation.kind == Kind::Reserved && offset + size <= allocation.size)
+            .then_some(allocation.storage + offset)
     });
     let found = found.flatten().map(|address| address as _);
     found.ok_or_else(|| misuse!(INVALID_VALUE, "{size} bytes at {start:#x} are not reserved"))
@@ -68,7 +69,7 @@ fn twin(start: usize, size: usize) -> Outcome<*mut libc::c_void> {
 fn check_unmapped(start: usize, size: usize) -> Outcome {
     let mappings = MAPPINGS.lock();
     let last = mappings.range(..start + size).next_back();
-    let free = last.is_none_or(|(at, it)| at + it.physical.size <= start);
+    let free = last.is_none_or(|(at, mapping)| at + mapping.physical.size <= start);
     require!(
         free,
         INVALID_VALUE,
@@ -83,7 +84,7 @@ fn with_mapping<T>(start: usize, size: usize, act: impl FnOnce(&mut Mapped) -> T
     let mut mappings = MAPPINGS.lock();
     let mapping = mappings
         .get_mut(&start)
-        .filter(|it| it.physical.size == size);
+        .filter(|mapping| mapping.physical.size == size);
     let cause = || {
         misuse!(
             INVALID_VALUE,
@@ -98,8 +99,8 @@ pub(crate) fn require_accessible(mut next: usize, last: usize) -> Outcome {
     let (mappings, device) = (MAPPINGS.lock(), Gpu::current().ordinal as usize);
     while next <= last {
         let mapping = mappings.range(..=next).next_back();
-        let mapping = mapping.filter(|(_, it)| it.access[device] != 0);
-        let end = mapping.map_or(0, |(start, it)| start + it.physical.size);
+        let mapping = mapping.filter(|(_, mapping)| mapping.access[device] != 0);
+        let end = mapping.map_or(0, |(start, mapping)| start + mapping.physical.size);
         require!(
             next < end,
             INVALID_VALUE,
@@ -147,7 +148,7 @@ pub extern "C" fn hipMemAddressReserve(
 #[unsafe(no_mangle)]
 pub extern "C" fn hipMemAddressFree(start: usize, size: usize) -> Code {
     call_regardless("hipMemAddressFree", |_| {
-        let whole = memory::inspect(start, |it, _| it.size) == Some(size);
+        let whole = memory::inspect(start, |allocation, _| allocation.size) == Some(size);
         require!(whole, INVALID_VALUE, "{size} is not the reservation's size");
         check_unmapped(start, size)?;
         memory::free(start, &[Kind::Reserved])
@@ -170,7 +171,7 @@ pub extern "C" fn hipMemCreate(
             let descriptor = libc::memfd_create(c"hip-stand-in".as_ptr(), libc::MFD_CLOEXEC);
             (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
         };
-        let file = file.filter(|it| size <= MEMORY && it.set_len(size as u64).is_ok());
+        let file = file.filter(|file| size <= MEMORY && file.set_len(size as u64).is_ok());
         let file = file.ok_or(Code::OUT_OF_MEMORY)?;
         PHYSICAL.create(out, Physical { file, size })
     })
@@ -240,9 +241,9 @@ pub extern "C" fn hipMemSetAccess(
             ));
         };
         let device = Gpu::get(device)?.ordinal as usize;
-        let granted = with_mapping(start, size, |it| {
-            it.access[device] = flags as c_uint;
-            it.access[0] | it.access[1]
+        let granted = with_mapping(start, size, |mapping| {
+            mapping.access[device] = flags as c_uint;
+            mapping.access[0] | mapping.access[1]
         })?;
         let protection = match granted {
             0 => libc::PROT_NONE,

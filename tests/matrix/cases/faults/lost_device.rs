@@ -53,7 +53,7 @@ fn survive(f: &Fixture, fatal: Command, lose: impl FnOnce(), has_bystander: bool
     let bystander = has_bystander.then(|| Fixture::of_adapter("cpu"));
     let kept = bystander
         .as_ref()
-        .map(|it| it.memory(Kind::Device, &[5; PAGE]));
+        .map(|fixture| fixture.memory(Kind::Device, &[5; PAGE]));
     let (data, spared) = (noise(MIB), noise(MIB));
     let (home, target) = (HostMemory::new(1, &data), HostMemory::new(0, &spared));
     let buffer = ManuallyDrop::new(f.buffer_over(&home));

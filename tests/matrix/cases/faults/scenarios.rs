@@ -28,7 +28,7 @@ pub fn all() -> impl Iterator<Item = Scenario> {
         out_of_order on 1, maps on 1, write_back on 1, command_buffers on 1, builds on 1,
         moves_between_devices on 2
     ];
-    (scenarios.into_iter()).filter(|it| it.devices <= all_devices().len())
+    (scenarios.into_iter()).filter(|scenario| scenario.devices <= all_devices().len())
 }
 
 /// Several batches of staging, on every adapter.

@@ -108,7 +108,7 @@ fn handlers_may_release_in_any_order_after_them() {
     let handlers = at_exit();
     let releases = shuffled_releases();
     let driver = std::env::var_os(ROCM_VARIABLE).map(|_| StandIn::load());
-    let calls = move || driver.map(|it| it.census().calls);
+    let calls = move || driver.map(|driver| driver.census().calls);
     handlers.push(Box::new(move || {
         let before = calls();
         releases.into_iter().for_each(|release| release());

@@ -154,7 +154,7 @@ impl<'f> World<'f> {
         let model = self.contents();
         let plot = self
             .common
-            .filter(|_| !self.families.iter().any(|it| it.is_plot));
+            .filter(|_| !self.families.iter().any(|family| family.is_plot));
         let (parent, host) = match plot {
             Some((common, origin)) => {
                 narrate!("take {} bytes of the common buffer", model.len());

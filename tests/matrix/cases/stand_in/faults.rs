@@ -183,12 +183,14 @@ fn a_fault_on_the_device_fails_its_event_and_its_waiters(f: &Fixture) {
         f.allocate(Kind::Device, PAGE),
         f.memory(Kind::Shared, &before),
     );
-    let [queue, near, far] = [0, 0, 1].map(|it| f.queue_on(*devices[it], QueueFlags::empty()));
+    let [queue, near, far] =
+        [0, 0, 1].map(|index| f.queue_on(*devices[index], QueueFlags::empty()));
 
     let hold = driver.hold();
     driver.fail(Fault::of("hipMemset").late().with(Code::ILLEGAL_ADDRESS));
     let failed = queue.submit(fill(target.start, &[1], PAGE), &[]);
-    let waiters = [&near, &far].map(|it| it.submit(fill(spared.start, &[2], PAGE), &[*failed]));
+    let waiters =
+        [&near, &far].map(|queue| queue.submit(fill(spared.start, &[2], PAGE), &[*failed]));
     drop(hold);
 
     for event in [&failed, &waiters[0], &waiters[1]] {

@@ -113,18 +113,20 @@ unsafe fn objects<T: Object>(count: u32, handles: *const NativeHandle) -> Result
     // SAFETY: the same contract.
     unsafe {
         let handles = list(handles, count as usize, "the list")?.iter();
-        handles.map(|&it| Ok(object::<T>(it)?.share())).collect()
+        handles
+            .map(|&native| Ok(object::<T>(native)?.share()))
+            .collect()
     }
 }
 
-pub unsafe extern "C" fn retain<T: Counted>(it: NativeHandle) -> Code {
+pub unsafe extern "C" fn retain<T: Counted>(native: NativeHandle) -> Code {
     // SAFETY: OpenCL requires the program to pass a live object.
-    call("clRetain", || T::RETAIN(unsafe { object(it) }?))
+    call("clRetain", || T::RETAIN(unsafe { object(native) }?))
 }
 
-pub unsafe extern "C" fn release<T: Counted>(it: NativeHandle) -> Code {
+pub unsafe extern "C" fn release<T: Counted>(native: NativeHandle) -> Code {
     // SAFETY: OpenCL requires the program to pass a live object.
-    call("clRelease", || T::RELEASE(unsafe { object(it) }?))
+    call("clRelease", || T::RELEASE(unsafe { object(native) }?))
 }
 
 pub unsafe extern "C" fn flush(queue: NativeHandle) -> Code {

@@ -350,8 +350,9 @@ impl Storage {
         size: usize,
         asked: bool,
     ) -> Result<Option<Replica>> {
-        let suits =
-            |it: &&PhysicalDevice| (asked || it.is_the_host()) && it.description().memory.host_usm;
+        let suits = |device: &&PhysicalDevice| {
+            (asked || device.is_the_host()) && device.description().memory.host_usm
+        };
         let memory = sole.filter(suits).map(|physical| {
             Memory::allocate(physical, None, &context.releases, MemoryKind::Host, size, 0)
         });
@@ -451,7 +452,7 @@ impl Storage {
             .context
             .physical_devices
             .iter()
-            .position(|it| *it == physical);
+            .position(|device| *device == physical);
         position
             .filter(|_| self.contents.is_some())
             .map_or(HOST, |position| position + 1)

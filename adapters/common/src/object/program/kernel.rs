@@ -132,7 +132,7 @@ impl DeviceKernel {
                 .min(rest);
             let factor = (1..=most)
                 .rev()
-                .find(|it| rest.is_multiple_of(*it))
+                .find(|factor| rest.is_multiple_of(*factor))
                 .unwrap_or(1);
             room /= factor;
             least[axis] * factor

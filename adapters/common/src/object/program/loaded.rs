@@ -72,7 +72,10 @@ impl Loaded {
 
 /// What must compile these binaries, or none if they are for the driver as they are.
 pub fn compiler_for(device: &Device, binaries: &[&[u8]]) -> Result<Option<&'static dyn Compiler>> {
-    let modules = binaries.iter().filter(|it| spirv::is_module(it)).count();
+    let modules = binaries
+        .iter()
+        .filter(|binary| spirv::is_module(binary))
+        .count();
     match &device.physical.compiler {
         Some(compiler) if modules == binaries.len() => return Ok(Some(&**compiler)),
         Some(_) if device.platform.backend == ur::Backend::OPENCL => {
@@ -84,7 +87,9 @@ pub fn compiler_for(device: &Device, binaries: &[&[u8]]) -> Result<Option<&'stat
             "SPIR-V cannot be linked with a native binary"
         ),
         None => ensure!(
-            !binaries.iter().any(|it| ferrule_jit::check(it).is_ok()),
+            !binaries
+                .iter()
+                .any(|binary| ferrule_jit::check(binary).is_ok()),
             PROGRAM_BUILD_FAILURE,
             "the {} adapter cannot run SPIR-V of the OpenCL flavour, which SYCL programs hold",
             device.platform.adapter.name()

@@ -48,7 +48,9 @@ impl Target {
     pub fn compile(&self, module: Option<Arc<[u8]>>, options: &str) -> Result<()> {
         self.advance(module, options, |binaries| {
             if compiler_for(&self.device, binaries)?.is_some() {
-                binaries.iter().try_for_each(|it| ferrule_jit::check(it))?;
+                binaries
+                    .iter()
+                    .try_for_each(|binary| ferrule_jit::check(binary))?;
             }
             Ok(Stage::Compiled)
         })

@@ -112,7 +112,7 @@ pub fn take(context: &Context, address: usize) -> Result<Arc<Allocation>> {
     }
     let found = context.adapter().allocations.find(address);
     ensure!(
-        found.is_none_or(|it| it.context == context.id()),
+        found.is_none_or(|allocation| allocation.context == context.id()),
         INVALID_CONTEXT,
         "{address:#x} belongs to another context"
     );
@@ -144,8 +144,9 @@ fn withdraw(
     is_wanted: impl FnOnce(&Allocation) -> bool,
 ) -> Option<Arc<Allocation>> {
     let allocations = &context.adapter().allocations;
-    let allocation =
-        allocations.remove(address, |it| it.context == context.id() && is_wanted(it))?;
+    let allocation = allocations.remove(address, |found| {
+        found.context == context.id() && is_wanted(found)
+    })?;
     context.usm.starts.lock().remove(&address);
     process::keep_if_closed(&allocation);
     Some(allocation)

@@ -73,7 +73,7 @@ impl UsmPool {
     }
 
     pub fn on(&self, physical: &PhysicalDevice) -> Result<&Arc<Pool>> {
-        let part = self.parts.iter().find(|(it, _)| *it == physical);
+        let part = self.parts.iter().find(|(device, _)| *device == physical);
         let part = part.ok_or_else(|| error!(INVALID_DEVICE, "the pool is another device's"))?;
         Ok(&part.1)
     }
@@ -143,7 +143,9 @@ impl DevicePools {
         physical: &'static PhysicalDevice,
         pool: &Arc<UsmPool>,
     ) {
-        Self::with(context, physical, |it| it.current = Arc::downgrade(pool));
+        Self::with(context, physical, |choice| {
+            choice.current = Arc::downgrade(pool)
+        });
     }
 
     fn with<T>(
@@ -152,7 +154,7 @@ impl DevicePools {
         act: impl FnOnce(&mut Choice) -> T,
     ) -> T {
         let mut choices = context.usm.pools.0.lock();
-        let is_wanted = |it: &&mut Choice| it.default.first_physical() == physical;
+        let is_wanted = |choice: &&mut Choice| choice.default.first_physical() == physical;
         if let Some(choice) = choices.iter_mut().find(is_wanted) {
             return act(choice);
         }

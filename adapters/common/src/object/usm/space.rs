@@ -58,7 +58,7 @@ impl AddressSpace {
         let mut ranges = self.ranges.write();
         let reservation = ranges.reservations.get(&range.start);
         ensure!(
-            reservation.is_some_and(|it| it.range == range),
+            reservation.is_some_and(|found| found.range == range),
             INVALID_VALUE,
             "{range:x?} is not one whole reservation"
         );
@@ -78,7 +78,8 @@ impl AddressSpace {
     ) -> Result<()> {
         let mut ranges = self.ranges.write();
         ensure!(
-            (ranges.reservation(range.start)).is_some_and(|it| range.end <= it.range.end),
+            (ranges.reservation(range.start))
+                .is_some_and(|reserved| range.end <= reserved.range.end),
             INVALID_VALUE,
             "{range:x?} is not within one reservation"
         );
@@ -102,7 +103,7 @@ impl AddressSpace {
 
     pub fn protect(&self, context: &Context, range: Range<usize>, to: Protection) -> Result<()> {
         self.change(context, &range, |mappings| {
-            (mappings.range_mut(range.clone())).try_for_each(|(_, it)| it.protect(to))
+            (mappings.range_mut(range.clone())).try_for_each(|(_, mapping)| mapping.protect(to))
         })
     }
 
@@ -112,7 +113,7 @@ impl AddressSpace {
     }
 
     pub fn is_reserved(&self, address: usize) -> bool {
-        let [first, end] = self.hull.each_ref().map(|it| it.load(Relaxed));
+        let [first, end] = self.hull.each_ref().map(|bound| bound.load(Relaxed));
         (first..end).contains(&address) && self.ranges.read().reservation(address).is_some()
     }
 
@@ -124,7 +125,9 @@ impl AddressSpace {
         let device = &first.backing.device;
         let physical = device.physical;
         ensure!(
-            mappings.iter().all(|it| it.users.contains(&physical)),
+            mappings
+                .iter()
+                .all(|mapping| mapping.users.contains(&physical)),
             INVALID_VALUE,
             "{range:x?} is memory of devices that cannot reach each other"
         );
@@ -163,10 +166,10 @@ impl AddressSpace {
     }
 
     fn update_hull(&self, ranges: &Ranges) {
-        let mut all = ranges.reservations.values().map(|it| &it.range);
-        let first = all.clone().next().map_or(0, |it| it.start);
+        let mut all = ranges.reservations.values().map(|reserved| &reserved.range);
+        let first = all.clone().next().map_or(0, |range| range.start);
         self.hull[0].store(first, Relaxed);
-        self.hull[1].store(all.next_back().map_or(0, |it| it.end), Relaxed);
+        self.hull[1].store(all.next_back().map_or(0, |range| range.end), Relaxed);
     }
 }
 
@@ -182,7 +185,7 @@ impl Ranges {
         while next < range.end || mappings.is_empty() {
             let before = self.mappings.range(..=next).next_back();
             let (_, mapping) = before
-                .filter(|(_, it)| next < it.range.end)
+                .filter(|(_, mapping)| next < mapping.range.end)
                 .ok_or_else(|| match mappings.is_empty() {
                     true => error!(INVALID_VALUE, "nothing is mapped at {next:#x}"),
                     false => error!(INVALID_SIZE, "{range:x?} is mapped only up to {next:#x}"),
@@ -207,7 +210,7 @@ impl Ranges {
     fn check_unmapped(&self, range: &Range<usize>) -> Result<()> {
         let last = self.mappings.range(..range.end).next_back();
         ensure!(
-            last.is_none_or(|(_, it)| it.range.end <= range.start),
+            last.is_none_or(|(_, mapping)| mapping.range.end <= range.start),
             INVALID_VALUE,
             "some of {range:x?} is mapped"
         );
@@ -226,6 +229,6 @@ impl Drop for Reservation {
 }
 
 fn weakest(mappings: &[&Mapping]) -> Protection {
-    let protections = mappings.iter().map(|it| it.protection);
+    let protections = mappings.iter().map(|mapping| mapping.protection);
     protections.min().unwrap_or(Protection::NoAccess)
 }

@@ -67,7 +67,7 @@ impl Fault {
         let is_listed = |name: &str| {
             let lists = ALLOWED.iter().filter(|(fault, _)| *fault == self);
             let mut names = lists.flat_map(|(_, names)| names.split_whitespace());
-            names.any(|it| it == name)
+            names.any(|allowed| allowed == name)
         };
         let full = format!("{}.{}", entry.name, parameter.name);
         (is_listed(parameter.name) || is_listed(&full)) && !is_listed(&format!("!{full}"))

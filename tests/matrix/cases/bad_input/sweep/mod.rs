@@ -42,7 +42,11 @@ fn every_entry_point_checks_every_argument(f: &Fixture) {
                 faults.push((Fault::OtherContext, foreign));
             }
             faults.retain(|(fault, _)| !fault.is_allowed(entry, parameter));
-            wrong.extend(faults.into_iter().map(|(fault, it)| (index, fault, it)));
+            wrong.extend(
+                faults
+                    .into_iter()
+                    .map(|(fault, value)| (index, fault, value)),
+            );
         }
         stages.push(other);
         wrong
@@ -66,7 +70,7 @@ fn full_validation_catches_every_released_handle() {
 fn no_entry_point_calls_a_driver_that_has_shut_down() {
     let driver = stand_in();
     let (handlers, f, mut calls) = (at_exit(), Fixture::new(), Vec::new());
-    for entry in ENTRIES.iter().filter(|it| is_implemented(&f, it)) {
+    for entry in ENTRIES.iter().filter(|entry| is_implemented(&f, entry)) {
         let mut stage = ManuallyDrop::new(Stage::new());
         let argument = |parameter| valid::argument(&mut stage, entry, parameter).1;
         let values = AssertUnwindSafe(|| entry.parameters.iter().map(argument).collect());
@@ -91,7 +95,10 @@ fn no_entry_point_calls_a_driver_that_has_shut_down() {
 
 fn sweep(f: &Fixture, spoil: Spoil) {
     let (mut calls, mut left_out, mut accepted) = (0, Vec::new(), Vec::new());
-    let implemented: Vec<_> = ENTRIES.iter().filter(|it| is_implemented(f, it)).collect();
+    let implemented: Vec<_> = ENTRIES
+        .iter()
+        .filter(|entry| is_implemented(f, entry))
+        .collect();
     for entry in &implemented {
         case!("{}", entry.name);
         match catch_unwind(AssertUnwindSafe(|| try_calls(entry, spoil, &mut accepted))) {
@@ -154,7 +161,7 @@ fn try_calls(entry: &Entry, spoil: Spoil, accepted: &mut Vec<String>) -> usize {
     }
     let parameters = entry.parameters.iter();
     let valid: Vec<_> = parameters
-        .map(|it| valid::argument(&mut stage, entry, it))
+        .map(|parameter| valid::argument(&mut stage, entry, parameter))
         .collect();
     let wrong = spoil(entry, &valid, &mut others);
     let is_result =

@@ -70,7 +70,7 @@ impl Stage {
     }
 
     pub fn references(&self) -> Vec<u32> {
-        self.held.iter().map(|it| (it.references)()).collect()
+        self.held.iter().map(|held| (held.references)()).collect()
     }
 
     pub fn finish(&self) {

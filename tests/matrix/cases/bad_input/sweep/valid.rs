@@ -88,12 +88,14 @@ fn handle(stage: &mut Stage, entry: &Entry, parameter: &Parameter) -> (Role, usi
 /// What the matching `ur*GetNativeHandle` gives.
 fn native_handle(stage: &mut Stage, import: &Entry) -> usize {
     let made = import.parameters.last().expect("a result");
-    let is_export = |it: &&Entry| {
-        it.name.ends_with("GetNativeHandle") && it.parameters[0].kind() == made.kind()
+    let is_export = |entry: &&Entry| {
+        entry.name.ends_with("GetNativeHandle") && entry.parameters[0].kind() == made.kind()
     };
     let export = ENTRIES.iter().find(is_export).expect("an export");
     let arguments = export.parameters.iter();
-    let mut values: Vec<_> = arguments.map(|it| argument(stage, import, it).1).collect();
+    let mut values: Vec<_> = arguments
+        .map(|parameter| argument(stage, import, parameter).1)
+        .collect();
     stage::offered(export.call(&mut values));
     values.last_mut().expect("a result").words()[0]
 }

@@ -156,7 +156,7 @@ fn enter_block(block: &Block, held: usize) {
 
 fn use_block(place: Place, by: &Position) {
     if let Some((_, uses)) = state().blocks.get_mut(&key(place)) {
-        uses.retain(|it| !it.has_ended());
+        uses.retain(|position| !position.has_ended());
         uses.push(by.clone());
     }
 }

@@ -17,7 +17,9 @@ pub fn unlayered<'a>(command: &Command<'a>) -> Command<'a> {
             kernel: Over::<Arc<dyn Kernel>>::beneath(launch.kernel),
             ..launch
         }),
-        Command::Replay(it) => Command::Replay(Over::<Arc<dyn Recording>>::beneath(it)),
+        Command::Replay(recording) => {
+            Command::Replay(Over::<Arc<dyn Recording>>::beneath(recording))
+        }
         other => other,
     }
 }

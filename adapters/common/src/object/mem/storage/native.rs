@@ -23,7 +23,7 @@ pub(super) struct Native {
 impl Storage {
     pub fn adopt(context: Arc<Context>, memory: Adopted) -> Arc<Self> {
         let devices = &context.physical_devices;
-        let (index, count) = match devices.iter().position(|it| *it == memory.physical) {
+        let (index, count) = match devices.iter().position(|device| *device == memory.physical) {
             Some(device) if memory.start.host.is_none() => (device + 1, devices.len() + 1),
             _ if devices.len() == 1 => (HOST, 1),
             _ => (HOST, devices.len() + 1),
