@@ -15,8 +15,8 @@ use crate::memory::PhysicalDevice;
 use crate::schedule::threads::PROGRAM;
 
 /// A kernel may never end, and a host task may wait for the thread that is exiting.
-const PATIENCE: Duration = Duration::from_secs(2);
-/// For the commands that are under way when patience runs out.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// The extra time given to commands that are still running when `EXIT_TIMEOUT` expires.
 const GRACE: Duration = Duration::from_millis(500);
 
 static OPEN: Mutex<Vec<&'static PhysicalDevice>> = Mutex::new(Vec::new());
@@ -48,7 +48,7 @@ impl Drop for Watcher {
     fn drop(&mut self) {
         // SAFETY: neither call takes anything.
         let is_main_thread = unsafe { libc::gettid() == libc::getpid() };
-        if is_main_thread && !settles_within(PATIENCE) {
+        if is_main_thread && !settles_within(EXIT_TIMEOUT) {
             IS_STUCK.store(true, Relaxed);
         }
     }
@@ -58,7 +58,7 @@ extern "C" fn close() {
     if process::are_drivers_closed() {
         return;
     }
-    let has_settled = !IS_STUCK.load(Relaxed) && settles_within(PATIENCE);
+    let has_settled = !IS_STUCK.load(Relaxed) && settles_within(EXIT_TIMEOUT);
     process::close_drivers();
     // Every command that has not started now fails at once.
     if !has_settled {
