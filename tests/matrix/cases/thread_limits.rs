@@ -24,8 +24,8 @@ fn limited<T>(resource: libc::__rlimit_resource_t, most: usize, work: impl FnOnc
     // SAFETY: `usual` is writable.
     assert_eq!(unsafe { libc::getrlimit(resource, &mut usual) }, 0);
     let set = |rlim_cur| {
-        // SAFETY: the limit is only read.
         assert_eq!(
+            // SAFETY: the limit is only read.
             unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur, ..usual }) },
             0
         );
