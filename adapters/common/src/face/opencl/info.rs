@@ -56,8 +56,10 @@ queries! {
         CL_PLATFORM_PROFILE 0x0900 => api::platform_get_info(platform, PlatformInfo::PROFILE, out),
         CL_PLATFORM_VERSION 0x0901 => api::platform_get_info(platform, PlatformInfo::VERSION, out),
         CL_PLATFORM_NAME 0x0902 => api::platform_get_info(platform, PlatformInfo::NAME, out),
-        CL_PLATFORM_VENDOR 0x0903 => api::platform_get_info(platform, PlatformInfo::VENDOR_NAME, out),
-        CL_PLATFORM_EXTENSIONS 0x0904 => api::platform_get_info(platform, PlatformInfo::EXTENSIONS, out),
+        CL_PLATFORM_VENDOR 0x0903 =>
+            api::platform_get_info(platform, PlatformInfo::VENDOR_NAME, out),
+        CL_PLATFORM_EXTENSIONS 0x0904 =>
+            api::platform_get_info(platform, PlatformInfo::EXTENSIONS, out),
     }
     "clGetDeviceInfo" device(device: Device; out) {
         CL_DEVICE_TYPE 0x1000 => out.value(device_type(device.description().kind)),
@@ -68,7 +70,8 @@ queries! {
         CL_DEVICE_EXTENSIONS 0x1030 => api::device_get_info(device, DeviceInfo::EXTENSIONS, out),
         CL_DEVICE_PLATFORM 0x1031 => out.value(handle(&device.platform)),
         // If this fails, oneMKL throws with a lock held, and its next call never returns.
-        CL_DEVICE_PARENT_DEVICE 0x1042 => out.value(device.partition.as_ref().map_or(0, |partition| handle(&partition.parent))),
+        CL_DEVICE_PARENT_DEVICE 0x1042 =>
+            out.value(device.partition.as_ref().map_or(0, |partition| handle(&partition.parent))),
     }
     "clGetContextInfo" context(context: Context; out) {
         CL_CONTEXT_REFERENCE_COUNT 0x1080 => out.value(context.references()),
@@ -92,15 +95,20 @@ queries! {
         CL_PROGRAM_CONTEXT 0x1161 => out.value(handle(&program.context)),
         CL_PROGRAM_NUM_DEVICES 0x1162 => out.value(program.devices().len() as u32),
         CL_PROGRAM_DEVICES 0x1163 => devices(&program.devices(), out),
-        CL_PROGRAM_NUM_KERNELS 0x1167 => api::program_get_info(program, ProgramInfo::NUM_KERNELS, out),
-        CL_PROGRAM_KERNEL_NAMES 0x1168 => api::program_get_info(program, ProgramInfo::KERNEL_NAMES, out),
+        CL_PROGRAM_NUM_KERNELS 0x1167 =>
+            api::program_get_info(program, ProgramInfo::NUM_KERNELS, out),
+        CL_PROGRAM_KERNEL_NAMES 0x1168 =>
+            api::program_get_info(program, ProgramInfo::KERNEL_NAMES, out),
     }
     "clGetProgramBuildInfo" build(program: Program, on: Device; out) {
-        CL_PROGRAM_BUILD_OPTIONS 0x1182 => api::program_get_build_info(program, on, ProgramBuildInfo::OPTIONS, out),
-        CL_PROGRAM_BUILD_LOG 0x1183 => api::program_get_build_info(program, on, ProgramBuildInfo::LOG, out),
+        CL_PROGRAM_BUILD_OPTIONS 0x1182 =>
+            api::program_get_build_info(program, on, ProgramBuildInfo::OPTIONS, out),
+        CL_PROGRAM_BUILD_LOG 0x1183 =>
+            api::program_get_build_info(program, on, ProgramBuildInfo::LOG, out),
     }
     "clGetKernelInfo" kernel(kernel: Kernel; out) {
-        CL_KERNEL_FUNCTION_NAME 0x1190 => api::kernel_get_info(kernel, KernelInfo::FUNCTION_NAME, out),
+        CL_KERNEL_FUNCTION_NAME 0x1190 =>
+            api::kernel_get_info(kernel, KernelInfo::FUNCTION_NAME, out),
         CL_KERNEL_NUM_ARGS 0x1191 => api::kernel_get_info(kernel, KernelInfo::NUM_ARGS, out),
         CL_KERNEL_REFERENCE_COUNT 0x1192 => out.value(kernel.references()),
         CL_KERNEL_CONTEXT 0x1193 => out.value(handle(&kernel.program.context)),
