@@ -47,7 +47,8 @@ impl Fills {
     /// As for `Driver::fill`.
     pub unsafe fn submit(&self, stream: CUstream, to: &Region, pattern: &[u8]) -> Result<()> {
         let (start, width, height) = (to.start.address, to.extent.width, to.extent.height);
-        // SAFETY: the caller vouches for the stream and the region, which no kernel leaves.
+        // SAFETY: our caller passes a live stream and keeps the region valid, and no kernel leaves
+        // it.
         unsafe {
             match (pattern, height) {
                 (&[byte], 1) => self.api.cuMemsetD8Async(start as u64, byte, width, stream),
@@ -135,9 +136,13 @@ impl Fills {
         }
         // SAFETY: the text and the names end in a nul, and the module stays loaded if its kernels do.
         unsafe {
-            let module = output(|it| self.api.cuModuleLoadData(it, PTX.as_ptr().cast()))?;
+            let module = output(|module| self.api.cuModuleLoadData(module, PTX.as_ptr().cast()))?;
             let kernel = |name: &CStr| {
-                output(|it| self.api.cuModuleGetFunction(it, module, name.as_ptr())).map(Handle)
+                output(|function| {
+                    self.api
+                        .cuModuleGetFunction(function, module, name.as_ptr())
+                })
+                .map(Handle)
             };
             let (line, rows) = kernel(c"fill_line")
                 .and_then(|line| Ok((line, kernel(c"fill_rows")?)))

@@ -1,6 +1,6 @@
 //! Native handles of buffers and images.
 //!
-//! Each import is `unsafe` because its caller vouches for the native handle.
+//! Each import is `unsafe` because the program must pass a live native handle of the right kind.
 
 use std::sync::Arc;
 
@@ -25,7 +25,9 @@ pub fn mem_get_native_handle(
     out: Out<NativeHandle>,
 ) -> Result<()> {
     let context = &mem.storage.context;
-    device.iter().try_for_each(|it| context.check_has(it))?;
+    device
+        .iter()
+        .try_for_each(|device| context.check_has(device))?;
     if !context.has_native_handles() {
         return out.write(opencl::handle(&mem));
     }
@@ -79,18 +81,18 @@ unsafe fn import(
         None if context.has_native_handles() || adapter.allocations.find(native).is_some() => {
             return out.write(adopt(native, context, image, owned)?.into_handle());
         }
-        // SAFETY: the caller vouches for the handle.
+        // SAFETY: on an OpenCL platform, our caller passes a live OpenCL memory object.
         None => Known::OpenCl(unsafe { opencl::object::<Mem>(native) }?),
     };
     match image {
         None => known.object().check_is_buffer()?,
         Some(asked) => {
-            let shape = |it: &Layout| {
+            let shape = |layout: &Layout| {
                 (
-                    it.kind,
-                    it.size,
-                    it.format.channel_order,
-                    it.format.channel_type,
+                    layout.kind,
+                    layout.size,
+                    layout.format.channel_order,
+                    layout.format.channel_type,
                 )
             };
             ensure!(
@@ -100,7 +102,7 @@ unsafe fn import(
             );
         }
     }
-    known.import(context, |it| &it.storage.context, owned, out)
+    known.import(context, |mem| &mem.storage.context, owned, out)
 }
 
 fn adopt(

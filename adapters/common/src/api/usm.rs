@@ -84,7 +84,7 @@ unsafe fn allocate(
 ) -> Result<*mut c_void> {
     let desc = desc.unwrap_or_default();
     known(desc.hints, "pUSMDesc->hints")?;
-    // SAFETY: the caller vouches for the chain.
+    // SAFETY: the specification requires `p_next` to be null or to head a valid chain.
     unsafe {
         known(
             chained::<ur::UsmHostDesc>(desc.p_next)
@@ -205,13 +205,15 @@ pub unsafe fn usm_context_memcpy_exp(
 ) -> Result<()> {
     let (to, from) = (line(&context, to, size)?, line(&context, from, size)?);
     let device_of = |operand: &Operand| match operand {
-        Operand::Pointer(it, _) if it.region.start.kind == MemoryKind::Device => it.owner,
+        Operand::Pointer(located, _) if located.region.start.kind == MemoryKind::Device => {
+            located.owner
+        }
         _ => None,
     };
     let physical = device_of(&to)
         .or(device_of(&from))
         .unwrap_or(context.physical_devices[0]);
     let work = Work::copy(to, from)?;
-    // SAFETY: the caller vouches for the pointers, and the copy ends within the call.
+    // SAFETY: the program keeps both ranges valid during this call, within which the copy ends.
     physical.run_now(|submission| unsafe { work.run(physical, submission) })
 }

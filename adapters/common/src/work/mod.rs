@@ -192,7 +192,8 @@ impl Work {
             }
             Self::Hint(operand, hint) => {
                 let region = operand.read(physical, submission)?.as_seen_by(physical);
-                let Some(region) = region.filter(|it| it.start.kind == MemoryKind::Shared) else {
+                let Some(region) = region.filter(|region| region.start.kind == MemoryKind::Shared)
+                else {
                     return Ok(());
                 };
                 let (start, size) = (region.start, region.bytes());
@@ -214,7 +215,7 @@ impl Work {
             Self::HostAccess(storage, span, access) => {
                 storage.access_from_host(submission, span, *access)
             }
-            // SAFETY: the caller vouches for the kernel.
+            // SAFETY: our caller keeps the memory that the kernel touches valid until it ends.
             Self::Launch(launch) => unsafe { launch.run(physical, submission) },
             // SAFETY: the same contract.
             Self::Replay(replay) => unsafe { replay.run(physical, submission) },

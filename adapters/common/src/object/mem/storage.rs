@@ -83,7 +83,8 @@ impl Storage {
         let (home, only_replica) = match backing {
             Backing::Borrowed(host) => {
                 let mut watch = Stopwatch::start();
-                // SAFETY: the caller vouches for the range.
+                // SAFETY: our caller keeps the borrowed `size` bytes valid until the storage is
+                // closed.
                 let in_place =
                     |physical| unsafe { Replica::in_place(physical, host, size, read_only) };
                 let traced = |_: &_| watch.lap(Activity::Move(Route::InPlace, size));
@@ -119,7 +120,7 @@ impl Storage {
                 copy_of: Some(source),
                 ..
             } => {
-                // SAFETY: the caller vouches for the source.
+                // SAFETY: our caller passes `size` readable bytes at `source`.
                 unsafe { storage.initialise(source) }?;
             }
             Backing::Owned { .. } if sole.is_some() => {
@@ -349,8 +350,9 @@ impl Storage {
         size: usize,
         asked: bool,
     ) -> Result<Option<Replica>> {
-        let suits =
-            |it: &&PhysicalDevice| (asked || it.is_the_host()) && it.description().memory.host_usm;
+        let suits = |device: &&PhysicalDevice| {
+            (asked || device.is_the_host()) && device.description().memory.host_usm
+        };
         let memory = sole.filter(suits).map(|physical| {
             Memory::allocate(physical, None, &context.releases, MemoryKind::Host, size, 0)
         });
@@ -450,7 +452,7 @@ impl Storage {
             .context
             .physical_devices
             .iter()
-            .position(|it| *it == physical);
+            .position(|device| *device == physical);
         position
             .filter(|_| self.contents.is_some())
             .map_or(HOST, |position| position + 1)
