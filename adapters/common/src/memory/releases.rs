@@ -103,7 +103,7 @@ impl Releases {
             Reach::Named => 0,
             Reach::Addressable => self.close_epoch(),
         };
-        match fence.has_passed() && epoch == 0 {
+        match fence.has_passed() && epoch == 0 && self.may_call_driver() {
             true => resource.release(&Passed(())),
             false => self.put_off(
                 fence,
@@ -241,9 +241,8 @@ impl Releases {
     }
 
     fn sweep_locked(&self, state: &mut MutexGuard<'_, State>) {
-        let may_call_driver = || !process::are_drivers_closed() || self.devices[0].is_the_host();
         while state.has_due()
-            && may_call_driver()
+            && self.may_call_driver()
             && let Some((_, Entry { resource, .. })) = state.passed.pop_first()
         {
             state.releasing += 1;
@@ -256,6 +255,12 @@ impl Releases {
             self.changed.notify_all();
         }
         self.may_have_due.store(false, Relaxed);
+    }
+
+    /// Even a destructor may call the driver, so after exit nothing more is released.
+    #[inline]
+    fn may_call_driver(&self) -> bool {
+        !process::are_drivers_closed() || self.devices[0].is_the_host()
     }
 
     fn ensure_threads(&self) -> bool {

@@ -90,8 +90,8 @@ impl StreamPool {
     }
 
     pub(super) fn holds(&self, stream: &Arc<Stream>) -> bool {
-        let is_it = |other: &Arc<Stream>| Arc::ptr_eq(other, stream);
-        is_it(&self.primary) || self.slots.lock().iter().any(|slot| is_it(&slot.stream))
+        let is_same = |other: &Arc<Stream>| Arc::ptr_eq(other, stream);
+        is_same(&self.primary) || self.slots.lock().iter().any(|slot| is_same(&slot.stream))
     }
 
     pub(super) fn flush(&self) -> Result<()> {

@@ -84,7 +84,7 @@ fn no_entry_point_calls_a_driver_that_has_shut_down() {
         calls.retain_mut(|(entry, values)| {
             let before = driver.census().calls;
             entry.call(values);
-            // Whatever it left in a host lane has its turn too.
+            // Whatever it deferred runs too.
             ur!(urDeviceWaitExp(device));
             driver.census().calls != before
         });
