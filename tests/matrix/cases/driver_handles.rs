@@ -27,7 +27,7 @@ fn work_on_an_exposed_stream_is_in_order(f: &Fixture) {
     let (driver, bytes) = (Driver::of(f), noise(SIZE));
     let memory = f.allocate(Kind::Device, SIZE);
     let start = memory.start.raw() as usize;
-    // The first upload is in the host lane when the stream is fetched, and the second comes after.
+    // The first upload is deferred when the stream is fetched, and the second comes after.
     let mut stream = None;
     for byte in [1, 2] {
         f.queue.push(copy(memory.start, Ptr::of(&bytes), SIZE));

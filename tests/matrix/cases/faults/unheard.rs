@@ -16,7 +16,7 @@ tests![Alone:
     it_fails_the_independent_commands_of_an_out_of_order_queue,
 ];
 
-/// Has `command` fail in the host lane, after `behind` has enqueued more.
+/// Has `command` fail on a worker, after `behind` has enqueued more.
 fn fail_unheard<T>(f: &Fixture, command: Command, behind: impl FnOnce() -> T) -> T {
     let (gate, strikes) = (f.queue.gate(), Layer.strikes());
     f.queue.push(command);
