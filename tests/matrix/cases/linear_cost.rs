@@ -55,6 +55,9 @@ fn many_maps_unmapped_in_their_order(f: &Fixture) {
     const MAPS: usize = 1_000_000;
     let bytes = noise(MAPS);
     let (buffer, mapped) = (f.buffer(&bytes), Cell::default());
+    // Once the host has every byte, the small maps need no round trip to the device.
+    f.queue.run(map(*buffer, MapFlags::READ, 0, MAPS, &mapped));
+    f.queue.run(unmap(*buffer, mapped.get()));
     let maps: Vec<_> = (0..MAPS)
         .map(|offset| {
             f.queue
