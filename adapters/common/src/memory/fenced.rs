@@ -100,7 +100,8 @@ impl<T: Resource> Deref for Fenced<T> {
 impl<T: Resource> Drop for Fenced<T> {
     fn drop(&mut self) {
         if let Some(resource) = self.resource.take() {
-            (self.releases).release_after(self.usage.take(), self.reach(), resource);
+            let fence = self.usage.take_last().unwrap_or_default();
+            (self.releases).release_after(fence, self.reach(), resource);
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct Releases {
     changed: Condvar,
     /// Whether a sweep may find anything, which spares each allocation the lock.
     may_have_due: AtomicBool,
+    /// Likewise for each free: whether the backlog may be at its longest.
+    may_be_full: AtomicBool,
 }
 
 #[derive(Default)]
@@ -72,6 +74,7 @@ impl Releases {
             state: Mutex::default(),
             changed: Condvar::new(),
             may_have_due: AtomicBool::new(false),
+            may_be_full: AtomicBool::new(false),
         });
         (devices.iter()).for_each(|device| device.context_opened(&releases));
         releases
@@ -161,9 +164,13 @@ impl Releases {
     }
 
     /// Holds back a thread of the program's that frees faster than the commands end.
+    #[inline]
     pub fn wait_for_room(&self) {
+        if !self.may_be_full.load(Relaxed) {
+            return;
+        }
         let mut state = self.state.lock();
-        if state.len() >= LONGEST_BACKLOG
+        if self.note_backlog(&state)
             && !threads::is_ours()
             && Self::may_release_here()
             && MutexGuard::unlocked(&mut state, || self.ensure_threads())
@@ -181,12 +188,16 @@ impl Releases {
     #[inline]
     fn close_epoch(self: &Arc<Self>) -> u64 {
         // Both under this lock, or another thread could find the commands in neither place.
-        let mut state = self.state.lock();
-        let mut fence = self.unrestricted.take();
-        state.add_shared_streams(&mut fence);
-        if fence.is_empty() {
+        let state = self.state.lock();
+        let commands = self.unrestricted.take();
+        if commands.is_none() && state.shared_streams.is_empty() {
             return state.epochs.last_key_value().map_or(0, |(id, _)| *id);
         }
+        self.add_epoch(state, commands.unwrap_or_default())
+    }
+
+    fn add_epoch(self: &Arc<Self>, mut state: MutexGuard<'_, State>, mut fence: Fence) -> u64 {
+        state.add_shared_streams(&mut fence);
         state.latest_id += 1;
         let id = state.latest_id;
         state.epochs.insert(id, fence.clone());
@@ -207,12 +218,20 @@ impl Releases {
         state.latest_id += 1;
         let id = state.latest_id;
         state.pending.insert(id, (fence.clone(), entry));
+        self.note_backlog(&state);
         drop(state);
         self.watch(&fence, move |state| {
             if let Some((_, entry)) = state.pending.remove(&id) {
                 state.passed.insert((entry.epoch, id), entry);
             }
         });
+    }
+
+    /// Says whether the backlog is at its longest.
+    fn note_backlog(&self, state: &State) -> bool {
+        let is_full = state.len() >= LONGEST_BACKLOG;
+        self.may_be_full.store(is_full, Relaxed);
+        is_full
     }
 
     /// Makes a change when `fence` has passed, and has a thread release what that makes due.

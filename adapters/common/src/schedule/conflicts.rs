@@ -180,8 +180,7 @@ impl Segment {
     fn note(&mut self, writes: bool, command: &Member) {
         if writes {
             self.readers.clear();
-            self.writers.clear();
-            self.writers.add(command);
+            self.writers.replace(command);
         } else {
             self.readers.add(command);
         }

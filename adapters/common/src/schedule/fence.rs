@@ -36,6 +36,7 @@ impl Fence {
         self.add(&Member::Point(Point::end_of(stream)));
     }
 
+    #[inline]
     pub fn extend(&mut self, other: &Self) {
         other.0.iter().for_each(|member| self.add(member));
     }
@@ -43,7 +44,13 @@ impl Fence {
     /// Takes constant time, on average.
     #[inline]
     pub(super) fn add(&mut self, new: &Member) {
-        let mut recent = self.0.iter_mut().rev().take(RECENT);
+        if !self.0.last_mut().is_some_and(|last| last.absorb(new)) {
+            self.push(new);
+        }
+    }
+
+    fn push(&mut self, new: &Member) {
+        let mut recent = self.0.iter_mut().rev().take(RECENT).skip(1);
         if recent.any(|member| member.absorb(new)) {
             return;
         }
@@ -53,10 +60,21 @@ impl Fence {
         self.0.push(new.clone());
     }
 
+    /// Keeps only `new`, which stands for all the members.
+    #[inline]
+    pub(super) fn replace(&mut self, new: &Member) {
+        self.0.truncate(1);
+        if !self.0.first_mut().is_some_and(|first| first.absorb(new)) {
+            self.0.clear();
+            self.0.push(new.clone());
+        }
+    }
+
     pub(super) fn clear(&mut self) {
         self.0.clear();
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -144,13 +162,21 @@ impl Fence {
     }
 
     /// What the devices have yet to do, if the host has done its part of every member.
-    #[inline]
     pub(super) fn issued_points(&self) -> Option<Points> {
-        self.points(Command::progress)
+        let mut points = Points::new();
+        self.add_issued_points(&mut points).then_some(points)
+    }
+
+    /// Adds those to `points`, and says whether the host has.
+    #[inline]
+    pub(super) fn add_issued_points(&self, points: &mut Points) -> bool {
+        self.is_empty() || self.add_points(points, Command::progress)
     }
 
     pub(super) fn wait_until_issued(&self) -> Points {
-        self.points(Command::wait_until_issued).unwrap_or_default()
+        let mut points = Points::new();
+        self.add_points(&mut points, Command::wait_until_issued);
+        points
     }
 
     /// The members that are on the host at present.
@@ -160,8 +186,7 @@ impl Fence {
     }
 
     #[inline]
-    fn points(&self, progress: impl Fn(&Command) -> Progress) -> Option<Points> {
-        let mut points = Points::new();
+    fn add_points(&self, points: &mut Points, progress: impl Fn(&Command) -> Progress) -> bool {
         for member in &self.0 {
             match member {
                 Member::Point(point) if point.has_passed() => {}
@@ -170,12 +195,14 @@ impl Fence {
                     Progress::Issued(end) if end.has_passed() => {}
                     Progress::Issued(end) => points.push(end),
                     Progress::Complete | Progress::Failed(_) => {}
-                    Progress::Waiting | Progress::Ready | Progress::Running => return None,
+                    Progress::Waiting | Progress::Ready | Progress::Running => return false,
                 },
             }
         }
-        keep_latest_of_each_stream(&mut points);
-        Some(points)
+        if points.len() > 1 {
+            keep_latest_of_each_stream(points);
+        }
+        true
     }
 
     fn commands(&self) -> impl Iterator<Item = &Arc<Command>> {
@@ -212,18 +239,16 @@ impl Fence {
     }
 }
 
-#[inline]
 fn keep_latest_of_each_stream(points: &mut Points) {
-    if points.len() > 1 {
-        points.sort_unstable_by_key(|point| {
-            let stream = Arc::as_ptr(&point.stream);
-            (stream, Reverse(point.count), point.mark.is_none())
-        });
-        points.dedup_by(|earlier, later| earlier.is_on(&later.stream));
-    }
+    points.sort_unstable_by_key(|point| {
+        let stream = Arc::as_ptr(&point.stream);
+        (stream, Reverse(point.count), point.mark.is_none())
+    });
+    points.dedup_by(|earlier, later| earlier.is_on(&later.stream));
 }
 
 impl Member {
+    #[inline]
     fn has_ended(&self) -> bool {
         match self {
             Self::Point(point) => point.has_passed(),

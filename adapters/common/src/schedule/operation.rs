@@ -66,8 +66,11 @@ impl Usage {
         self.0.lock()[kind as usize].add(command);
     }
 
-    pub fn transfers(&self) -> Fence {
-        self.0.lock()[UseKind::Transfer as usize].clone()
+    /// The transfers so far, unless they are known to have ended.
+    #[inline]
+    pub fn pending_transfers(&self) -> Option<Fence> {
+        let transfers = &mut self.0.lock()[UseKind::Transfer as usize];
+        (!transfers.has_passed()).then(|| transfers.clone())
     }
 
     /// All the commands so far.
@@ -75,13 +78,24 @@ impl Usage {
         join(self.0.lock().clone())
     }
 
-    /// All the commands so far, which are then forgotten here.
-    pub fn take(&self) -> Fence {
-        join(std::mem::take(&mut self.0.lock()))
+    /// All the commands so far, if there are any. They are then forgotten here.
+    #[inline]
+    pub fn take(&self) -> Option<Fence> {
+        take(&mut self.0.lock())
+    }
+
+    /// Likewise for the last owner, who needs no lock.
+    #[inline]
+    pub fn take_last(&mut self) -> Option<Fence> {
+        take(self.0.get_mut())
     }
 }
 
 #[inline]
+fn take(fences: &mut [Fence; 2]) -> Option<Fence> {
+    (!fences.iter().all(Fence::is_empty)).then(|| join(std::mem::take(fences)))
+}
+
 fn join([transfers, mut kernels]: [Fence; 2]) -> Fence {
     kernels.extend(&transfers);
     kernels

@@ -1,5 +1,6 @@
 //! One attempt to run a command: its way to a stream, or to the host's own cores.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::sync::Arc;
 
@@ -36,7 +37,7 @@ pub struct Submission<'a> {
     options: Options<'a>,
     /// What it follows, and has neither waited for nor told a stream to wait for.
     awaited: Points,
-    stream: Option<Arc<Stream>>,
+    stream: Option<Cow<'a, Arc<Stream>>>,
     /// Whether it ends only when the stream has passed its present end.
     ends_on_stream: bool,
     began: Option<Began>,
@@ -235,7 +236,7 @@ impl<'a> Submission<'a> {
 
     /// Adds what the command has put on its stream so far.
     pub fn add_progress_to(&self, fence: &mut Fence) {
-        if let Some(stream) = self.stream.as_ref().filter(|_| self.ends_on_stream) {
+        if let Some(stream) = self.stream.as_deref().filter(|_| self.ends_on_stream) {
             fence.add(&Member::Point(Point::end_of(stream)));
         }
     }
@@ -287,10 +288,10 @@ impl<'a> Submission<'a> {
 
     #[inline]
     fn stream(&mut self) -> &Arc<Stream> {
-        match self.options.picks_stream {
-            true => (self.stream).get_or_insert_with(|| self.streams.claim(&self.awaited)),
-            false => (self.stream).get_or_insert_with(|| self.streams.primary().clone()),
-        }
+        (self.stream).get_or_insert_with(|| match self.options.picks_stream {
+            true => Cow::Owned(self.streams.claim(&self.awaited)),
+            false => Cow::Borrowed(self.streams.primary()),
+        })
     }
 
     /// A stream can wait only for its own device.
@@ -298,6 +299,9 @@ impl<'a> Submission<'a> {
     fn wait_for_other_devices(&mut self) -> Step {
         let driver = self.streams.driver();
         let is_near = |point: &Point| point.stream.driver.is_same_device(driver);
+        if self.awaited.iter().all(is_near) {
+            return Ok(());
+        }
         for point in self.awaited.iter().filter(|point| !is_near(point)) {
             self.may_wait_for_device()?;
             point.wait().map_err(dependency_failed)?;
@@ -310,7 +314,7 @@ impl<'a> Submission<'a> {
     #[inline]
     fn follow_on_stream(&mut self) -> Step {
         self.stream();
-        while let Some((point, stream)) = self.awaited.last().zip(self.stream.as_ref()) {
+        while let Some((point, stream)) = self.awaited.last().zip(self.stream.as_deref()) {
             if !point.is_on(stream) && !point.has_passed() {
                 match self.streams.driver().call(|_| point.try_cover())? {
                     Some(checkpoint) => stream.submit(|raw| raw.wait_for(&*checkpoint.mark))?,
@@ -345,7 +349,7 @@ impl<'a> Submission<'a> {
             self.follow_on_stream()?;
         }
         let mut ending = Ending::default();
-        if let Some(stream) = self.stream.as_ref().filter(|_| self.ends_on_stream) {
+        if let Some(stream) = self.stream.as_deref().filter(|_| self.ends_on_stream) {
             ending.end = Some(if has_event {
                 let (checkpoint, previous) = stream.mark(self.profile.is_some())?;
                 ending.start = self.began.map(|began| {
@@ -379,7 +383,7 @@ impl<'a> Submission<'a> {
 impl Drop for Submission<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(stream) = self.stream.as_ref().filter(|_| self.options.picks_stream) {
+        if let Some(stream) = self.stream.as_deref().filter(|_| self.options.picks_stream) {
             self.streams.unclaim(stream);
         }
         let _ = ACTIVE.try_with(|active| active.set(active.get() - 1));

@@ -96,8 +96,9 @@ pub fn obtain(context: &Context, request: Request) -> Result<Arc<Allocation>> {
 /// reused when the kernels that may use it have ended too.
 pub fn free(context: &Context, address: usize) -> Result<()> {
     let allocation = take(context, address)?;
-    let transfers = allocation.usage().transfers();
-    if !transfers.is_empty() && transfers.check_can_pass().is_ok() {
+    if let Some(transfers) = allocation.usage().pending_transfers()
+        && transfers.check_can_pass().is_ok()
+    {
         // A lost device must not keep the program from freeing.
         warn_on_failure(transfers.wait());
     }

@@ -95,16 +95,16 @@ impl CommandQueue {
 
     /// Passes when every command so far has ended, and all else on a stream that is shared.
     pub fn fence(&self) -> Fence {
-        self.fence_of(&self.state.lock())
+        let mut fence = self.state.lock().all.clone();
+        self.add_shared_stream(&mut fence);
+        fence
     }
 
     #[inline]
-    fn fence_of(&self, state: &State) -> Fence {
-        let mut fence = state.all.clone();
+    fn add_shared_stream(&self, fence: &mut Fence) {
         if self.streams.primary().is_shared() {
             fence.add_stream(self.streams.primary());
         }
-        fence
     }
 
     /// Whether every command of `fence` that has not ended is this queue's.

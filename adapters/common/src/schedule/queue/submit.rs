@@ -11,7 +11,7 @@ use crate::schedule::command::{Command, WaitList};
 use crate::schedule::conflicts::Accesses;
 use crate::schedule::deferred::{self, Deferred};
 use crate::schedule::failures::Failures;
-use crate::schedule::fence::{Fence, Member};
+use crate::schedule::fence::{Fence, Member, Points};
 use crate::schedule::operation::{Operation, Order, Runner};
 use crate::schedule::point::Point;
 use crate::schedule::profile::Profile;
@@ -32,9 +32,25 @@ pub struct Request {
 struct Plan {
     ticket: u64,
     order: Order,
+    /// The direct path reads the queue's earlier commands where they are, so these lack them.
     dependencies: Fence,
     accesses: Accesses,
     picks_stream: bool,
+}
+
+impl Plan {
+    #[inline]
+    fn new(state: &State, runner: Runner, mut order: Order) -> Self {
+        let picks_stream = state.reordering.is_some() && runner != Runner::NativeCommand;
+        order.follows_earlier |= runner == Runner::HostTask;
+        Self {
+            ticket: state.last_ticket + 1,
+            order: if picks_stream { order } else { Order::STRICT },
+            dependencies: Fence::default(),
+            accesses: Accesses::new(),
+            picks_stream,
+        }
+    }
 }
 
 impl CommandQueue {
@@ -51,15 +67,18 @@ impl CommandQueue {
     ) -> Result<Option<Arc<Command>>> {
         let profile = (request.has_event && request.is_profiled).then(Profile::queued_now);
         let mut state = self.lock_with_room();
-        let plan = self.plan(&mut state, &operation, &request);
-        let points = (operation.runner() == Runner::Any).then(|| plan.dependencies.issued_points());
-        let Some(points) = points.flatten() else {
+        let mut plan = Plan::new(&state, operation.runner(), request.order);
+        self.find_dependencies(&mut state, &mut plan, &operation, &request.after);
+        let mut points = Points::new();
+        let is_ready = operation.runner() == Runner::Any
+            && (!plan.order.follows_earlier || state.all.add_issued_points(&mut points))
+            && plan.dependencies.add_issued_points(&mut points);
+        if !is_ready {
             return self.defer(state, plan, Box::new(operation), request, profile, None);
-        };
+        }
 
-        let picks_stream = plan.picks_stream;
         let options = Options {
-            picks_stream,
+            picks_stream: plan.picks_stream,
             ..Options::default()
         };
         let admission = admit(&state.failures, plan.ticket, &request.after);
@@ -107,6 +126,7 @@ impl CommandQueue {
     }
 
     /// For a command that could not go straight to the driver. `stop` says why, if it was tried.
+    #[inline(never)]
     fn defer(
         self: &Arc<Self>,
         mut state: MutexGuard<'_, State>,
@@ -117,6 +137,9 @@ impl CommandQueue {
         stop: Option<Stop>,
     ) -> Result<Option<Arc<Command>>> {
         let (runner, mut plan) = (operation.runner(), plan);
+        if plan.order.follows_earlier {
+            plan.dependencies.extend(&state.all);
+        }
         // The program's next call on a stream that it shares must come after this command.
         let must_reach_stream = stop.is_some() && self.streams.primary().is_shared();
         let runs_here = match runner {
@@ -185,22 +208,15 @@ impl CommandQueue {
 
     /// Changes nothing that matters, so the command may still be refused.
     #[inline]
-    fn plan(&self, state: &mut State, operation: &impl Operation, request: &Request) -> Plan {
-        let mut order = request.order;
-        match operation.runner() {
-            Runner::Any => {}
-            Runner::HostTask => order.follows_earlier = true,
-            Runner::NativeCommand => order = Order::STRICT,
-        }
-        let mut plan = Plan {
-            ticket: state.last_ticket + 1,
-            order: state.reordering.as_ref().map_or(Order::STRICT, |_| order),
-            dependencies: Fence::default(),
-            accesses: Accesses::new(),
-            picks_stream: state.reordering.is_some() && operation.runner() != Runner::NativeCommand,
-        };
+    fn find_dependencies(
+        &self,
+        state: &mut State,
+        plan: &mut Plan,
+        operation: &impl Operation,
+        after: &WaitList,
+    ) {
         if plan.order.follows_earlier {
-            plan.dependencies = self.fence_of(state);
+            self.add_shared_stream(&mut plan.dependencies);
         }
         if let Some(reordering) = &mut state.reordering {
             if !reordering.barrier.has_passed() {
@@ -215,10 +231,9 @@ impl CommandQueue {
                 }
             });
         }
-        for command in &request.after {
+        for command in after {
             plan.dependencies.add(&Member::Command(command.clone()));
         }
-        plan
     }
 
     /// Makes a command part of the queue. There is no `member` if it has ended already.
@@ -231,21 +246,23 @@ impl CommandQueue {
         member: Option<&Member>,
     ) {
         state.last_ticket = plan.ticket;
-        if plan.order.follows_earlier {
-            state.all.clear();
-        }
         let Some(member) = member else {
+            if plan.order.follows_earlier {
+                state.all.clear();
+            }
             return;
         };
-        state.all.add(member);
+        match plan.order.follows_earlier {
+            true => state.all.replace(member),
+            false => state.all.add(member),
+        }
         operation.for_each_usage(&mut |usage, kind| usage.note(kind, member));
         self.register(state);
         let Some(Reordering { barrier, conflicts }) = state.reordering.as_deref_mut() else {
             return;
         };
         if plan.order.precedes_later {
-            barrier.clear();
-            barrier.add(member);
+            barrier.replace(member);
         }
         (plan.accesses.iter()).for_each(|access| conflicts.record(access, member));
         if conflicts.sweep_if_due() {
