@@ -188,11 +188,12 @@ fn each_threads_commands_run_once_and_in_order_before_its_wait_returns() {
                 assert_ran_in_order(&[12, 13]);
                 assert!(is_complete(&first));
             });
-            for numbers in [[21, 22], [25, 27]] {
-                submit(&queue, numbers[0], 1, Request::default()).unwrap();
-                submit(&queue, numbers[1], 1, blocking()).unwrap();
-                assert_ran_in_order(&numbers);
-            }
+            submit(&queue, 21, 1, Request::default()).unwrap();
+            enqueue(&queue, 22, &[]).wait().unwrap();
+            assert_ran_in_order(&[21, 22]);
+            submit(&queue, 25, 1, Request::default()).unwrap();
+            submit(&queue, 27, 1, blocking()).unwrap();
+            assert_ran_in_order(&[25, 27]);
         });
         assert!(queue.commands.is_empty().unwrap());
     }
