@@ -29,6 +29,8 @@ pub const ALIGNMENT: usize = 256;
 const BLOCK_STEP: usize = 2 * MIB;
 /// Larger pieces get a block to themselves.
 const LARGEST_CARVED: usize = 32 * MIB;
+/// The host's blocks are cheap, and a slab keeps all its pages until its last piece is back.
+const LARGEST_CARVED_ON_HOST: usize = 8 * MIB;
 const LARGEST_SLAB: usize = 128 * MIB;
 
 /// A few small pieces are kept whole, as programs tend to ask again for what they just freed.
@@ -44,6 +46,7 @@ pub struct Pool {
     device: Arc<dyn Device>,
     /// As it was made with. The state has the limit of the cache, which may change.
     limits: Limits,
+    largest_carved: usize,
     footprint: Arc<Footprint>,
     state: Mutex<State>,
 }
@@ -77,6 +80,10 @@ pub struct Piece {
 impl Pool {
     pub fn new(device: Arc<dyn Device>, limits: Limits, footprint: Arc<Footprint>) -> Self {
         Self {
+            largest_carved: match device.description().transfers.runs_on_host {
+                true => LARGEST_CARVED_ON_HOST,
+                false => LARGEST_CARVED,
+            },
             device,
             limits,
             footprint,
@@ -102,7 +109,8 @@ impl Pool {
         let needs_gap = self.limits.leaves_gaps && size.is_multiple_of(ALIGNMENT);
         let gap = if needs_gap { ALIGNMENT } else { 0 };
         let size = size.next_multiple_of(ALIGNMENT);
-        if size + (alignment - ALIGNMENT) > LARGEST_CARVED || size > self.limits.largest_pooled {
+        if size + (alignment - ALIGNMENT) > self.largest_carved || size > self.limits.largest_pooled
+        {
             return self.allocate_large(kind, size, gap, alignment);
         }
         match self.allocate_small(kind, size, gap, alignment) {
