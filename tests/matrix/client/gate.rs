@@ -12,7 +12,7 @@ use super::*;
 pub struct Gate {
     pub event: Event,
     opened: Arc<OnceLock<()>>,
-    /// The word that a kernel polls.
+    /// The lines whose first words a kernel polls.
     flag: Option<Ptr>,
 }
 
@@ -32,8 +32,10 @@ impl Queue {
 impl Gate {
     pub fn open(&self) {
         if let (Ok(()), Some(flag)) = (self.opened.set(()), self.flag) {
-            // SAFETY: the word is aligned host USM, and the test keeps its holder until now.
-            unsafe { AtomicU32::from_ptr(flag.raw().cast()) }.store(1, SeqCst);
+            for offset in (0..Spinner::FLAG_SIZE).step_by(Spinner::LINE) {
+                // SAFETY: the word is aligned host USM, and the test keeps its holder until now.
+                unsafe { AtomicU32::from_ptr((flag + offset).raw().cast()) }.store(1, SeqCst);
+            }
         }
     }
 
@@ -117,8 +119,9 @@ pub struct Spinner<'f> {
 }
 
 impl<'f> Spinner<'f> {
-    /// The flag, and the kernel's count of its polls.
-    const FLAG_SIZE: usize = 8;
+    const LINE: usize = 128;
+    const FLAG_SIZE: usize = 32 * Self::LINE;
+    const MOST_GATES: usize = 256;
     /// It fills lavapipe's vectors, whose idle lanes would never see the flag and keep the loop going.
     const GROUP_SIZE: usize = 16;
     /// More iterations than lavapipe allows one invocation of a shader.
@@ -130,7 +133,7 @@ impl<'f> Spinner<'f> {
         f.try_binary("spin").filter(|_| f.supports(Kind::Host))?;
         let mut spinner = Self {
             kernel: f.kernel("spin"),
-            flags: f.memory(Kind::Host, &[0; PAGE]),
+            flags: f.memory(Kind::Host, &vec![0; Self::MOST_GATES * Self::FLAG_SIZE]),
             flags_used: Cell::new(0),
             groups: 1,
             polls: Self::BEYOND_LOOP_LIMIT,
@@ -147,7 +150,7 @@ impl<'f> Spinner<'f> {
         } else if f.device.info::<DeviceType>(DeviceInfo::TYPE) == DeviceType::CPU {
             spinner.polls = u32::MAX;
         } else {
-            // Each poll crosses the bus, in about a microsecond.
+            // A poll takes a microsecond across the bus, and an eighth of that from a cache.
             spinner.polls = 1 << 24;
         }
         Some(spinner)

@@ -13,7 +13,7 @@
 //! | `churn(data*, rounds)` | Repeats `data[i] = data[i] * 1664525 + 1013904223`. |
 //! | `reverse(data*, first: local, second: local)` | Through local memory, `data[i] = data[mirror] + 3 * data[i]`, where `mirror` is as far from the other end of the group. |
 //! | `count()` | `counters[i] += 1`, in a device global that starts as 100 to 115. |
-//! | `spin(flag*, most)` | Polls `flag[0]` until it is not 0, or `most` times, and writes the number of polls to `flag[1]`. |
+//! | `spin(flag*, most)` | Polls any of `flag[0]`, `flag[32]`, … `flag[992]` until one is not 0, or `most` times, and writes the number of polls to `flag[1]`. |
 //! | `trap_now()` | Faults, and so loses the device. Only CUDA has it. |
 
 mod cuda;
