@@ -140,6 +140,7 @@ impl Deferred {
             may_block,
             picks_stream: self.picks_stream,
             command: Some(command),
+            ..Options::default()
         };
         let profile = self.is_profiled.then(Box::default);
         let mut submission = Submission::new(&queue.streams, options, points, profile);

@@ -133,6 +133,15 @@ impl Fence {
         (self.0.iter()).all(|member| is_own(member) || member.has_ended())
     }
 
+    /// Its one member, if that is a point on `stream`.
+    #[inline]
+    pub(super) fn sole_point_on(&self, stream: &Arc<Stream>) -> Option<&Point> {
+        match &self.0[..] {
+            [Member::Point(point)] if point.is_on(stream) => Some(point),
+            _ => None,
+        }
+    }
+
     /// Keeps `wakeup` until every member has ended.
     pub fn on_passed(&self, urgency: Urgency, wakeup: &Wakeup) {
         for member in &self.0 {

@@ -53,6 +53,8 @@ pub(super) struct Options<'a> {
     pub may_block: bool,
     /// Whether it may take any of the streams, rather than the primary one.
     pub picks_stream: bool,
+    /// Whether it also follows all that the primary stream has been given.
+    pub follows_primary: bool,
     /// What to tell when the host begins its work.
     pub command: Option<&'a Command>,
 }
@@ -94,8 +96,8 @@ impl<'a> Submission<'a> {
             streams,
             options,
             awaited,
-            stream: None,
-            ends_on_stream: false,
+            stream: (options.follows_primary).then(|| Cow::Borrowed(streams.primary())),
+            ends_on_stream: options.follows_primary,
             began: None,
             has_submitted: false,
             profile,
@@ -153,7 +155,8 @@ impl<'a> Submission<'a> {
 
     /// Asks for leave to block until the device has done what the command follows.
     pub fn may_wait_for_device(&self) -> Step {
-        match self.is_blocking() || self.awaited.iter().all(Point::has_passed) {
+        let is_ready = !self.options.follows_primary && self.awaited.iter().all(Point::has_passed);
+        match self.is_blocking() || is_ready {
             true => self.may_block(),
             false => Err(Stop::NotReady),
         }
@@ -311,7 +314,6 @@ impl<'a> Submission<'a> {
     }
 
     /// Has the stream wait for what the command follows.
-    #[inline]
     fn follow_on_stream(&mut self) -> Step {
         self.stream();
         while let Some((point, stream)) = self.awaited.last().zip(self.stream.as_deref()) {
@@ -331,7 +333,10 @@ impl<'a> Submission<'a> {
 
     #[inline]
     fn begin_on_stream(&mut self) -> Step<&Arc<Stream>> {
-        self.follow_on_stream()?;
+        if !self.awaited.is_empty() {
+            self.follow_on_stream()?;
+        }
+        self.ends_on_stream = true;
         if self.began.is_none() {
             self.began = Some(Began::OnStream(self.stream().submitted()));
             if self.profile.is_some() {

@@ -69,9 +69,13 @@ impl CommandQueue {
         let mut state = self.lock_with_room();
         let mut plan = Plan::new(&state, operation.runner(), request.order);
         self.find_dependencies(&mut state, &mut plan, &operation, &request.after);
+        // The usual case of an in-order queue needs no list: its stream keeps the order.
+        let previous =
+            (state.all.sole_point_on(self.streams.primary())).filter(|_| !plan.picks_stream);
+        let needs_list = plan.order.follows_earlier && previous.is_none();
         let mut points = Points::new();
         let is_ready = operation.runner() == Runner::Any
-            && (!plan.order.follows_earlier || state.all.add_issued_points(&mut points))
+            && (!needs_list || state.all.add_issued_points(&mut points))
             && plan.dependencies.add_issued_points(&mut points);
         if !is_ready {
             return self.defer(state, plan, Box::new(operation), request, profile, None);
@@ -79,6 +83,7 @@ impl CommandQueue {
 
         let options = Options {
             picks_stream: plan.picks_stream,
+            follows_primary: previous.is_some_and(|point| !point.has_passed()),
             ..Options::default()
         };
         let admission = admit(&state.failures, plan.ticket, &request.after);
