@@ -9,6 +9,8 @@ mod error;
 pub mod ext;
 mod generated;
 mod info;
+#[doc(hidden)]
+pub mod layouts;
 mod macros;
 mod policy;
 pub mod query;

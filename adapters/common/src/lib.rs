@@ -80,14 +80,15 @@ macro_rules! adapter {
 macro_rules! export_tables {
     ([$tables:path] $($getter:ident $field:ident: $table:ty;)*) => {$(
         /// # Safety
-        /// `table` is null, or points to this table as oneAPI 2026.2 lays it out.
+        /// `table` is null, or points to this table as a supported oneAPI release lays it out.
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $getter(
             version: $crate::internal::ur::ApiVersion,
             table: *mut $table,
         ) -> $crate::internal::ur::Status {
-            // SAFETY: the loader passes null, or a writable table with oneAPI 2026.2's layout.
-            unsafe { $crate::internal::export_table(version, table, || $tables().$field) }
+            let getter = stringify!($getter);
+            // SAFETY: the loader passes null, or a writable table in its own release's layout.
+            unsafe { $crate::internal::export_table(getter, version, table.cast(), || $tables()) }
         }
     )*};
     ($tables:path) => {

@@ -16,8 +16,10 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Rewrite the generated sources from the oneAPI headers.
+    ///
+    /// Those of the other releases are downloaded once, with `python3 -m pip`.
     Codegen {
-        /// The folder that holds `unified-runtime/ur_api.h`.
+        /// The folder that holds `unified-runtime/ur_api.h` of 2026.2.
         include: PathBuf,
         /// Write nothing, and fail if a committed file differs.
         #[arg(long)]

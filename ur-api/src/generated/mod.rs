@@ -1,5 +1,6 @@
 //! The output of `cargo xtask codegen`.
 
+pub mod layouts;
 mod lists;
 pub mod structs;
 #[allow(clippy::type_complexity)]

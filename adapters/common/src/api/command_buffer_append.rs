@@ -317,7 +317,7 @@ pub unsafe fn command_buffer_append_kernel_launch_with_args_exp(
     )
 }
 
-/// This release has no way to set a kernel's arguments, so it serves kernels that take none.
+/// 2026.2 has no way to set a kernel's arguments, so it serves kernels that take none.
 pub unsafe fn command_buffer_append_kernel_launch_exp(
     buffer: Ref<CommandBuffer>,
     kernel: Ref<Kernel>,

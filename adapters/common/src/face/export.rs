@@ -1,51 +1,40 @@
-//! Hands a table to a loader, unless that loader lays its tables out otherwise.
+//! Hands a table to a loader, laid out as that loader's release expects.
 
-use std::sync::LazyLock;
+use std::ptr::NonNull;
 
 use ferrule_trace::log;
-use ur_api::ensure;
-use ur_api::ur::{ApiVersion, Status};
+use ur_api::error;
+use ur_api::ur::{ApiVersion, Status, Tables};
 
-use crate::api::args::{FromRaw, Out};
+use super::handshake::{layout_for, unknown_release};
+use super::table::{Slot, laid_out};
 use crate::api::guard::guard;
 
-static OLDER_LOADER: LazyLock<bool> = LazyLock::new(|| {
-    let found = older_loader_is_loaded();
-    if found {
-        log::error!(
-            "this process uses a libur_loader.so.0 from before oneAPI 2026.2, whose dispatch \
-             tables are laid out differently; Ferrule's adapters need 2026.2",
-        );
-    }
-    found
-});
-
 /// # Safety
-/// `out` is null, or writable if the loader is of oneAPI 2026.2.
-pub unsafe fn export_table<T>(version: ApiVersion, out: *mut T, table: fn() -> T) -> Status {
+/// `out` is null, or points to the table that `getter` fills in the loader's release. One word
+/// after the `Adapter` table is readable.
+pub unsafe fn export_table(
+    getter: &str,
+    version: ApiVersion,
+    out: *mut Slot,
+    tables: fn() -> &'static Tables,
+) -> Status {
     guard("urGetProcAddrTable", || {
-        // SAFETY: it is written only once the loader's release is known.
-        let out = unsafe { Out::from_raw(out, "pDdiTable") }?;
-        ensure!(
-            version == ApiVersion::CURRENT && !*OLDER_LOADER,
-            UNSUPPORTED_VERSION,
-            "the loader is not of oneAPI 2026.2"
-        );
-        out.write(table())
-    })
-}
-
-/// Releases 2025.3 to 2026.1 claim the same API version, but lack `urEventCreateExp`.
-fn older_loader_is_loaded() -> bool {
-    // SAFETY: `RTLD_NOLOAD` runs no code, and the handle is closed once, after its last use.
-    unsafe {
-        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
-        let loader = libc::dlopen(c"libur_loader.so.0".as_ptr(), flags);
-        if loader.is_null() {
-            return false;
+        let out =
+            NonNull::new(out).ok_or_else(|| error!(INVALID_NULL_POINTER, "pDdiTable is null"))?;
+        let layout = match version {
+            // SAFETY: the same contract.
+            ApiVersion::CURRENT => unsafe { layout_for(getter, out.as_ptr()) },
+            _ => Err(unknown_release()),
+        };
+        // Loaders drop an adapter that refuses, and say nothing.
+        let layout = layout.inspect_err(|refusal| log::error_once(refusal))?;
+        let slots = layout.slots_of(getter).unwrap_or_default();
+        let table = laid_out(tables(), layout).take(slots.end).skip(slots.start);
+        for (index, slot) in table.enumerate() {
+            // SAFETY: the loader has this layout, so its table has room for these slots.
+            unsafe { out.add(index).write_unaligned(slot) };
         }
-        let is_older = libc::dlsym(loader, c"urEventCreateExp".as_ptr()).is_null();
-        libc::dlclose(loader);
-        is_older
-    }
+        Ok(())
+    })
 }

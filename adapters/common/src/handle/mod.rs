@@ -14,15 +14,15 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use ferrule_trace::log;
-use ur_api::ur::{Status, Tables};
+use ur_api::ur::Status;
 use ur_api::{Error, Result, ensure};
 
 use opencl::Face;
 
 #[repr(C)]
 pub struct Header {
-    /// Every loader dispatches through a handle's first word.
-    tables: &'static Tables,
+    /// Every loader dispatches through a handle's first word, the address of the adapter's tables.
+    tables: usize,
     tag: AtomicU64,
     face: Face,
     /// The references that the program holds. Each also counts in the `Arc`.
@@ -100,7 +100,11 @@ impl Header {
     /// The tag of what the [`ledger`] knows to be released.
     const RELEASED: u64 = u64::from_le_bytes(*b"FRnomore");
 
-    pub fn new<T: Object>(tables: &'static Tables, face: Face) -> Self {
+    pub fn new<T: Object>(tables: &'static [usize], face: Face) -> Self {
+        Self::at::<T>(tables.as_ptr().expose_provenance(), face)
+    }
+
+    fn at<T: Object>(tables: usize, face: Face) -> Self {
         Self {
             tables,
             tag: AtomicU64::new(T::TAG),
@@ -111,7 +115,7 @@ impl Header {
 
     /// The header of a new object in the same adapter.
     pub fn child<T: Object>(&self) -> Self {
-        Self::new::<T>(self.tables, self.face)
+        Self::at::<T>(self.tables, self.face)
     }
 
     fn set_tag(&self, tag: u64) {
@@ -120,7 +124,7 @@ impl Header {
 
     /// Whether the program has a reference to this, another object of that adapter.
     fn is_held_child_of(&self, adapter: &Self) -> bool {
-        let is_child = ptr::eq(self.tables, adapter.tables) && !ptr::eq(self, adapter);
+        let is_child = self.tables == adapter.tables && !ptr::eq(self, adapter);
         is_child && self.references.load(Relaxed) != 0
     }
 }

@@ -25,13 +25,9 @@ fn libsycl_folder() -> Option<CString> {
     let mut folder = [0u8; libc::PATH_MAX as usize];
     // SAFETY: `RTLD_NOLOAD` runs no code, any path fits, and the handle is closed after its use.
     unsafe {
-        let sycl = libc::dlopen(
-            c"libsycl.so.9".as_ptr(),
-            libc::RTLD_LAZY | libc::RTLD_NOLOAD,
-        );
-        if sycl.is_null() {
-            return None;
-        }
+        let open = |name: &CStr| libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let mut handles = [c"libsycl.so.9", c"libsycl.so.8"].into_iter().map(open);
+        let sycl = handles.find(|handle| !handle.is_null())?;
         libc::dlinfo(sycl, libc::RTLD_DI_ORIGIN, folder.as_mut_ptr().cast());
         libc::dlclose(sycl);
     }

@@ -1,9 +1,11 @@
 //! Reads the declarations of the two headers. They are machine-written, so a few patterns cover them.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use heck::ToSnakeCase;
 use regex_lite::Regex;
 
 pub struct Header {
@@ -17,11 +19,13 @@ pub struct Header {
 }
 
 /// A field, a parameter or the name that a `typedef` gives.
+#[derive(Clone, PartialEq)]
 pub struct Variable {
     pub name: String,
     pub ty: Type,
 }
 
+#[derive(Clone, PartialEq)]
 pub struct Type {
     pub base: String,
     /// Whether the innermost pointee is `const`.
@@ -68,22 +72,33 @@ pub struct Slot {
 
 impl Header {
     pub fn read(include: &Path) -> Result<Self> {
-        let text = preprocess(include)?;
-        let mut records = each(&text, r"typedef (struct|union) (ur_\w+) \{([^}]*)\}", |m| {
+        let listing = include.join("unified-runtime/ur_api_funcs.def");
+        Self::parse(&preprocess(include)?, || {
+            let listing = fs::read_to_string(listing)?;
+            each(&listing, r"_UR_API\((\w+)\)", |m| Ok(m[1].into()))
+        })
+    }
+
+    /// `listed` gives the functions in the order of their slots, if the text declares no tables.
+    pub fn parse(text: &str, listed: impl FnOnce() -> Result<Vec<String>>) -> Result<Self> {
+        let mut records = each(text, r"typedef (struct|union) (ur_\w+) \{([^}]*)\}", |m| {
             Ok(Record {
                 name: m[2].to_owned(),
                 is_union: m[1] == "union",
                 fields: variables(m[3], ';')?,
             })
         })?;
-        let tables = tables(&records)?;
+        let tables = match records.iter().any(|record| record.name == "ur_dditable_t") {
+            true => tables(&records)?,
+            false => tables_by_name(listed()?)?,
+        };
         // Parameter packs serve only upstream's tracing layer.
         records.retain(|r| !r.name.ends_with("_params_t") && !r.name.ends_with("dditable_t"));
 
-        let mut aliases = each(&text, r"typedef (uint\w+ ur_\w+);", |m| variable(m[1]))?;
+        let mut aliases = each(text, r"typedef (uint\w+ ur_\w+);", |m| variable(m[1]))?;
         aliases.retain(|alias| !alias.name.ends_with("_flags_t"));
 
-        let mut functions = each(&text, r"ur_result_t (ur\w+) ?\(([^)]*)\);", |m| {
+        let mut functions = each(text, r"ur_result_t (ur\w+) ?\(([^)]*)\);", |m| {
             Ok(Function {
                 name: m[1].to_owned(),
                 parameters: variables(m[2], ',')?,
@@ -91,7 +106,7 @@ impl Header {
         })?;
         functions.retain(|function| !function.name.ends_with("ProcAddrTable"));
 
-        let mut callbacks = each(&text, r"typedef (\w+) ?\( ?\*(ur_\w+)\)\(([^)]*)\)", |m| {
+        let mut callbacks = each(text, r"typedef (\w+) ?\( ?\*(ur_\w+)\)\(([^)]*)\)", |m| {
             let is_slot_type = m[2].starts_with("ur_pfn");
             Ok(Callback {
                 name: m[2].to_owned(),
@@ -102,12 +117,8 @@ impl Header {
         callbacks.retain(|callback| !callback.name.starts_with("ur_pfn"));
 
         Ok(Self {
-            handles: each(
-                &text,
-                r"typedef struct \w+ \*(ur_\w+);",
-                |m| Ok(m[1].into()),
-            )?,
-            enums: each(&text, r"typedef enum (ur_\w+) \{([^}]*)\}", |m| {
+            handles: each(text, r"typedef struct \w+ \*(ur_\w+);", |m| Ok(m[1].into()))?,
+            enums: each(text, r"typedef enum (ur_\w+) \{([^}]*)\}", |m| {
                 enumeration(m[1], m[2])
             })?,
             aliases,
@@ -118,6 +129,16 @@ impl Header {
         })
     }
 
+    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.tables.iter().flat_map(|table| &table.slots)
+    }
+
+    pub fn enumerator(&self, name: &str) -> Option<u32> {
+        let mut all = self.enums.iter().flat_map(|owner| &owner.enumerators);
+        all.find(|(known, _)| known == name)
+            .map(|(_, value)| *value)
+    }
+
     pub fn function(&self, name: &str) -> &Function {
         let found = self.functions.iter().find(|f| f.name == name);
         found.unwrap_or_else(|| panic!("a table names {name}, which ur_api.h lacks"))
@@ -126,10 +147,12 @@ impl Header {
 
 /// Both headers as one line, with no comment, macro or attribute left.
 fn preprocess(include: &Path) -> Result<String> {
+    let [api, ddi] =
+        ["api", "ddi"].map(|name| include.join(format!("unified-runtime/ur_{name}.h")));
     let output = Command::new("cc")
         .args(["-E", "-P", "-DUR_APIEXPORT=", "-DUR_DLLEXPORT=", "-I"])
         .arg(include)
-        .arg(include.join("unified-runtime/ur_ddi.h"))
+        .arg(if ddi.exists() { ddi } else { api })
         .output()
         .context("starting the C preprocessor")?;
     let errors = String::from_utf8_lossy(&output.stderr);
@@ -223,4 +246,34 @@ fn tables(records: &[Record]) -> Result<Vec<Table>> {
         })
     };
     record("ur_dditable_t")?.fields.iter().map(table).collect()
+}
+
+/// 2025.3 has no `ur_ddi.h`. A function's name begins with its table's, and ends in `Exp` if that does.
+fn tables_by_name(functions: Vec<String>) -> Result<Vec<Table>> {
+    let pattern = Regex::new(
+        "^ur(Adapter|BindlessImages|CommandBuffer|Context|Device|Enqueue|Event|Kernel|MemoryExport|\
+         Mem|PhysicalMem|Platform|Program|Queue|Sampler|USM|UsmP2P|VirtualMem)(.*?(Exp)?)$",
+    )?;
+    let mut tables: Vec<Table> = Vec::new();
+    for function in functions
+        .iter()
+        .filter(|name| !name.starts_with("urLoader"))
+    {
+        let parts = pattern.captures(function);
+        let parts = parts.with_context(|| format!("{function} is in no known table"))?;
+        let field = parts[1].to_owned() + parts.get(3).map_or("", |exp| exp.as_str());
+        let slot = Slot {
+            field: format!("pfn{}", &parts[2]),
+            function: function.clone(),
+        };
+        match tables.last_mut() {
+            Some(table) if table.field == field => table.slots.push(slot),
+            _ => tables.push(Table {
+                name: format!("ur_{}_dditable_t", field.to_snake_case()),
+                field,
+                slots: vec![slot],
+            }),
+        }
+    }
+    Ok(tables)
 }

@@ -40,7 +40,7 @@ pub fn lists(header: &Header) -> String {
                 slot.function,
                 snake_case(&slot.function[2..]),
                 snake_case(&slot.field),
-                arguments(&header.function(&slot.function).parameters),
+                arguments(&header.function(&slot.function).parameters, "$crate::ur::"),
             );
         }
     }
@@ -56,7 +56,7 @@ pub fn lists(header: &Header) -> String {
     )
 }
 
-fn list_macro(name: &str, gives: &str, rows: &str) -> String {
+pub fn list_macro(name: &str, gives: &str, rows: &str) -> String {
     format!(
         "/// Calls a macro once, with its own tokens and then {gives}.\n\
          #[macro_export]\nmacro_rules! {name} {{\n    ($($callback:ident)::+ $(, $own:tt)*) => {{\n        \
@@ -64,11 +64,11 @@ fn list_macro(name: &str, gives: &str, rows: &str) -> String {
     )
 }
 
-fn arguments(mut parameters: &[Variable]) -> String {
+pub fn arguments(mut parameters: &[Variable], module: &str) -> String {
     let mut groups = Vec::new();
     while !parameters.is_empty() {
         let (group, rest) = parameters.split_at(group_length(parameters));
-        let declare = |p: &Variable| format!("{}: {}", p.name, rust_type(&p.ty, "$crate::ur::"));
+        let declare = |p: &Variable| format!("{}: {}", p.name, rust_type(&p.ty, module));
         let group: Vec<_> = group.iter().map(declare).collect();
         groups.push(format!("[{}]", group.join(", ")));
         parameters = rest;

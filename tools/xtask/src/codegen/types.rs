@@ -1,5 +1,7 @@
 //! Writes the handles, enumerations, flags, callbacks and structures.
 
+use anyhow::{Context, Result};
+
 use super::header::{Enum, Header, Record};
 use super::names::{
     constant_name, is_flags, parameter_types, rust_type, snake_case, stem, type_name,
@@ -17,6 +19,16 @@ pub fn values(header: &Header) -> String {
     }
     out.extend(header.enums.iter().map(enumeration));
     out
+}
+
+/// One enumeration or record.
+pub fn one(header: &Header, name: &str) -> Result<String> {
+    let owner = header.enums.iter().find(|owner| owner.name == name);
+    let found = header.records.iter().find(|record| record.name == name);
+    let text = owner
+        .map(enumeration)
+        .or(found.map(|found| record(header, found)));
+    text.with_context(|| format!("{name} is no enumeration, structure or union"))
 }
 
 fn enumeration(owner: &Enum) -> String {

@@ -4,10 +4,11 @@ use std::array;
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use ur_api::backend::{self, KernelDescription};
 use ur_api::{Result, ensure, error};
 
-use super::Program;
+use super::{Preset, Program};
 use crate::handle::{Header, Object, object};
 use crate::memory::{Fenced, PhysicalDevice, Reach, Resource};
 use crate::object::device::Device;
@@ -21,6 +22,8 @@ pub struct Kernel {
     header: Header,
     pub program: Arc<Program>,
     pub name: CString,
+    /// By index.
+    pub presets: Mutex<Vec<Option<Preset>>>,
     code: Fenced<Code>,
 }
 object!(Kernel, KernelHandle, b"FRkernel", INVALID_KERNEL);
@@ -68,6 +71,7 @@ impl Kernel {
             header,
             program: program.clone(),
             name: name.to_owned(),
+            presets: Mutex::default(),
             code: Fenced::new(
                 Code { forms, _program },
                 Reach::Named,

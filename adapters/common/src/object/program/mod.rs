@@ -4,6 +4,7 @@ mod kernel;
 mod loaded;
 mod metadata;
 mod portable;
+mod preset;
 mod target;
 
 use std::ffi::CStr;
@@ -16,6 +17,7 @@ use ur_api::{Result, bail, ensure, error};
 
 pub use kernel::{DeviceKernel, Kernel};
 pub use metadata::Metadata;
+pub use preset::Preset;
 pub use target::Target;
 
 use crate::handle::{Header, Object, object};
