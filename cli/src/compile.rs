@@ -65,6 +65,7 @@ pub fn run(options: &Options) -> Result<Report> {
 
     let Some(output) = &options.output else {
         let translation = ferrule_jit::translate(&modules, compiler.dialect())?;
+        require_all(translation.refusals.iter().map(|refusal| &refusal.error))?;
         let kernels = translation.kernels.into_iter();
         return Ok(Report {
             kernels: kernels
@@ -80,6 +81,7 @@ pub fn run(options: &Options) -> Result<Report> {
         output.display()
     );
     let executable = ferrule_jit::compile(&modules, &*compiler)?;
+    require_all(executable.refusals.iter().map(|refusal| &refusal.reason))?;
     fs::write(output, executable.code).with_context(|| output.display().to_string())?;
     let kernels = executable.kernels.into_iter();
     Ok(Report {
@@ -88,6 +90,13 @@ pub fn run(options: &Options) -> Result<Report> {
             .collect(),
         source: None,
     })
+}
+
+/// A device would run the other kernels, but this command is for finding what does not translate.
+fn require_all(refusals: impl Iterator<Item = impl ToString>) -> Result<()> {
+    let reasons: Vec<_> = refusals.map(|reason| reason.to_string()).collect();
+    ensure!(reasons.is_empty(), "{}", reasons.join("\n"));
+    Ok(())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

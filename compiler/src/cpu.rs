@@ -4,11 +4,8 @@ use std::ffi::c_void;
 
 /// The size of a sub-group in kernels that require none.
 pub const SUB_GROUP_SIZE: u32 = 32;
-/// The sub-group sizes that a kernel may require.
-///
-/// dpnp takes the largest size that a device reports to be the one its kernels run with, so none
-/// is above [`SUB_GROUP_SIZE`].
-pub const SUB_GROUP_SIZES: [u32; 6] = [1, 2, 4, 8, 16, 32];
+/// The largest sub-group size that a kernel may require.
+pub(crate) const LARGEST_SUB_GROUP: u32 = 64;
 /// The most work-items in a group.
 pub const MAX_GROUP_SIZE: u32 = 2048;
 /// The alignment of the scratch area.
@@ -17,11 +14,13 @@ pub const SCRATCH_ALIGN: usize = crate::limits::ALIGNMENT as usize;
 /// A kernel's exported function. It runs the groups `first..end` on the calling thread, where
 /// groups are numbered with dimension 0 varying fastest.
 ///
-/// `args` holds one pointer for each [parameter](crate::Param), to its value at any alignment.
+/// `args` holds one pointer for each [parameter](crate::Param) and then one for the
+/// [`Grid`](crate::Grid), each to its value at any alignment.
 /// `scratch` is this thread's own, [`Scratch::bytes`] long and aligned to [`SCRATCH_ALIGN`]; its
 /// contents do not matter.
 ///
-/// It returns 0, or 1 as soon as a work-item fails an assertion or reaches `OpUnreachable`.
+/// It returns 0, or 1 as soon as a work-item fails an assertion, reaches `OpUnreachable` or
+/// recurses too deep.
 pub type Entry = unsafe extern "C" fn(
     args: *const *const c_void,
     launch: *const Launch,
@@ -30,17 +29,37 @@ pub type Entry = unsafe extern "C" fn(
     scratch: *mut u8,
 ) -> u32;
 
-/// The shape of a launch. Unused dimensions have one group of size 1, at offset 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The groups to run. Unused dimensions have one group of size 1.
+#[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Launch {
+pub struct Launch<'a> {
     pub groups: [u64; 3],
     /// None is 0, and their product is at most [`MAX_GROUP_SIZE`].
     pub group_size: [u64; 3],
-    pub offset: [u64; 3],
     /// The dynamic local memory, which [`Local`](crate::ParamKind::Local) parameters point into.
     pub local_bytes: u64,
-    pub dimensions: u32,
+    pub root_barrier: RootBarrier<'a>,
+}
+
+/// A closure that C can call. A group calls it to wait until every other has come too.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct RootBarrier<'a> {
+    call: extern "C" fn(&&(dyn Fn() + Sync)),
+    wait: &'a &'a (dyn Fn() + Sync),
+}
+
+impl<'a> RootBarrier<'a> {
+    /// For a launch whose groups never wait for each other.
+    pub const NONE: Self = Self::new(&(&(|| ()) as &(dyn Fn() + Sync)));
+
+    /// `wait` must not panic.
+    pub const fn new(wait: &'a &'a (dyn Fn() + Sync)) -> Self {
+        extern "C" fn call(wait: &&(dyn Fn() + Sync)) {
+            wait();
+        }
+        Self { call, wait }
+    }
 }
 
 /// What the size of a kernel's scratch area depends on.

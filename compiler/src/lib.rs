@@ -18,6 +18,7 @@
 pub mod cpu;
 mod emit;
 mod error;
+mod grid;
 mod ir;
 mod limits;
 mod lower;
@@ -28,12 +29,13 @@ mod target;
 mod translation;
 
 pub use error::{Error, ErrorKind, Result};
+pub use grid::Grid;
 pub use limits::MODULE_BYTES;
 pub use module::{Module, framing};
 pub use program::Program;
 pub use target::Target;
 pub use translation::{
-    Access, Global, Kernel, MemoryUse, Param, ParamKind, ParamUse, PointerUse, Translation,
+    Access, Global, Kernel, MemoryUse, Param, ParamKind, ParamUse, PointerUse, Refusal, Translation,
 };
 
 /// Changes whenever the output for some input may: a part of any cache's key.

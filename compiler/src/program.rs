@@ -3,8 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::{bail, ensure};
-use crate::lower::Import;
-use crate::module::{Id, Index};
+use crate::module::{ASSERT_FAIL, Id, Index};
 use crate::{Module, Result, Target, Translation};
 
 /// An id, and the module that it belongs to.
@@ -26,8 +25,8 @@ pub struct Program {
 impl Program {
     /// Links one module or several.
     ///
-    /// An import that no kernel calls is no error, nor is one of the device library's. Where
-    /// several modules export a name, the first is taken.
+    /// An import that no kernel calls is no error, nor is one that the device should supply.
+    /// Where several modules export a name, the first is taken.
     pub fn link(modules: impl IntoIterator<Item = Module>) -> Result<Self> {
         let modules: Vec<Module> = modules.into_iter().collect();
         let mut exports = FxHashMap::default();
@@ -60,7 +59,8 @@ impl Program {
         self.kernels().map(|(name, _)| name)
     }
 
-    /// Translates every kernel. The same input always gives the same text.
+    /// Translates every kernel that it can, and fails only if that is none of them. The same input
+    /// always gives the same text.
     pub fn translate(&self, target: Target) -> Result<Translation> {
         crate::emit::translate(self, target)
     }
@@ -82,10 +82,24 @@ impl Program {
 
     /// Follows an import to its definition, or gives the name that nothing defines.
     pub(crate) fn resolve(&self, symbol: Symbol) -> Result<Symbol, &str> {
-        match self.module(symbol.module).imports.get(&symbol.id) {
+        let module = self.module(symbol.module);
+        match module.imports.get(&symbol.id) {
+            // A fallback body only notes the failure, for a host that we do not ask to look.
+            _ if module.assert_fail == Some(symbol.id) => Err(ASSERT_FAIL),
             Some(name) => self.links.get(&symbol).copied().ok_or(name),
             None => Ok(symbol),
         }
+    }
+
+    /// The functions that a call through a pointer may reach, each once.
+    pub(crate) fn addressed(&self) -> Vec<Symbol> {
+        let named = self.modules().flat_map(|(module, index)| {
+            let addressed = index.addressed.iter();
+            addressed.map(move |&id| Symbol { module, id })
+        });
+        let mut seen = FxHashSet::default();
+        let defined = named.filter_map(|symbol| self.resolve(symbol).ok());
+        defined.filter(|&symbol| seen.insert(symbol)).collect()
     }
 
     pub(crate) fn exported(&self, name: &str) -> Option<Symbol> {
@@ -100,11 +114,16 @@ impl Program {
                 match self.resolve(Symbol { module, id }) {
                     Ok(callee) if reached.insert(callee) => pending.push(callee),
                     Ok(_) => {}
-                    Err(name) if Import::named(name).is_some() => {}
+                    Err(name) if is_reserved(name) => {}
                     Err(name) => bail!(Link, "{}: no module defines {name:?}", index.at(at)),
                 }
             }
         }
         Ok(())
     }
+}
+
+/// Whether a name is the device's to define. If we lack it, only the kernels that call it fail.
+fn is_reserved(name: &str) -> bool {
+    name.starts_with("__") || name.starts_with("llvm.") || name.contains("__spirv_")
 }

@@ -3,7 +3,7 @@
 /// What to translate for.
 ///
 /// On CUDA and HIP a kernel is an `extern "C" __global__` function. It takes the kernel's
-/// [parameters](crate::Param) in order, and then the global offset as one `[u64; 3]` by value.
+/// [parameters](crate::Param) in order, and then a [`Grid`](crate::Grid) by value.
 /// x, y and z are SPIR-V's dimensions 0, 1 and 2. For C, see [`cpu`](crate::cpu).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
@@ -22,6 +22,26 @@ impl Target {
             Self::C => crate::cpu::SUB_GROUP_SIZE,
             Self::Cuda => 32,
             Self::Hip { wavefront } => wavefront,
+        }
+    }
+
+    /// The sub-group sizes that a kernel may require, in rising order. On a GPU they are the even
+    /// parts of a warp.
+    pub fn sub_group_sizes(self) -> impl Iterator<Item = u32> {
+        let largest = match self {
+            Self::C => crate::cpu::LARGEST_SUB_GROUP,
+            _ => self.sub_group_size(),
+        };
+        (0..=largest.checked_ilog2().unwrap_or(0)).map(|power| 1 << power)
+    }
+
+    /// The most local memory that a kernel may declare. Past it a GPU's compiler would refuse the
+    /// whole module.
+    pub(crate) const fn max_static_local(self) -> u64 {
+        match self {
+            Self::C => crate::limits::OBJECT_BYTES,
+            Self::Cuda => 48 << 10,
+            Self::Hip { .. } => 64 << 10,
         }
     }
 

@@ -1,14 +1,23 @@
 //! What a translation yields: source, and all that is needed to launch what it defines.
 
+use crate::Error;
 use crate::cpu::Scratch;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Translation {
     /// ASCII, with no `#include`. Compile it with [`compiler_flags`](crate::Target::compiler_flags).
     pub source: String,
-    /// In the order of [`kernel_names`](crate::Program::kernel_names).
+    /// In the order of [`kernel_names`](crate::Program::kernel_names), less those that are refused.
     pub kernels: Vec<Kernel>,
+    pub refusals: Vec<Refusal>,
     pub globals: Vec<Global>,
+}
+
+/// A kernel that could not be translated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub kernel: String,
+    pub error: Error,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +39,10 @@ pub struct Kernel {
     pub required_sub_group_size: Option<u32>,
     /// The sub-group size that it runs with. Sub-groups are runs of consecutive linear local ids.
     pub sub_group_size: u32,
+    /// If not, the last group along an axis may reach past the [global size](crate::Grid::size).
+    pub needs_whole_groups: bool,
+    /// Whether it may wait for every group of the launch, which must then all run at once.
+    pub has_root_barrier: bool,
     /// The memory that it needs on the CPU. Empty for other targets.
     pub scratch: Scratch,
     pub memory: MemoryUse,

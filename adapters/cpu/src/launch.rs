@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use core_mem::MIB;
@@ -16,6 +17,7 @@ use ur_api::backend::Launch;
 use ur_api::{Error, Result, bail, ensure, error};
 
 use crate::program::CpuKernel;
+use crate::root_barrier::RootBarrier;
 
 /// About what it takes to wake a helper and see it off again.
 const BRIEF: Duration = Duration::from_micros(30);
@@ -31,7 +33,7 @@ thread_local! {
 struct Run<'a> {
     kernel: &'a CpuKernel,
     arguments: &'a [*const c_void],
-    shape: cpu::Launch,
+    shape: cpu::Launch<'a>,
     groups: u64,
     threads: u64,
     next: AtomicU64,
@@ -44,24 +46,13 @@ unsafe impl Sync for Run<'_> {}
 /// # Safety
 /// As for `Stream::submit`.
 pub unsafe fn run(team: &Team, launch: &Launch<'_>) -> Result<()> {
-    let Some(kernel) = (launch.kernel as &dyn Any).downcast_ref::<CpuKernel>() else {
-        bail!(INVALID_KERNEL, "the kernel is another device's")
-    };
-    let widen = |sizes: [usize; 3]| sizes.map(|size| size as u64);
-    let shape = cpu::Launch {
-        groups: widen(launch.groups),
-        group_size: widen(launch.group_size),
-        offset: widen(launch.offset),
-        local_bytes: launch.local_memory as u64,
-        dimensions: launch.dimensions,
-    };
+    let (kernel, shape) = (kernel_of(launch)?, shape_of(launch));
     let Some(groups) = shape.groups.into_iter().try_fold(1, u64::checked_mul) else {
         bail!(INVALID_VALUE, "{:?} groups are too many", shape.groups)
     };
-    let arguments = launch.arguments.iter().map(|bytes| bytes.as_ptr().cast());
     let run = Run {
         kernel,
-        arguments: &arguments.collect::<Vec<_>>(),
+        arguments: &addresses(launch),
         shape,
         groups,
         threads: groups.min(team.size() as u64),
@@ -82,6 +73,68 @@ pub unsafe fn run(team: &Team, launch: &Launch<'_>) -> Result<()> {
     }
     kernel.was_brief.store(began.elapsed() < BRIEF, Relaxed);
     run.failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Gives each group a thread of its own, since the team's may come late or never.
+///
+/// # Safety
+/// As for `Stream::submit`.
+pub unsafe fn run_cooperatively(launch: &Launch<'_>) -> Result<()> {
+    let (kernel, groups) = (kernel_of(launch)?, launch.groups.iter().product());
+    let barrier = RootBarrier::new(groups);
+    let wait: &(dyn Fn() + Sync) = &|| barrier.wait();
+    let run = &Run {
+        kernel,
+        arguments: &addresses(launch),
+        shape: cpu::Launch {
+            root_barrier: cpu::RootBarrier::new(&wait),
+            ..shape_of(launch)
+        },
+        groups: groups as u64,
+        threads: groups as u64,
+        next: AtomicU64::new(0),
+        failure: OnceLock::new(),
+    };
+    // No group runs unless all can, or one might wait for ever.
+    let started = OnceLock::new();
+    let work = || {
+        if *started.wait() {
+            let first = Cell::new(true);
+            run.work_while(|| first.take());
+            barrier.leave();
+        }
+    };
+    thread::scope(|scope| {
+        let spawn = |_| {
+            let builder = thread::Builder::new().name("ferrule-group".into());
+            builder.spawn_scoped(scope, work).map(drop)
+        };
+        let spawned = (1..groups).try_for_each(spawn);
+        started.get_or_init(|| spawned.is_ok());
+        work();
+        spawned.map_err(|cause| error!(OUT_OF_RESOURCES, "a thread for each group: {cause}"))
+    })?;
+    run.failure.get().cloned().map_or(Ok(()), Err)
+}
+
+fn kernel_of<'a>(launch: &Launch<'a>) -> Result<&'a CpuKernel> {
+    let kernel = (launch.kernel as &dyn Any).downcast_ref();
+    kernel.ok_or_else(|| error!(INVALID_KERNEL, "the kernel is another device's"))
+}
+
+fn shape_of(launch: &Launch<'_>) -> cpu::Launch<'static> {
+    let widen = |sizes: [usize; 3]| sizes.map(|size| size as u64);
+    cpu::Launch {
+        groups: widen(launch.groups),
+        group_size: widen(launch.group_size),
+        local_bytes: launch.local_memory as u64,
+        root_barrier: cpu::RootBarrier::NONE,
+    }
+}
+
+fn addresses(launch: &Launch<'_>) -> Vec<*const c_void> {
+    let arguments = launch.arguments.iter();
+    arguments.map(|bytes| bytes.as_ptr().cast()).collect()
 }
 
 impl Run<'_> {

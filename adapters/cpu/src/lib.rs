@@ -8,6 +8,7 @@
 mod describe;
 mod launch;
 mod program;
+mod root_barrier;
 mod stream;
 mod virtual_memory;
 
@@ -20,8 +21,8 @@ use std::sync::Arc;
 
 use core_mem::host::{self, Pages, Team};
 use ur_api::backend::{
-    Backend, Block, Compiler, Description, Device, MemoryKind, Place, Program, Stream, StreamRole,
-    VirtualMemory,
+    Backend, Block, Compiler, Cooperative, Description, Device, Kernel, MemoryKind, Place, Program,
+    Stream, StreamRole, VirtualMemory,
 };
 use ur_api::{Result, bail, error};
 
@@ -94,6 +95,10 @@ impl Device for Cpu {
         Some(&virtual_memory::HostMappings)
     }
 
+    fn cooperative(&self) -> Option<&dyn Cooperative> {
+        Some(self)
+    }
+
     fn free_memory(&self) -> Option<u64> {
         Some(describe::free_memory())
     }
@@ -118,6 +123,13 @@ impl Device for Cpu {
     fn partition(&self, units: Range<u32>) -> Result<Arc<dyn Device>> {
         let cores = &self.cores[units.start as usize..units.end as usize];
         Ok(Self::on(cores.to_vec(), self.description.clone()))
+    }
+}
+
+impl Cooperative for Cpu {
+    fn resident_groups(&self, _: &dyn Kernel, _: usize, _: usize) -> Result<usize> {
+        // Each is a thread, so a few more than there are cores still make progress.
+        Ok(self.cores.len().max(32))
     }
 }
 

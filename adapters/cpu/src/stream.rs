@@ -26,6 +26,8 @@ impl Stream for CpuStream {
             // SAFETY: our caller keeps the memory that the kernel touches valid until the command
             // ends.
             Command::Launch(launch) => unsafe { launch::run(&self.team, launch) }?,
+            // SAFETY: as for any launch.
+            Command::CooperativeLaunch(launch) => unsafe { launch::run_cooperatively(launch) }?,
             Command::Prefetch { .. } | Command::Advise { .. } => {}
             _ => bail!(UNSUPPORTED_FEATURE, "the CPU cannot run {command:?}"),
         }

@@ -43,7 +43,7 @@ impl CudaDriver {
             device,
             context: PrimaryContext::default(),
             fills: Fills::new(api, description.compute.units),
-            modules: CudaModules(api),
+            modules: CudaModules::new(api, device),
             graphs: CudaGraphs(api),
             mappings: CudaMappings::new(api, device),
         }

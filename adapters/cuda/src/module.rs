@@ -3,19 +3,26 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
 
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH;
 use cudarc::driver::sys::CUfunction_attribute::*;
-use cudarc::driver::sys::{CUfunction, CUjit_option, CUjitInputType, CUmodule, CUresult, CUstream};
+use cudarc::driver::sys::{
+    CUdevice, CUfunction, CUjit_option, CUjitInputType, CUmodule, CUresult, CUstream,
+};
 use ferrule_gpu::ffi::{Handle, output};
 use ferrule_gpu::{Function, Grid, Module, Modules};
 use ur_api::backend::KernelDescription;
 use ur_api::{Error, Result, error, ur};
 
 use crate::api::{self, Api};
+use crate::describe::attribute;
 use crate::image::Image;
 
 const LOG_SIZE: usize = 16 << 10;
 
-pub struct CudaModules(pub &'static Api);
+pub struct CudaModules {
+    api: &'static Api,
+    launches_cooperatively: bool,
+}
 
 /// The options that make the driver's compiler write its errors to a buffer.
 struct Log {
@@ -44,11 +51,11 @@ impl Modules<Handle<CUstream>> for CudaModules {
     }
 
     unsafe fn unload(&self, module: Module) -> Result<()> {
-        unsafe { self.0.cuModuleUnload(module.0 as CUmodule) }
+        unsafe { self.api.cuModuleUnload(module.0 as CUmodule) }
     }
 
     unsafe fn function_names(&self, module: Module) -> Result<Vec<String>> {
-        let (api, module) = (self.0, module.0 as CUmodule);
+        let (api, module) = (self.api, module.0 as CUmodule);
         let count = unsafe { output(|count| api.cuModuleGetFunctionCount(count, module)) }?;
         let mut functions = vec![ptr::null_mut(); count as usize];
         if count != 0 {
@@ -66,7 +73,7 @@ impl Modules<Handle<CUstream>> for CudaModules {
         module: Module,
         name: &CStr,
     ) -> Result<Option<(Function, KernelDescription)>> {
-        let (api, module) = (self.0, module.0 as CUmodule);
+        let (api, module) = (self.api, module.0 as CUmodule);
         let function =
             unsafe { output(|function| api.cuModuleGetFunction(function, module, name.as_ptr())) };
         let Some(function) = found(function)? else {
@@ -91,7 +98,7 @@ impl Modules<Handle<CUstream>> for CudaModules {
         let (module, mut size) = (module.0 as CUmodule, 0);
         let address = unsafe {
             output(|address| {
-                self.0
+                self.api
                     .cuModuleGetGlobal_v2(address, &mut size, module, name.as_ptr())
             })
         };
@@ -105,41 +112,56 @@ impl Modules<Handle<CUstream>> for CudaModules {
         grid: &Grid,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
-        let Grid {
-            groups: [x, y, z],
-            group_size: [width, height, depth],
-            local_memory,
-        } = *grid;
-        let (function, arguments) = (function.0 as CUfunction, arguments.as_mut_ptr());
+        let ([x, y, z], [w, h, d], local) = (grid.groups, grid.group_size, grid.local_memory);
+        let (api, function) = (self.api, function.0 as CUfunction);
+        let (on, args, extra) = (stream.0, arguments.as_mut_ptr(), ptr::null_mut());
         unsafe {
-            self.0.cuLaunchKernel(
-                function,
-                x,
-                y,
-                z,
-                width,
-                height,
-                depth,
-                local_memory,
-                stream.0,
-                arguments,
-                ptr::null_mut(),
-            )
+            match grid.is_cooperative {
+                true => api.cuLaunchCooperativeKernel(function, x, y, z, w, h, d, local, on, args),
+                false => api.cuLaunchKernel(function, x, y, z, w, h, d, local, on, args, extra),
+            }
         }
+    }
+
+    fn launches_cooperatively(&self) -> bool {
+        self.launches_cooperatively
+    }
+
+    unsafe fn occupancy(&self, function: Function, items: usize, local: usize) -> Result<usize> {
+        let (api, function, items) = (self.api, function.0 as CUfunction, items as c_int);
+        let groups = unsafe {
+            output(|out| {
+                api.cuOccupancyMaxActiveBlocksPerMultiprocessor(out, function, items, local)
+            })
+        }?;
+        Ok(groups as usize)
     }
 }
 
 impl CudaModules {
+    pub fn new(api: &'static Api, device: CUdevice) -> Self {
+        let offered = attribute(api, device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH);
+        Self {
+            api,
+            launches_cooperatively: offered.is_ok_and(|offered| offered != 0),
+        }
+    }
+
     /// # Safety
     /// `image` is whole: the driver is not told its length.
     unsafe fn load_image(&self, image: *const c_void, log: &mut Log) -> Result<CUmodule> {
         let (options, values) = (log.options.as_mut_ptr(), log.values.as_mut_ptr());
         // SAFETY: our caller passes a whole image, and the log has two options.
-        unsafe { output(|module| self.0.cuModuleLoadDataEx(module, image, 2, options, values)) }
+        unsafe {
+            output(|module| {
+                self.api
+                    .cuModuleLoadDataEx(module, image, 2, options, values)
+            })
+        }
     }
 
     fn link(&self, images: &[Image], log: &mut Log) -> Result<CUmodule> {
-        let (api, options, values) = (self.0, log.options.as_mut_ptr(), log.values.as_mut_ptr());
+        let (api, options, values) = (self.api, log.options.as_mut_ptr(), log.values.as_mut_ptr());
         // SAFETY: the log outlives the linker, and the linked image is used before it is destroyed.
         unsafe {
             let linker = output(|linker| api.cuLinkCreate_v2(2, options, values, linker))?;
@@ -177,7 +199,7 @@ impl CudaModules {
             // SAFETY: our caller keeps the function's module loaded.
             match unsafe {
                 output(|size| {
-                    self.0
+                    self.api
                         .cuFuncGetParamInfo(function, sizes.len(), &mut 0, size)
                 })
             } {

@@ -115,6 +115,10 @@ pub trait Modules<Stream> {
         grid: &Grid,
         arguments: &mut [*mut c_void],
     ) -> Result<()>;
+    /// Whether a grid may be cooperative. The device is not current.
+    fn launches_cooperatively(&self) -> bool;
+    /// How many groups of this many work-items and bytes of local memory fit one compute unit.
+    unsafe fn occupancy(&self, function: Function, items: usize, local: usize) -> Result<usize>;
 }
 
 /// The calls for graphs, under the contract of [`Driver`].
@@ -141,6 +145,8 @@ pub struct Grid {
     pub groups: [u32; 3],
     pub group_size: [u32; 3],
     pub local_memory: u32,
+    /// Whether all the groups must run at once.
+    pub is_cooperative: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -143,6 +143,11 @@ impl<D: Driver> Device for Gpu<D> {
         self.shared.driver.virtual_memory().and(Some(self))
     }
 
+    fn cooperative(&self) -> Option<&dyn ur_api::backend::Cooperative> {
+        let modules = self.shared.driver.modules()?;
+        modules.launches_cooperatively().then_some(self)
+    }
+
     fn free_memory(&self) -> Option<u64> {
         self.shared.with(D::free_memory).ok()
     }

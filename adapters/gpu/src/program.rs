@@ -5,11 +5,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use ur_api::backend::{Block, Kernel, KernelDescription, Launch, MemoryKind, Place, Program};
+use ur_api::backend::{
+    Block, Cooperative, Kernel, KernelDescription, Launch, MemoryKind, Place, Program,
+};
 use ur_api::{Result, ensure, error};
 
 use crate::driver::{Function, Grid, Module, Modules};
-use crate::{Driver, Shared};
+use crate::stream::ours;
+use crate::{Driver, Gpu, Shared};
 
 pub struct GpuProgram<D: Driver>(Arc<Loaded<D>>);
 
@@ -105,7 +108,13 @@ impl<D: Driver> Drop for Loaded<D> {
 impl<D: Driver> GpuKernel<D> {
     /// # Safety
     /// As for `Stream::submit`, with the device current.
-    pub unsafe fn launch(&self, driver: &D, stream: D::Stream, launch: &Launch<'_>) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        driver: &D,
+        stream: D::Stream,
+        launch: &Launch<'_>,
+        is_cooperative: bool,
+    ) -> Result<()> {
         let values = launch
             .arguments
             .iter()
@@ -133,9 +142,19 @@ impl<D: Driver> GpuKernel<D> {
             groups: launch.groups.map(|count| count as u32),
             group_size: launch.group_size.map(|size| size as u32),
             local_memory: launch.local_memory as u32,
+            is_cooperative,
         };
         // SAFETY: the arguments match the function's parameters, and the driver copies them.
         unsafe { modules(driver)?.launch(stream, function, &grid, &mut arguments) }
+    }
+}
+
+impl<D: Driver> Cooperative for Gpu<D> {
+    fn resident_groups(&self, kernel: &dyn Kernel, items: usize, local: usize) -> Result<usize> {
+        let function = ours::<GpuKernel<D>>(kernel)?.function;
+        // SAFETY: the kernel keeps its module loaded.
+        let occupancy = |driver: &D| unsafe { modules(driver)?.occupancy(function, items, local) };
+        Ok(self.shared.with(occupancy)? * self.shared.description.compute.units as usize)
     }
 }
 

@@ -116,8 +116,10 @@ impl<D: Driver> Stream for GpuStream<D> {
             match *command {
                 Command::Copy { to, from } => self.copy(driver, &to, &from),
                 Command::Fill { to, pattern } => self.fill(driver, &to, pattern),
-                Command::Launch(launch) => {
-                    ours::<GpuKernel<D>>(launch.kernel)?.launch(driver, self.raw, &launch)
+                Command::Launch(launch) | Command::CooperativeLaunch(launch) => {
+                    let kernel = ours::<GpuKernel<D>>(launch.kernel)?;
+                    let is_cooperative = matches!(command, Command::CooperativeLaunch(_));
+                    kernel.launch(driver, self.raw, &launch, is_cooperative)
                 }
                 Command::Replay(recording) => {
                     graphs(driver)?.launch(ours::<GpuRecording<D>>(recording)?.graph, self.raw)

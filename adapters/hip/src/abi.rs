@@ -71,6 +71,20 @@ pub struct hipDeviceProp_t(pub [u8; 4096]);
 
 pub type GetProperties = unsafe extern "C" fn(*mut hipDeviceProp_t, c_int) -> hipError_t;
 
+/// `hipModuleLaunchCooperativeKernel`, which ROCm has from 5.5.
+pub type LaunchCooperatively = unsafe extern "C" fn(
+    function: hipFunction_t,
+    groups_x: c_uint,
+    groups_y: c_uint,
+    groups_z: c_uint,
+    size_x: c_uint,
+    size_y: c_uint,
+    size_z: c_uint,
+    local_memory: c_uint,
+    stream: hipStream_t,
+    arguments: *mut *mut c_void,
+) -> hipError_t;
+
 /// What differs between major releases of ROCm.
 pub struct Release {
     pub hipMemoryTypeHost: c_uint,
@@ -218,6 +232,9 @@ functions! {
         size_x: c_uint, size_y: c_uint, size_z: c_uint, local_memory: c_uint,
         stream: hipStream_t, arguments: *mut *mut c_void, extra: *mut *mut c_void
     ) -> hipError_t;
+    fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+        groups: *mut c_int, function: hipFunction_t, items: c_int, local_memory: usize
+    ) -> hipError_t;
 
     fn hipStreamBeginCapture(stream: hipStream_t, mode: c_uint) -> hipError_t;
     fn hipStreamEndCapture(stream: hipStream_t, graph: *mut hipGraph_t) -> hipError_t;
@@ -259,6 +276,7 @@ constants! {
     hipDeviceAttributeMaxGridDimY: c_uint = 30;
     hipDeviceAttributeMaxGridDimZ: c_uint = 31;
     hipDeviceAttributeMaxThreadsPerBlock: c_uint = 56;
+    hipDeviceAttributeCooperativeLaunch: c_uint = 10;
     hipDeviceAttributeMultiprocessorCount: c_uint = 63;
     hipDeviceAttributeMaxSharedMemoryPerBlock: c_uint = 74;
     hipDeviceAttributeWarpSize: c_uint = 87;

@@ -13,6 +13,7 @@ use crate::library;
 pub struct Api {
     pub functions: Functions,
     pub get_properties: GetProperties,
+    pub launch_cooperatively: Option<abi::LaunchCooperatively>,
     pub release: Release,
     pub version: Version,
 }
@@ -62,9 +63,12 @@ impl Api {
 
         // SAFETY: `tests/hip-oracle` holds this symbol and its type against each release's headers.
         let get_properties = *unsafe { library.get(release.get_properties) }.map_err(lacking)?;
+        // SAFETY: likewise, for the releases that have it.
+        let launch_cooperatively = unsafe { library.get("hipModuleLaunchCooperativeKernel") };
         Ok(Box::leak(Box::new(Self {
             functions,
             get_properties,
+            launch_cooperatively: launch_cooperatively.ok().map(|symbol| *symbol),
             release,
             version,
         })))

@@ -45,7 +45,7 @@ impl HipDriver {
         Self {
             api,
             ordinal,
-            modules: HipModules { api, target },
+            modules: HipModules::new(api, ordinal, target),
             graphs: HipGraphs::new(api),
             mappings: HipMappings::new(api, ordinal),
         }

@@ -1,7 +1,7 @@
 //! Loads code objects, and launches their kernels.
 
 use std::collections::HashSet;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
 
 use ferrule_gpu::ffi::{Handle, output};
@@ -9,15 +9,20 @@ use ferrule_gpu::{Function, Grid, Module, Modules};
 use ur_api::backend::KernelDescription;
 use ur_api::{Error, Result, bail, ensure, error, ur};
 
-use crate::abi::{hipErrorNotFound, hipFunction_t, hipModule_t, hipStream_t};
+use crate::abi::{
+    LaunchCooperatively, hipDeviceAttributeCooperativeLaunch, hipErrorNotFound, hipFunction_t,
+    hipModule_t, hipStream_t,
+};
 use crate::api::Api;
 use crate::bundle;
 use crate::code_object::CodeObject;
 
 pub struct HipModules {
-    pub api: &'static Api,
+    api: &'static Api,
     /// The GPU's target id.
     pub target: String,
+    /// If both the runtime and the GPU can.
+    launch_cooperatively: Option<LaunchCooperatively>,
 }
 
 /// What a [`Module`] points to. Code objects are complete, so a link of several loads each.
@@ -54,6 +59,19 @@ impl Program {
 }
 
 impl HipModules {
+    pub fn new(api: &'static Api, ordinal: c_int, target: String) -> Self {
+        let attribute = hipDeviceAttributeCooperativeLaunch;
+        // SAFETY: the call writes one integer.
+        let offered =
+            unsafe { output(|out| call!(api, hipDeviceGetAttribute(out, attribute, ordinal))) };
+        let offered = offered.is_ok_and(|offered| offered != 0);
+        Self {
+            api,
+            target,
+            launch_cooperatively: api.launch_cooperatively.filter(|_| offered),
+        }
+    }
+
     fn read(&self, binaries: &[&[u8]]) -> Result<Vec<CodeObject>> {
         let read = |binary: &&[u8]| CodeObject::new(bundle::select(binary, &self.target)?);
         let codes = binaries.iter().map(read).collect::<Result<Vec<_>>>()?;
@@ -151,31 +169,42 @@ impl Modules<Handle<hipStream_t>> for HipModules {
         grid: &Grid,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
-        let (groups @ [x, y, z], size @ [width, height, depth]) = (grid.groups, grid.group_size);
+        let (groups @ [x, y, z], size @ [w, h, d]) = (grid.groups, grid.group_size);
         // The hardware counts work-items in 32 bits, and not every ROCm notices an overflow.
         ensure!(
             (0..3).all(|axis| groups[axis].checked_mul(size[axis]).is_some()),
             INVALID_GLOBAL_WIDTH_DIMENSION,
             "{groups:?} groups of {size:?} have 2^32 or more work-items along one axis"
         );
-        let (function, arguments) = (function.0 as hipFunction_t, arguments.as_mut_ptr());
-        unsafe {
-            call!(
-                self.api,
-                hipModuleLaunchKernel(
-                    function,
-                    x,
-                    y,
-                    z,
-                    width,
-                    height,
-                    depth,
-                    grid.local_memory,
-                    stream,
-                    arguments,
-                    null_mut()
+        let (api, function) = (self.api, function.0 as hipFunction_t);
+        let (local, args, extra) = (grid.local_memory, arguments.as_mut_ptr(), null_mut());
+        match self.launch_cooperatively.filter(|_| grid.is_cooperative) {
+            Some(launch) => api.check("hipModuleLaunchCooperativeKernel", unsafe {
+                launch(function, x, y, z, w, h, d, local, stream, args)
+            }),
+            None => unsafe {
+                call!(
+                    api,
+                    hipModuleLaunchKernel(function, x, y, z, w, h, d, local, stream, args, extra)
                 )
-            )
+            },
         }
+    }
+
+    fn launches_cooperatively(&self) -> bool {
+        self.launch_cooperatively.is_some()
+    }
+
+    unsafe fn occupancy(&self, function: Function, items: usize, local: usize) -> Result<usize> {
+        let (function, items) = (function.0 as hipFunction_t, items as c_int);
+        let groups = unsafe {
+            output(|out| {
+                call!(
+                    self.api,
+                    hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(out, function, items, local)
+                )
+            })
+        }?;
+        Ok(groups as usize)
     }
 }

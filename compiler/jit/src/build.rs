@@ -69,6 +69,11 @@ pub fn check(module: &[u8]) -> Result<()> {
     Module::parse(module).map(drop).map_err(refusal)
 }
 
+/// The sub-group sizes that a kernel may require, in rising order.
+pub fn sub_group_sizes(dialect: Dialect) -> Result<Vec<u32>> {
+    Ok(target(dialect)?.sub_group_sizes().collect())
+}
+
 fn target(dialect: Dialect) -> Result<Target> {
     Ok(match dialect {
         Dialect::C => Target::C,

@@ -15,6 +15,15 @@ pub struct Executable {
     pub kernels: Vec<Kernel>,
     pub globals: Vec<Global>,
     pub code: Vec<u8>,
+    pub refusals: Vec<Refusal>,
+}
+
+/// A kernel that could not be translated, and so is not in the binary.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub kernel: String,
+    /// It names the kernel and the instruction.
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +31,7 @@ pub struct Kernel {
     pub name: String,
     /// What the binary calls it.
     pub symbol: String,
-    /// The global offset follows them, as three `u64`.
+    /// A [`Grid`](crate::Grid) follows them.
     pub parameters: Vec<Parameter>,
     pub local_bytes: u64,
     pub private_bytes: u64,
@@ -35,6 +44,10 @@ pub struct Kernel {
     /// Accesses to the program's own variables. Printing counts as a write, so that prints keep
     /// their order.
     pub globals: Access,
+    /// If not, a launch may be rounded up to whole groups, and the work-items past its end do not run.
+    pub needs_whole_groups: bool,
+    /// Whether it may wait for every group of the launch, which must then be cooperative.
+    pub has_root_barrier: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +123,12 @@ impl Executable {
             required_sub_group: kernel.required_sub_group_size,
             indirect: kernel.memory.indirect.into(),
             globals: kernel.memory.globals.into(),
+            needs_whole_groups: kernel.needs_whole_groups,
+            has_root_barrier: kernel.has_root_barrier,
+        };
+        let refusal = |refusal: ferrule_compiler::Refusal| Refusal {
+            kernel: refusal.kernel,
+            reason: refusal.error.to_string(),
         };
         let global = |global: ferrule_compiler::Global| Global {
             name: global.name,
@@ -120,6 +139,7 @@ impl Executable {
             kernels: translation.kernels.into_iter().map(kernel).collect(),
             globals: translation.globals.into_iter().map(global).collect(),
             code,
+            refusals: translation.refusals.into_iter().map(refusal).collect(),
         }
     }
 }

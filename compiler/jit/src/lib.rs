@@ -18,11 +18,13 @@ mod sealed;
 pub mod spirv;
 
 #[doc(hidden)]
-pub use build::{build, check, compile, translate};
+pub use build::{build, check, compile, sub_group_sizes, translate};
 #[doc(hidden)]
 pub use cache::Cache;
 pub use compilers::{Cc, HipRtc, Nvrtc};
 #[doc(hidden)]
-pub use executable::{Access, Executable, Global, Kernel, Parameter, PointerUse, SCRATCH_SUFFIX};
+pub use executable::{
+    Access, Executable, Global, Kernel, Parameter, PointerUse, Refusal, SCRATCH_SUFFIX,
+};
 #[doc(hidden)]
-pub use ferrule_compiler::{MODULE_BYTES, cpu};
+pub use ferrule_compiler::{Grid, MODULE_BYTES, cpu};

@@ -70,15 +70,18 @@ pub fn invariant(def: &Def) -> String {
         Op::Const(bits) => constant(def.ty, bits),
         Op::Global(index, offset) => globals::address(index, offset),
         Op::Argument(index) => format!("((ptr)&arg{index})"),
-        Op::Variable(index) => format!("((ptr)PRIVATE(var{index}))"),
+        Op::Parameter(index) => format!("param{index}"),
+        Op::Variable(index) => format!("((ptr)var{index})"),
         Op::StaticLocal(offset) => format!("(static_local + {offset})"),
         Op::DynamicLocal => "dynamic_local".into(),
         Op::Builtin(Builtin::LocalId(d)) => format!("LOCAL_ID{d}"),
         Op::Builtin(Builtin::GroupId(d)) => format!("group{d}"),
+        Op::Builtin(Builtin::GroupStart(d)) => format!("(group{d} * size{d})"),
         Op::Builtin(Builtin::GroupSize(d)) => format!("size{d}"),
-        Op::Builtin(Builtin::Groups(d)) => format!("groups{d}"),
-        Op::Builtin(Builtin::Offset(d)) => format!("offset{d}"),
-        Op::Builtin(Builtin::Dimensions) => "dimensions".into(),
+        Op::Builtin(Builtin::Groups(d)) => format!("((u64)grid.groups[{d}])"),
+        Op::Builtin(Builtin::GlobalSize(d)) => format!("grid.size[{d}]"),
+        Op::Builtin(Builtin::Offset(d)) => format!("grid.offset[{d}]"),
+        Op::Builtin(Builtin::Dimensions) => "grid.dimensions".into(),
         Op::Builtin(Builtin::Lane) => "((u32)lane)".into(),
         Op::Builtin(Builtin::SubGroupId) => "sub_group".into(),
         Op::Builtin(Builtin::SubGroupSize) => "((u32)lanes)".into(),
@@ -117,6 +120,7 @@ fn string(bytes: &[u8]) -> String {
 /// Parameters, barriers, collectives and interleaved accesses are the caller's to write.
 pub fn operation(function: &Function, def: &Def, args: &[String], target: Target) -> String {
     let (ty, list) = (def.ty, args.join(", "));
+    let comma = if args.is_empty() { "" } else { ", " };
     let from = def.args.first().map_or(Ty::Void, |&arg| function[arg].ty);
     let signed = |arg: &String| format!("(s{}){arg}", from.size() * 8);
     // On a GPU, a known alignment lets neighbouring accesses become one.
@@ -208,8 +212,8 @@ pub fn operation(function: &Function, def: &Def, args: &[String], target: Target
         (Op::Fence(Scope::Device), _) => "fr_device_fence()".into(),
         (Op::Fence(Scope::System), _) => "fr_system_fence()".into(),
         (Op::Effect(name), _) => format!("fr_{name}({list})"),
+        (Op::Subroutine(index), _) => format!("CALL(SUBROUTINE({index})(CONTEXT{comma}{list}))"),
         (Op::Print(format), _) => {
-            let comma = if args.is_empty() { "" } else { ", " };
             format!(
                 "PRINT({}{comma}{list})",
                 string(&function.formats[format as usize])

@@ -1,18 +1,22 @@
-//! A kernel for CUDA or HIP, where a work-item is a thread and a sub-group is a warp.
+//! A kernel for CUDA or HIP, where a work-item is a thread and a sub-group is a warp or part of one.
 
-use super::expression::{declarations, invariant, operation, parallel_copy};
-use super::put;
-use crate::ir::{BlockId, Collective, Edge, Exit, Function, Op, Ty, Value};
+use super::{put, scalar};
+use crate::ir::{Code, Function, Op, Variable};
 use crate::limits::{ALIGNMENT, Budget};
-use crate::passes::Divergence;
-use crate::{Kernel, Param, ParamKind, Result, Target};
+use crate::{Kernel, Param, ParamKind, Result, Target, passes};
 
-pub fn kernel(
-    kernel: &Kernel,
-    function: &Function,
-    target: Target,
-    budget: &Budget,
-) -> Result<String> {
+/// The cost at which a function is cut into pieces. A GPU's compiler bears far more than C's does.
+const HUGE: usize = 40_000;
+
+pub fn kernel(kernel: &Kernel, mut code: Code, target: Target, budget: &Budget) -> Result<String> {
+    // A piece's results seem to differ between lanes, and a collective might then not wait for all.
+    if !code
+        .main
+        .ops()
+        .any(|op| matches!(op, Op::Collective { .. }))
+    {
+        passes::outline(&mut code, HUGE, budget)?;
+    }
     // Without a bound, a kernel may take so many registers that a full group cannot be launched.
     let stated = kernel.required_group_size.or(kernel.max_group_size);
     let threads = stated.map_or(u32::MAX, |size| {
@@ -26,58 +30,38 @@ pub fn kernel(
         .map(|(at, param)| format!("{} arg{at}, ", param_type(param)))
         .collect();
 
-    let mut text = String::new();
+    let prologue = |function: &Function| prologue(function, kernel.sub_group_size);
+    let mut text = scalar::subroutines(kernel, &code.subroutines, target, prologue, budget)?;
     put!(
         text,
         "\nextern \"C\" __global__ void __launch_bounds__({threads})"
     );
-    put!(
-        text,
-        "{}({params}Words<u64, 3, 8> offset) {{",
-        kernel.symbol
-    );
-    if !function.may_contract && target != Target::Cuda {
-        put!(text, "#pragma clang fp contract(off)");
-    }
-    put!(text, "  BUILT_INS");
-    if kernel.static_local_bytes > 0 {
-        put!(
-            text,
-            "  __shared__ char static_local[{}] __attribute__((aligned({ALIGNMENT})));",
-            kernel.static_local_bytes
-        );
-    }
-    for (index, variable) in function.variables.iter().enumerate() {
-        put!(
-            text,
-            "  char var{index}[{}] __attribute__((aligned({})));",
-            variable.size,
-            variable.align
-        );
-    }
-    text += &declarations(
-        function,
-        function.blocks.iter().flat_map(|block| block.values()),
-    );
-
-    let writer = Writer {
-        function,
-        target,
-        divergence: Divergence::new(function, false, budget)?,
+    put!(text, "{}({params}const Grid grid) {{", kernel.symbol);
+    let mut start = match kernel.static_local_bytes {
+        0 => "  const ptr static_local = 0;\n".into(),
+        size => format!(
+            "  __shared__ char static_local[{size}] __attribute__((aligned({ALIGNMENT})));\n"
+        ),
     };
-    for (id, block) in function.blocks.iter().enumerate() {
-        let start = text.len();
-        put!(text, "b{id}:");
-        for &value in &block.body {
-            match function[value].ty {
-                Ty::Void => put!(text, "  {};", writer.operation(id, value)),
-                _ => put!(text, "  {value} = {};", writer.operation(id, value)),
-            }
-        }
-        put!(text, "  {}", writer.exit(&block.exit));
-        budget.spend(text.len() - start)?;
+    start += &prologue(&code.main);
+    if !kernel.needs_whole_groups {
+        put!(
+            start,
+            "  if (IS_PAST(0) || IS_PAST(1) || IS_PAST(2)) return;"
+        );
     }
-    Ok(text + "}\n")
+    Ok(text + &scalar::body(&code.main, target, &start, budget)?)
+}
+
+fn prologue(function: &Function, sub_group_size: u32) -> String {
+    let mut text = format!("  BUILT_INS({sub_group_size})\n");
+    for (index, Variable { size, align }) in function.live_variables() {
+        put!(
+            text,
+            "  char var{index}[{size}] __attribute__((aligned({align})));"
+        );
+    }
+    text
 }
 
 fn param_type(param: &Param) -> String {
@@ -92,78 +76,5 @@ fn param_type(param: &Param) -> String {
             param.align
         ),
         ParamKind::Local | ParamKind::Image | ParamKind::Sampler => "u64".into(),
-    }
-}
-
-struct Writer<'a> {
-    function: &'a Function,
-    target: Target,
-    divergence: Divergence,
-}
-
-impl Writer<'_> {
-    fn name(&self, value: Value) -> String {
-        let def = &self.function[value];
-        if def.op.is_invariant() {
-            invariant(def)
-        } else {
-            value.to_string()
-        }
-    }
-
-    fn operation(&self, block: BlockId, value: Value) -> String {
-        let def = &self.function[value];
-        let mut args: Vec<_> = def.args.iter().map(|&arg| self.name(arg)).collect();
-        match def.op {
-            Op::Barrier => "__syncthreads()".into(),
-            Op::Collective { kind, convergent } => {
-                // Where all lanes must come, naming them makes the warp wait for stragglers.
-                let all = convergent || !self.divergence.is_divergent(block);
-                args.push(
-                    if all {
-                        "all_lanes"
-                    } else {
-                        "fr_active_lanes()"
-                    }
-                    .into(),
-                );
-                if !matches!(
-                    kind,
-                    Collective::Barrier | Collective::Ballot | Collective::Shuffle
-                ) {
-                    args.push("lane".into());
-                }
-                format!(
-                    "{}({})",
-                    super::library::collective(kind, def.ty),
-                    args.join(", ")
-                )
-            }
-            _ => operation(self.function, def, &args, self.target),
-        }
-    }
-
-    fn jump(&self, edge: &Edge) -> String {
-        let pairs = self.function.blocks[edge.to].params.iter().zip(&edge.args);
-        let moves: Vec<_> = pairs
-            .map(|(&param, &arg)| (self.function[param].ty, param.to_string(), self.name(arg)))
-            .collect();
-        format!("{}goto b{};", parallel_copy(&moves), edge.to)
-    }
-
-    fn exit(&self, exit: &Exit) -> String {
-        match exit {
-            Exit::Jump(edge) => self.jump(edge),
-            Exit::Branch(condition, [then, otherwise]) => {
-                format!(
-                    "if ({}) {{ {} }}\n  {}",
-                    self.name(*condition),
-                    self.jump(then),
-                    self.jump(otherwise)
-                )
-            }
-            Exit::Return => "return;".into(),
-            Exit::Trap => "TRAP(); return;".into(),
-        }
     }
 }

@@ -6,11 +6,13 @@ mod expression;
 mod globals;
 mod gpu;
 mod library;
+mod scalar;
 
 use crate::error::ensure;
 use crate::limits::Budget;
 use crate::lower::{Lowerer, ModuleState};
-use crate::{Program, Result, Target, Translation, passes};
+use crate::{Kernel, Program, Refusal, Result, Target, Translation, ir, passes};
+use library::Prelude;
 
 /// Appends a formatted line to a `String`.
 macro_rules! put {
@@ -30,31 +32,54 @@ pub fn translate(program: &Program, target: Target) -> Result<Translation> {
         "a wavefront has 32 or 64 lanes, not {width}"
     );
     let budget = Budget::new();
-    let mut shared = ModuleState::default();
-    Lowerer::new(program, target, &budget, &mut shared).host_globals()?;
+    let mut shared = ModuleState::new(program);
+    budget.share(|budget| Lowerer::new(program, target, budget, &mut shared).host_globals())?;
 
-    let (mut code, mut kernels) = (String::new(), Vec::new());
-    for (name, symbol) in program.kernels() {
-        let mut translate_kernel = || -> Result<()> {
-            let lowerer = Lowerer::new(program, target, &budget, &mut shared);
-            let (mut kernel, mut function) = lowerer.kernel(kernels.len(), name, symbol)?;
-            passes::simplify(&mut function, &budget)?;
-            passes::forward_arguments(&mut function, &kernel.params);
-            kernel.memory = passes::memory_use(&function, &kernel.params);
-            code += &match target {
-                Target::C => cpu::kernel(&mut kernel, function, &budget)?,
-                _ => gpu::kernel(&kernel, &function, target, &budget)?,
-            };
+    let (mut prelude, mut text) = (Prelude::new(target)?, String::new());
+    let (mut kernels, mut refusals) = (Vec::new(), Vec::new());
+    for (number, (name, symbol)) in program.kernels().enumerate() {
+        let outcome = budget.share(|budget| -> Result<()> {
+            let lowerer = Lowerer::new(program, target, budget, &mut shared);
+            let (mut kernel, code) = lowerer.kernel(number, name, symbol)?;
+            let source = write_kernel(&mut kernel, code, target, budget)?;
+            prelude.define_all(&source)?;
+            text += &source;
             kernels.push(kernel);
             Ok(())
-        };
-        translate_kernel().map_err(|error| error.within(format_args!("kernel {name:?}")))?;
+        });
+        refusals.extend(outcome.err().map(|error| Refusal {
+            kernel: name.to_owned(),
+            error: error.within(format_args!("kernel {name:?}")),
+        }));
+    }
+    if kernels.is_empty() && !refusals.is_empty() {
+        return Err(refusals.swap_remove(0).error);
     }
     let (definitions, globals) = globals::define(&shared.globals, target, &budget)?;
-    let source = library::prelude(&code, target)? + &definitions + &code;
     Ok(Translation {
-        source,
+        source: prelude.text + &definitions + &text,
         kernels,
+        refusals,
         globals,
     })
+}
+
+/// Gives the kernel's source, and completes its description.
+fn write_kernel(
+    kernel: &mut Kernel,
+    mut code: ir::Code,
+    target: Target,
+    budget: &Budget,
+) -> Result<String> {
+    passes::prepare(&mut code, &kernel.params, budget)?;
+    kernel.memory = passes::memory_use(&code, &kernel.params);
+    let variables = code.functions().flat_map(ir::Function::live_variables);
+    kernel.private_bytes = variables.map(|(_, variable)| variable.size).sum();
+    let mut ops = code.functions().flat_map(ir::Function::ops);
+    kernel.needs_whole_groups = ops.any(ir::Op::needs_whole_group);
+    drop(ops);
+    match target {
+        Target::C => cpu::kernel(kernel, code, budget),
+        _ => gpu::kernel(kernel, code, target, budget),
+    }
 }

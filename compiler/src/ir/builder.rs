@@ -60,7 +60,7 @@ impl Builder {
         }
         if op.synchronises() {
             let next = self.new_block();
-            self.end(Exit::Jump(next.into()));
+            self.jump(next);
             self.block = next;
         }
         let value = self.define(op, ty, args);
@@ -103,16 +103,39 @@ impl Builder {
     }
 
     pub fn builtin(&mut self, builtin: Builtin) -> Value {
-        use Builtin::*;
-        let wide = matches!(
-            builtin,
-            LocalId(_) | GroupId(_) | GroupSize(_) | Groups(_) | Offset(_)
-        );
-        self.push(
-            Op::Builtin(builtin),
-            if wide { Ty::U64 } else { Ty::U32 },
-            &[],
-        )
+        self.push(Op::Builtin(builtin), builtin.ty(), &[])
+    }
+
+    /// Gives the subroutine one more parameter.
+    pub fn parameter(&mut self, ty: Ty) -> Value {
+        let index = self.function.params.len() as u32;
+        self.function.params.push(ty);
+        self.push(Op::Parameter(index), ty, &[])
+    }
+
+    pub fn jump(&mut self, to: BlockId) {
+        self.end(Exit::Jump(to.into()));
+    }
+
+    /// Goes on in a new block if `condition` holds. Returns the block for when it does not.
+    pub fn branch(&mut self, condition: Value) -> BlockId {
+        let [then, otherwise] = [self.new_block(), self.new_block()];
+        self.end(Exit::Branch(condition, [then.into(), otherwise.into()]));
+        self.block = then;
+        otherwise
+    }
+
+    /// Builds a pure operation afresh, so that it folds if its operands have become constants.
+    pub fn rebuild(&mut self, def: &Def) -> Option<Value> {
+        Some(match (def.op, &def.args[..]) {
+            (Op::Binary(op), &[a, b]) => self.binary(op, a, b),
+            (Op::Compare(op), &[a, b]) => self.compare(op, a, b),
+            (Op::Convert { signed }, &[a]) => self.convert(a, def.ty, signed),
+            (Op::Bitcast, &[a]) => self.bitcast(a, def.ty),
+            (Op::Select, &[condition, a, b]) => self.select(condition, a, b),
+            (Op::Offset, &[pointer, bytes]) => self.offset(pointer, bytes),
+            _ => return None,
+        })
     }
 
     /// The bits of a constant that is no float.
@@ -152,6 +175,11 @@ impl Builder {
         let ty = self.ty(a);
         let signed = matches!(op, Compare::SignedLt | Compare::SignedLe);
         self.require(ty == self.ty(b) && (ty.is_integer() || !signed));
+        if let (Compare::Eq, Op::Global(left, 0), Op::Global(right, 0)) =
+            (op, self.function[a].op, self.function[b].op)
+        {
+            return self.constant(Ty::Bool, (left == right).into());
+        }
         match (self.known(a), self.known(b)) {
             (Some(a), Some(b)) => self.constant(Ty::Bool, fold::compare(op, ty, a, b).into()),
             _ => self.push(Op::Compare(op), Ty::Bool, &[a, b]),
@@ -180,8 +208,17 @@ impl Builder {
             _ if from == to => value,
             Some(bits) if signed => self.constant(to, from.sign_extend(bits) as u64),
             Some(bits) => self.constant(to, bits),
+            None if let Some(narrow) = self.widened_from(value, to) => narrow,
             None => self.push(Op::Convert { signed }, to, &[value]),
         }
+    }
+
+    /// The integer of type `ty` that `value` extends, if it does.
+    fn widened_from(&self, value: Value, ty: Ty) -> Option<Value> {
+        let def = &self.function[value];
+        let widens = matches!(def.op, Op::Convert { .. }) && def.ty.size() > ty.size();
+        let whole = def.ty.is_integer() && ty.is_integer();
+        (widens && whole && self.ty(def.args[0]) == ty).then(|| def.args[0])
     }
 
     /// Truncates an integer, or extends it with zeros.

@@ -1,16 +1,20 @@
-//! The IR: one function of scalar operations per kernel, in SSA form, for no particular target.
+//! The IR: functions of scalar operations, in SSA form, for no particular target.
 //!
-//! Calls are inlined, vectors and aggregates are taken apart, pointers have no pointee, and a half
-//! is the `U16` of its bits. No operation has undefined behaviour, other than a bad memory access.
+//! Vectors and aggregates are taken apart, pointers have no pointee, and a half is the `U16` of its
+//! bits. No operation has undefined behaviour, other than a bad memory access.
 
 mod builder;
 mod fold;
 mod op;
+mod wide;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use smallvec::SmallVec;
 
 pub use builder::Builder;
 pub use op::{Access, Binary, Builtin, Collective, Compare, Op, Scope, Space, Ty};
+pub use wide::Wide;
 
 use crate::module::Origin;
 
@@ -33,7 +37,7 @@ pub struct Def {
     pub origin: Origin,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub to: BlockId,
     /// One for each of the target's parameters.
@@ -92,6 +96,15 @@ impl Exit {
             .flat_map(|edge| edge.args.iter().copied());
         self.condition().into_iter().chain(args)
     }
+
+    pub fn replace_uses(&mut self, mut replace: impl FnMut(Value) -> Value) {
+        if let Self::Branch(condition, _) = self {
+            *condition = replace(*condition);
+        }
+        for arg in self.edges_mut().iter_mut().flat_map(|edge| &mut edge.args) {
+            *arg = replace(*arg);
+        }
+    }
 }
 
 /// An operation that [`synchronises`](Op::synchronises) is always the first of a block with no
@@ -120,9 +133,25 @@ pub struct Variable {
     pub align: u64,
 }
 
-/// A kernel's code. Block 0 is the entry.
+/// All the code of one kernel.
+pub struct Code {
+    pub main: Function,
+    /// What is called and not inlined. A subroutine has no barrier and no collective, and gives its
+    /// results through memory.
+    pub subroutines: Vec<Function>,
+}
+
+impl Code {
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        std::iter::once(&self.main).chain(&self.subroutines)
+    }
+}
+
+/// Block 0 is the entry.
 #[derive(Debug, Default)]
 pub struct Function {
+    /// What a subroutine takes.
+    pub params: Vec<Ty>,
     pub defs: Vec<Def>,
     pub blocks: Vec<Block>,
     pub variables: Vec<Variable>,
@@ -147,6 +176,23 @@ impl Function {
             .iter()
             .flat_map(|&value| self[value].args.iter().copied());
         args.chain(exit.uses())
+    }
+
+    /// The operation of every value that is computed or used, some of them more than once.
+    pub fn ops(&self) -> impl Iterator<Item = Op> {
+        let used = (0..self.blocks.len()).flat_map(|block| self.uses(block));
+        used.chain(self.operations()).map(|value| self[value].op)
+    }
+
+    /// The private variables that are still used, with their numbers.
+    pub fn live_variables(&self) -> impl Iterator<Item = (u32, Variable)> {
+        let number = |op| match op {
+            Op::Variable(index) => Some(index),
+            _ => None,
+        };
+        let live: BTreeSet<u32> = self.ops().filter_map(number).collect();
+        live.into_iter()
+            .map(|index| (index, self.variables[index as usize]))
     }
 
     /// The barrier or collective that a block begins with.
@@ -187,5 +233,5 @@ pub struct Global {
     /// Its first bytes. The rest are zero.
     pub bytes: Vec<u8>,
     /// At each of these offsets, the address of an offset into an earlier global.
-    pub pointers: std::collections::BTreeMap<u64, (u32, u64)>,
+    pub pointers: BTreeMap<u64, (u32, u64)>,
 }

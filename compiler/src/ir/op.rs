@@ -101,6 +101,9 @@ pub enum Compare {
 pub enum Builtin {
     LocalId(u8),
     GroupId(u8),
+    /// The global id of the group's first work-item, without the launch's offset.
+    GroupStart(u8),
+    GlobalSize(u8),
     GroupSize(u8),
     Groups(u8),
     Offset(u8),
@@ -111,6 +114,20 @@ pub enum Builtin {
     /// The number of lanes, which may be less than the full size in a group's last sub-group.
     SubGroupSize,
     SubGroups,
+}
+
+impl Builtin {
+    pub fn is_of_sub_groups(self) -> bool {
+        use Builtin::*;
+        matches!(self, Lane | SubGroupId | SubGroupSize | SubGroups)
+    }
+
+    pub fn ty(self) -> Ty {
+        match self {
+            _ if self == Self::Dimensions || self.is_of_sub_groups() => Ty::U32,
+            _ => Ty::U64,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -174,6 +191,8 @@ pub enum Op {
     Variable(u32),
     /// The address of a kernel argument's bytes, which are never written.
     Argument(u32),
+    /// One of a subroutine's parameters.
+    Parameter(u32),
     /// The address of an offset into the kernel's own local memory.
     StaticLocal(u64),
     /// The start of the local memory that the launch asked for.
@@ -215,6 +234,8 @@ pub enum Op {
     Effect(&'static str),
     /// Prints with one of the function's formats.
     Print(u32),
+    /// Calls one of the kernel's subroutines.
+    Subroutine(u32),
 
     /// Waits for the whole work-group.
     Barrier,
@@ -236,6 +257,7 @@ impl Op {
                 | Global(..)
                 | Variable(_)
                 | Argument(_)
+                | Parameter(_)
                 | StaticLocal(_)
                 | DynamicLocal
         )
@@ -243,6 +265,15 @@ impl Op {
 
     pub fn synchronises(self) -> bool {
         matches!(self, Self::Barrier | Self::Collective { .. })
+    }
+
+    /// Whether it would notice that a work-group lacks some of its work-items.
+    pub fn needs_whole_group(self) -> bool {
+        match self {
+            Self::Builtin(Builtin::GroupSize(_) | Builtin::Groups(_)) => true,
+            Self::Builtin(builtin) => builtin.is_of_sub_groups(),
+            _ => self.synchronises(),
+        }
     }
 
     /// Whether it only reads memory.
@@ -264,7 +295,7 @@ impl Op {
         match self {
             Load(access) => access.volatile,
             Store(_) | Copy(_) | Fill(_) | StoreInterleaved(_) => true,
-            Atomic(..) | Fence(_) | Effect(_) | Print(_) => true,
+            Atomic(..) | Fence(_) | Effect(_) | Print(_) | Subroutine(_) => true,
             _ => self.synchronises(),
         }
     }

@@ -10,7 +10,7 @@ use crate::error::ensure;
 use crate::ir::{Binary, Builder, Compare, Ty, Value};
 use crate::module::{Id, Inst};
 
-fn binary(op: Op) -> Option<(Class, Binary)> {
+pub fn binary(op: Op) -> Option<(Class, Binary)> {
     Some(match op {
         Op::IAdd => (Int, Binary::Add),
         Op::ISub => (Int, Binary::Sub),
@@ -32,7 +32,7 @@ fn binary(op: Op) -> Option<(Class, Binary)> {
     })
 }
 
-fn shift(op: Op) -> Option<Binary> {
+pub fn shift(op: Op) -> Option<Binary> {
     match op {
         Op::ShiftLeftLogical => Some(Binary::Shl),
         Op::ShiftRightLogical => Some(Binary::Shr),
@@ -42,13 +42,13 @@ fn shift(op: Op) -> Option<Binary> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Operands {
+pub enum Operands {
     InOrder,
     Swapped,
 }
 
 /// The comparison that an instruction makes, and whether its result is negated.
-fn relation(op: Op) -> Option<(Class, Compare, Operands, bool)> {
+pub fn relation(op: Op) -> Option<(Class, Compare, Operands, bool)> {
     use Compare::*;
     use Operands::*;
     Some(match op {

@@ -45,7 +45,7 @@ impl Lowerer<'_> {
             BuiltIn::WorkgroupId => each(b, Builtin::GroupId),
             BuiltIn::LocalInvocationId => each(b, Builtin::LocalId),
             BuiltIn::GlobalOffset => each(b, Builtin::Offset),
-            BuiltIn::GlobalSize => global_size(b).into_iter().collect(),
+            BuiltIn::GlobalSize => each(b, Builtin::GlobalSize),
             BuiltIn::GlobalInvocationId => {
                 let ids = global_id(b);
                 let add_offset = |(id, d)| {
@@ -55,7 +55,8 @@ impl Lowerer<'_> {
                 ids.into_iter().zip(0..).map(add_offset).collect()
             }
             BuiltIn::GlobalLinearId => {
-                let (ids, sizes) = (global_id(b), global_size(b));
+                let sizes = [0, 1, 2].map(|d| b.builtin(Builtin::GlobalSize(d)));
+                let ids = global_id(b);
                 one(linear(b, ids, sizes))
             }
             BuiltIn::LocalInvocationIndex => one(local_index(b)),
@@ -85,28 +86,19 @@ impl Lowerer<'_> {
     }
 }
 
-fn global_size(b: &mut Builder) -> [Value; 3] {
-    [0, 1, 2].map(|d| {
-        let (groups, size) = (
-            b.builtin(Builtin::Groups(d)),
-            b.builtin(Builtin::GroupSize(d)),
-        );
-        b.binary(Binary::Mul, groups, size)
-    })
-}
-
 /// A work-item's global id, without the launch's offset.
 fn global_id(b: &mut Builder) -> [Value; 3] {
     [0, 1, 2].map(|d| {
-        let [group, size, local] = [
-            Builtin::GroupId(d),
-            Builtin::GroupSize(d),
-            Builtin::LocalId(d),
-        ]
-        .map(|builtin| b.builtin(builtin));
-        let first = b.binary(Binary::Mul, group, size);
+        let [first, local] = [Builtin::GroupStart(d), Builtin::LocalId(d)].map(|id| b.builtin(id));
         b.binary(Binary::Add, first, local)
     })
+}
+
+/// The number of work-items in a group.
+pub fn group_items(b: &mut Builder) -> Value {
+    let [x, y, z] = group_size(b);
+    let plane = b.binary(Binary::Mul, x, y);
+    b.binary(Binary::Mul, plane, z)
 }
 
 pub fn group_size(b: &mut Builder) -> [Value; 3] {

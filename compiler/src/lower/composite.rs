@@ -21,7 +21,7 @@ impl Lowerer<'_> {
             Op::CopyObject | Op::CopyLogical | Op::ExpectKHR | Op::ArithmeticFenceEXT => {
                 self.operand(inst.word(2)?)?.parts
             }
-            Op::CompositeConstruct => self.concatenate(inst.rest(2))?,
+            Op::CompositeConstruct => self.concatenate(&self.module().constituents(inst, 2))?,
             Op::CompositeExtract => {
                 let whole = self.operand(inst.word(2)?)?;
                 whole.parts[span(&whole, inst.rest(3))?].into()

@@ -2,9 +2,10 @@
 
 use spirv::Op;
 
-use super::types::Type;
+use super::types::{Kind, Type};
 use super::{Lowerer, Operand, Parts, one};
 use crate::error::bail;
+use crate::ir::Wide;
 use crate::module::Inst;
 use crate::program::Symbol;
 use crate::{Result, ir};
@@ -12,7 +13,7 @@ use crate::{Result, ir};
 impl Lowerer<'_> {
     /// The value of something that is defined outside functions.
     pub(super) fn constant(&mut self, symbol: Symbol) -> Result<Operand> {
-        if let Some(operand) = self.kernel.constants.get(&symbol) {
+        if let Some(operand) = self.function.constants.get(&symbol) {
             return Ok(operand.clone());
         }
         let inst = self.program.module(symbol.module).definition(symbol.id)?;
@@ -23,7 +24,7 @@ impl Lowerer<'_> {
         let lasts = |op: ir::Op| op.is_invariant() && !matches!(op, ir::Op::Variable(_));
         let mut ops = operand.parts.iter().map(|&part| self.b.function[part].op);
         if ops.all(lasts) {
-            self.kernel.constants.insert(symbol, operand.clone());
+            self.function.constants.insert(symbol, operand.clone());
         }
         Ok(operand)
     }
@@ -39,12 +40,22 @@ impl Lowerer<'_> {
             Some(Op::ConstantNull | Op::Undef) => self.zero(&ty)?,
             Some(Op::ConstantTrue | Op::SpecConstantTrue) => self.scalar_constant(&ty, 1)?,
             Some(Op::ConstantFalse | Op::SpecConstantFalse) => self.scalar_constant(&ty, 0)?,
+            Some(Op::Constant | Op::SpecConstant) if let Kind::OddInt(bits) = ty.kind => {
+                let words = bits.div_ceil(32) as usize;
+                inst.word(1 + words)?;
+                let value = literal_bits(&inst.rest(2)[..words], bits);
+                let value = Wide::constant(&mut self.b, value);
+                self.truncate(value, &ty)?
+            }
+            Some(Op::ConstantFunctionPointerINTEL) => {
+                one(self.function_address(self.symbol(inst.word(2)?))?)
+            }
             Some(Op::Constant | Op::SpecConstant) => {
                 let high = if ty.size == 8 { inst.word(3)? } else { 0 };
                 self.scalar_constant(&ty, u64::from(high) << 32 | u64::from(inst.word(2)?))?
             }
             Some(Op::ConstantComposite | Op::SpecConstantComposite) => {
-                self.concatenate(inst.rest(2))?
+                self.concatenate(&self.module().constituents(inst, 2))?
             }
             Some(Op::Variable | Op::UntypedVariableKHR) => one(self.module_variable(inst)?),
             Some(Op::SpecConstantOp) => {
@@ -65,6 +76,12 @@ impl Lowerer<'_> {
         let bits = self.b.constant(scalar.as_integer(), bits);
         Ok(one(self.b.decode(bits, scalar)))
     }
+}
+
+/// An integer of `bits`, from words that begin with the lowest.
+pub fn literal_bits(words: &[u32], bits: u32) -> u128 {
+    let join = |high, &word| high << 32 | u128::from(word);
+    words.iter().rfold(0, join) & u128::MAX >> (128 - bits)
 }
 
 /// The specification allows conversions, arithmetic, logic, composites and access chains. Their

@@ -11,7 +11,7 @@ use crate::ir::{Access, Binary, Exit, Op, Ty};
 use crate::module::Id;
 
 #[derive(Clone, Copy)]
-pub enum Import {
+enum Import {
     /// One of C's functions that OpenCL.std has too.
     Standard(Std),
     /// A rounding function whose result is an integer.
@@ -26,7 +26,7 @@ pub enum Import {
 }
 
 impl Import {
-    pub fn named(name: &str) -> Option<Self> {
+    fn named(name: &str) -> Option<Self> {
         let name = name.strip_prefix("__devicelib_")?;
         Some(match name {
             "memcpy" => Self::Copy,
@@ -112,8 +112,7 @@ impl Lowerer<'_> {
                     Malformed,
                     "it needs a global and a local id"
                 );
-                let format = "%s:%d: %s: global id: [%llu,%llu,%llu], local id: [%llu,%llu,%llu] Assertion `%s` failed.\n";
-                self.print(format.into(), &[&args[1..], &args[..1]].concat());
+                self.b.push(Op::Effect("assert_fail"), Ty::Void, &args);
                 self.b.end(Exit::Trap);
                 self.b.block = self.b.new_block();
                 Parts::new()

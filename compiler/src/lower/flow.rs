@@ -1,4 +1,4 @@
-//! Blocks, branches and calls.
+//! Blocks and branches, of a function that is inlined into the one being built.
 //!
 //! A block is lowered once a branch to it has been, so definitions come before their uses whatever
 //! the order of the module, and a branch that a constant rules out is never looked at.
@@ -8,11 +8,12 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
+use super::constant::literal_bits;
 use super::types::Type;
 use super::{Lowerer, Operand, Parts, one};
 use crate::Result;
 use crate::error::{bail, ensure, error};
-use crate::ir::{self, Access, BlockId, Compare, Edge, Exit, Ty, Value};
+use crate::ir::{self, Access, BlockId, Compare, Edge, Exit, Ty, Value, Wide};
 use crate::module::{Id, Inst};
 use crate::program::Symbol;
 
@@ -41,25 +42,14 @@ impl Frame<'_> {
 }
 
 impl<'p> Lowerer<'p> {
-    pub(super) fn call(&mut self, ty: &Type, inst: Inst) -> Result<Parts> {
-        match self.program.resolve(self.symbol(inst.word(2)?)) {
-            Ok(callee) => {
-                let args = inst.rest(3).iter().map(|&id| self.operand(id));
-                let args = args.collect::<Result<_>>()?;
-                self.inline(callee, args)
-            }
-            Err(name) => self.device_library(name, ty, inst.rest(3)),
-        }
-    }
-
     /// Appends a function's body to the current block, and gives what it returns.
     pub(super) fn inline(&mut self, function: Symbol, args: Vec<Operand>) -> Result<Parts> {
         ensure!(
-            !self.kernel.callers.contains(&function),
+            !self.function.callers.contains(&function),
             Unsupported,
-            "recursion is not supported"
+            "a function that holds a barrier or a collective cannot be recursive"
         );
-        self.kernel.callers.push(function);
+        self.function.callers.push(function);
         let result = self.nested(function.module, |this| {
             let entry = this.read_function(function.id, args)?;
             let entry = this.edge(0, entry)?;
@@ -72,9 +62,10 @@ impl<'p> Lowerer<'p> {
                 this.pass_arguments(from, to)?;
             }
             let ty = this.ty(this.module().definition(function.id)?.word(0)?)?;
-            this.join_returns(&ty)
+            let returns = std::mem::take(&mut this.frame.returns);
+            this.join_returns(&ty, returns)
         });
-        self.kernel.callers.pop();
+        self.function.callers.pop();
         result
     }
 
@@ -200,22 +191,24 @@ impl<'p> Lowerer<'p> {
 
     fn switch(&mut self, label: Id, inst: Inst) -> Result<()> {
         let [selector, default] = inst.words()?;
-        let selector = self.scalar(selector)?;
-        self.b.require(self.b.ty(selector).is_integer());
-        let width = if self.b.ty(selector) == Ty::U64 { 3 } else { 2 };
+        let (selector, bits) = self.wide(selector, false)?;
+        let width = bits.div_ceil(32) as usize + 1;
         ensure!(
             inst.rest(2).len().is_multiple_of(width),
             Malformed,
             "its last case is cut short"
         );
+        let b = &mut self.b;
         let case = |words: &[u32]| {
-            let literal = words[..width - 1]
-                .iter()
-                .rfold(0, |high, &word| high << 32 | u64::from(word));
-            (
-                self.b.compare_with(Compare::Eq, selector, literal),
-                words[width - 1],
-            )
+            let literal = literal_bits(&words[..width - 1], bits);
+            let equal = match Ty::integer(u64::from(bits.div_ceil(8).next_power_of_two())) {
+                Some(ty) => {
+                    let selector = b.resize(selector.low, ty);
+                    b.compare_with(Compare::Eq, selector, literal as u64)
+                }
+                None => Wide::constant(b, literal).compare(b, Compare::Eq, selector),
+            };
+            (equal, words[width - 1])
         };
         let cases: Vec<_> = inst.rest(2).chunks(width).map(case).collect();
         self.cases(label, cases, default)
@@ -275,8 +268,11 @@ impl<'p> Lowerer<'p> {
     }
 
     /// Leaves the builder in the block that follows the call.
-    fn join_returns(&mut self, ty: &Rc<Type>) -> Result<Parts> {
-        let mut returns = std::mem::take(&mut self.frame.returns);
+    pub(super) fn join_returns(
+        &mut self,
+        ty: &Rc<Type>,
+        mut returns: Vec<(BlockId, Parts)>,
+    ) -> Result<Parts> {
         for (_, parts) in &mut returns {
             let checked = self.typed(ty.clone(), std::mem::take(parts));
             *parts = checked

@@ -10,7 +10,7 @@ use crate::error::{bail, ensure};
 use crate::ir::{self, Space, Ty, Value};
 use crate::module::{Id, Inst};
 use crate::program::Symbol;
-use crate::{Result, limits};
+use crate::{ErrorKind, Result, limits};
 
 /// `HostAccessINTEL`, and the number that it had before it was standardised.
 const HOST_ACCESS: [u32; 2] = [Decoration::HostAccessINTEL as u32, 6147];
@@ -32,7 +32,11 @@ impl Lowerer<'_> {
                     index.definition(id)?.word(2)? == StorageClass::CrossWorkgroup as u32;
                 if writable && !index.imports.contains_key(&id) && self.host_name(symbol)?.is_some()
                 {
-                    self.constant(symbol)?;
+                    // One that is not supported fails the kernels that use it, and no others.
+                    match self.constant(symbol) {
+                        Err(error) if error.kind() != ErrorKind::Unsupported => return Err(error),
+                        _ => {}
+                    }
                 }
             }
         }
@@ -117,56 +121,44 @@ impl Lowerer<'_> {
             return Ok(self.b.push(ir::Op::Global(index, 0), Ty::Ptr, &[]));
         }
 
-        let Declaration {
-            ty,
-            align,
-            initializer,
-        } = self.declaration(inst)?;
-        match (space(inst.word(2)?)?, initializer) {
-            (Some(Space::Global), _) => {}
-            (Some(Space::Local), None) => {
-                let offset = self.reserve_local(ty.size, align)?;
-                return Ok(self.b.push(ir::Op::StaticLocal(offset), Ty::Ptr, &[]));
-            }
+        let declaration = self.declaration(inst)?;
+        match space(inst.word(2)?)? {
+            Some(Space::Global) => {}
+            Some(Space::Local) => return self.local_variable(symbol, &declaration),
             _ => bail!(
                 Unsupported,
-                "only global, constant and uninitialised local variables are supported"
+                "only global, constant and local variables are supported"
             ),
         }
-        let read_only = inst.word(2)? == StorageClass::UniformConstant as u32
-            || self
-                .module()
-                .has_decoration(symbol.id, Decoration::Constant);
-        let host_name = self.host_name(symbol)?.filter(|_| !read_only);
-        let mut global = ir::Global {
-            host_name,
-            size: ty.size,
-            align,
+        let read_only = self.is_read_only(inst)?;
+        let global = ir::Global {
+            host_name: self.host_name(symbol)?.filter(|_| !read_only),
             read_only,
-            ..Default::default()
+            ..self.initial_value(&declaration)?
         };
-        if let Some(initializer) = initializer {
-            self.initialise(&mut global, 0, &ty, initializer)?;
-        }
         let index = self.shared.globals.len() as u32;
         self.shared.globals.push(global);
         self.shared.global_indices.insert(symbol, index);
         Ok(self.b.push(ir::Op::Global(index, 0), Ty::Ptr, &[]))
     }
 
-    /// Gives the offset of new static local memory.
-    pub(super) fn reserve_local(&mut self, size: u64, align: u64) -> Result<u64> {
-        let (offset, limit) = (
-            self.kernel.local_bytes.next_multiple_of(align),
-            limits::OBJECT_BYTES,
-        );
-        self.kernel.local_bytes = offset + size.max(1);
-        ensure!(
-            self.kernel.local_bytes <= limit,
-            TooLarge,
-            "local variables take over {limit} bytes"
-        );
-        Ok(offset)
+    pub(super) fn is_read_only(&self, variable: Inst) -> Result<bool> {
+        let [_, id, class] = variable.words()?;
+        Ok(class == StorageClass::UniformConstant as u32
+            || self.module().has_decoration(id, Decoration::Constant))
+    }
+
+    /// A nameless global that holds what a variable starts with.
+    pub(super) fn initial_value(&mut self, declaration: &Declaration) -> Result<ir::Global> {
+        let mut global = ir::Global {
+            size: declaration.ty.size,
+            align: declaration.align,
+            ..Default::default()
+        };
+        if let Some(initializer) = declaration.initializer {
+            self.initialise(&mut global, 0, &declaration.ty, initializer)?;
+        }
+        Ok(global)
     }
 
     /// Writes a constant into a global, piece by piece, so that a large table is never one value.
@@ -176,7 +168,8 @@ impl Lowerer<'_> {
             Some(Op::ConstantNull | Op::Undef) => self.budget.spend(1),
             Some(Op::ConstantComposite | Op::SpecConstantComposite) => {
                 self.nested(self.frame.module, |this| {
-                    inst.rest(2).iter().zip(0..).try_for_each(|(&id, index)| {
+                    let constituents = this.module().constituents(inst, 2).into_iter();
+                    constituents.zip(0..).try_for_each(|(id, index)| {
                         let member = ty.member(index)?;
                         this.initialise(global, at + member.offset, &member.ty, id)
                     })

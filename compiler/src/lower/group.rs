@@ -6,12 +6,12 @@
 use spirv::{GroupOperation, Op};
 
 use super::Class::{self, Bool, Float, Int};
-use super::builtin::{group_size, linear, local_index};
+use super::builtin::{group_items, group_size, linear, local_index};
 use super::types::{Kind, Type};
 use super::{Lowerer, Parts, one};
 use crate::Result;
 use crate::error::{bail, ensure};
-use crate::ir::{self, Access, Binary, Builtin, Collective, Scope, Ty, Value};
+use crate::ir::{self, Access, Binary, Builtin, Collective, Compare, Scope, Ty, Value};
 use crate::module::{Id, Inst};
 
 /// The library function that an instruction combines with, and whether it is convergent.
@@ -74,6 +74,17 @@ impl Lowerer<'_> {
         self.b.push(ir::Op::Barrier, Ty::Void, &[]);
     }
 
+    /// One work-item of each group waits for the other groups, and the rest wait for it.
+    fn wait_for_root_group(&mut self) {
+        self.kernel.has_root_barrier = true;
+        self.wait_for_group();
+        let index = local_index(&mut self.b);
+        let leads = self.b.compare_with(Compare::Eq, index, 0);
+        self.b
+            .push(ir::Op::Effect("root_barrier"), Ty::Void, &[leads]);
+        self.wait_for_group();
+    }
+
     pub(super) fn barrier(&mut self, op: Op, inst: Inst) -> Result<()> {
         // A barrier orders memory among those who wait, so only a wider scope needs a fence.
         let scope = if op == Op::ControlBarrier {
@@ -82,9 +93,12 @@ impl Lowerer<'_> {
             Scope::Group
         };
         self.fence_if(scope != Scope::Group, scope);
-        match self.party(inst.word(0)?, true)? {
-            Party::WorkGroup => self.wait_for_group(),
-            Party::SubGroup { .. } => _ = self.collective(Collective::Barrier, true, Ty::Void, &[]),
+        if self.literal(inst.word(0)?)? == spirv::Scope::Device as u64 {
+            self.wait_for_root_group();
+        } else if self.party(inst.word(0)?, true)? == Party::WorkGroup {
+            self.wait_for_group();
+        } else {
+            self.collective(Collective::Barrier, true, Ty::Void, &[]);
         }
         self.fence_if(scope != Scope::Group, scope);
         Ok(())
@@ -250,12 +264,7 @@ impl Lowerer<'_> {
     fn group_copy(&mut self, inst: Inst) -> Result<()> {
         let [_, _, scope, target, source, count, stride] = inst.words()?;
         let (first, step) = if self.party(scope, true)? == Party::WorkGroup {
-            let [x, y, z] = group_size(&mut self.b);
-            let plane = self.b.binary(Binary::Mul, x, y);
-            (
-                local_index(&mut self.b),
-                self.b.binary(Binary::Mul, plane, z),
-            )
+            (local_index(&mut self.b), group_items(&mut self.b))
         } else {
             (
                 self.b.builtin(Builtin::Lane),

@@ -1,6 +1,6 @@
 //! A kernel's signature and execution modes.
 
-use spirv::{ExecutionMode, Op};
+use spirv::ExecutionMode;
 
 use super::types::Kind;
 use super::{Lowerer, Operand, one};
@@ -8,7 +8,7 @@ use crate::error::{bail, ensure};
 use crate::ir::{self, Access, Exit, Space, Ty};
 use crate::module::Inst;
 use crate::program::Symbol;
-use crate::{Kernel, MemoryUse, Param, ParamKind, Result, Target, cpu, limits};
+use crate::{Kernel, MemoryUse, Param, ParamKind, Result, cpu, limits};
 
 /// How much of a kernel's name its symbol repeats, for profilers to show.
 const SYMBOL_CHARS: usize = 160;
@@ -20,7 +20,7 @@ impl Lowerer<'_> {
         number: usize,
         name: &str,
         function: Symbol,
-    ) -> Result<(Kernel, ir::Function)> {
+    ) -> Result<(Kernel, ir::Code)> {
         let plain = name
             .chars()
             .filter(|c| c.is_ascii_alphanumeric() || *c == '_');
@@ -34,10 +34,16 @@ impl Lowerer<'_> {
             max_group_size: None,
             required_sub_group_size: None,
             sub_group_size: self.target.sub_group_size(),
+            needs_whole_groups: true,
+            has_root_barrier: false,
             scratch: cpu::Scratch::default(),
             memory: MemoryUse::default(),
         };
         self.b.function.may_contract = true;
+        self.kernel.outlined = (self.shared.calls).outlined(self.program, function, self.budget)?;
+        // The entry block is filled last, when it is known which local variables are used.
+        let body = self.b.new_block();
+        self.b.block = body;
         self.nested(function.module, |this| {
             let module = this.module();
             for inst in module.execution_modes(function.id) {
@@ -47,8 +53,7 @@ impl Lowerer<'_> {
             this.kernel.sub_group_size = kernel.sub_group_size;
 
             let (mut args, mut bytes, limit) = (Vec::new(), 0, limits::ARGUMENT_BYTES);
-            let body = module.body(module.function(function.id)?);
-            for inst in body.filter(|inst| inst.op() == Some(Op::FunctionParameter)) {
+            for inst in module.parameters(function.id)? {
                 let lowered = this.parameter(args.len() as u32, inst);
                 let (param, arg) = lowered.map_err(|error| error.within(inst))?;
                 bytes += param.size.max(1);
@@ -63,9 +68,14 @@ impl Lowerer<'_> {
             this.inline(function, args)
         })?;
         self.b.end(Exit::Return);
+        let subroutines = self.subroutines()?;
+        self.b.block = 0;
+        self.initialise_locals();
+        self.b.jump(body);
         kernel.static_local_bytes = self.kernel.local_bytes;
-        kernel.private_bytes = self.kernel.private_bytes;
-        Ok((kernel, self.b.function))
+        kernel.has_root_barrier = self.kernel.has_root_barrier;
+        let main = self.b.function;
+        Ok((kernel, ir::Code { main, subroutines }))
     }
 
     fn execution_mode(&mut self, kernel: &mut Kernel, inst: Inst) -> Result<()> {
@@ -81,13 +91,12 @@ impl Lowerer<'_> {
                 kernel.required_group_size = Some([x?, y?, z?].map(|size| size as u32));
             }
             Some(SubgroupSize) => {
-                let (size, usual) = (inst.word(2)?, self.target.sub_group_size());
-                let offered = size == usual
-                    || self.target == Target::C && cpu::SUB_GROUP_SIZES.contains(&size);
+                let size = inst.word(2)?;
+                let offered: Vec<_> = self.target.sub_group_sizes().collect();
                 ensure!(
-                    offered,
+                    offered.contains(&size),
                     Unsupported,
-                    "it requires sub-groups of {size}, and the device's have {usual}"
+                    "it requires sub-groups of {size}, and the device has {offered:?}"
                 );
                 (kernel.required_sub_group_size, kernel.sub_group_size) = (Some(size), size);
             }

@@ -47,7 +47,7 @@ impl Lowerer<'_> {
             Op::PtrCastToGeneric => {
                 let Operand { ty, parts } = self.operand(inst.word(2)?)?;
                 if let Kind::Pointer(Some(space), _) = ty.kind {
-                    self.kernel.spaces.entry(parts[0]).or_insert(Some(space));
+                    self.function.spaces.entry(parts[0]).or_insert(Some(space));
                 }
                 parts
             }
@@ -55,7 +55,7 @@ impl Lowerer<'_> {
                 // The cast is valid only in this branch, and its result is the same IR value as its
                 // operand. So a later cast back to generic must not record a space for that value.
                 let pointer = self.scalar(inst.word(2)?)?;
-                self.kernel.spaces.entry(pointer).or_insert(None);
+                self.function.spaces.entry(pointer).or_insert(None);
                 one(pointer)
             }
             Op::PtrCastToCrossWorkgroupALTERA | Op::CrossWorkgroupCastToPtrALTERA => {
@@ -121,7 +121,7 @@ impl Lowerer<'_> {
             (def.op == ir::Op::Offset).then(|| def.args[0])
         };
         let mut origins = std::iter::successors(Some(pointer), base).take(ORIGIN_STEPS);
-        let known = origins.find_map(|origin| *self.kernel.spaces.get(&origin)?);
+        let known = origins.find_map(|origin| *self.function.spaces.get(&origin)?);
         self.b.require(self.b.ty(pointer) == Ty::Ptr);
         match known {
             Some(known) => self.b.constant(Ty::Bool, (known == space).into()),
@@ -175,7 +175,7 @@ impl Lowerer<'_> {
         mut indices: &[Id],
     ) -> Result<Value> {
         if steps && let Some(&element) = indices.split_off_first() {
-            let element = self.scalar(element)?;
+            let element = self.machine_integer(element, true)?;
             address = self.b.element(address, element, pointee.size);
         }
         let mut inner = None;
@@ -183,7 +183,7 @@ impl Lowerer<'_> {
             let ty: &Type = inner.as_deref().unwrap_or(pointee);
             inner = Some(
                 if let Kind::Array(element, _) | Kind::Vector(element, _) = &ty.kind {
-                    let index = self.scalar(index)?;
+                    let index = self.machine_integer(index, true)?;
                     address = self.b.element(address, index, element.size);
                     element.clone()
                 } else {

@@ -3,15 +3,20 @@
 mod arithmetic;
 mod atomic;
 mod builtin;
+mod call;
 mod composite;
 mod constant;
 mod convert;
 mod device_library;
 mod flow;
+mod format;
 mod global;
 mod group;
+mod inlining;
 mod kernel;
+mod local;
 mod memory;
+mod odd_integer;
 mod opencl;
 mod opencl_vector;
 mod printf;
@@ -30,10 +35,9 @@ use crate::limits::{self, Budget};
 use crate::module::{Id, Index, Inst};
 use crate::program::Symbol;
 use crate::{Program, Result, Target};
-pub use device_library::Import;
 use flow::Frame;
-use state::KernelState;
 pub use state::ModuleState;
+use state::{FunctionState, KernelState};
 use types::{Kind, Type};
 
 /// The scalars of a SPIR-V value, in the order of its type's layout.
@@ -61,6 +65,7 @@ pub struct Lowerer<'p> {
     /// The only part that outlives the kernel.
     shared: &'p mut ModuleState,
     kernel: KernelState,
+    function: FunctionState,
     b: Builder,
     frame: Frame<'p>,
 }
@@ -78,6 +83,7 @@ impl<'p> Lowerer<'p> {
             budget,
             shared,
             kernel: KernelState::default(),
+            function: FunctionState::default(),
             b: Builder::new(ir::Function::default()),
             frame: Frame::default(),
         }
@@ -121,7 +127,9 @@ impl<'p> Lowerer<'p> {
     }
 
     fn scalar(&mut self, id: Id) -> Result<Value> {
-        match self.operand(id)?.parts[..] {
+        let Operand { ty, parts } = self.operand(id)?;
+        ty.require_usual_width()?;
+        match parts[..] {
             [value] => Ok(value),
             _ => bail!(Malformed, "%{id} is not a scalar"),
         }
@@ -129,7 +137,7 @@ impl<'p> Lowerer<'p> {
 
     /// An integer operand of any width, as `ty`.
     fn integer(&mut self, id: Id, ty: Ty) -> Result<Value> {
-        let value = self.scalar(id)?;
+        let value = self.machine_integer(id, false)?;
         Ok(self.b.resize(value, ty))
     }
 
@@ -160,7 +168,7 @@ impl<'p> Lowerer<'p> {
             Malformed,
             "the types of its operands and result do not fit"
         );
-        let (function, limit) = (&self.b.function, limits::KERNEL_OPERATIONS);
+        let (function, limit) = (&self.b.function, limits::FUNCTION_OPERATIONS);
         let operations = function.defs.len() + function.blocks.len();
         ensure!(
             operations <= limit,
@@ -173,6 +181,7 @@ impl<'p> Lowerer<'p> {
     /// The scalars of a scalar or a vector of the class, with halves made floats.
     fn components(&mut self, id: Id, class: Option<Class>) -> Result<Parts> {
         let Operand { ty, mut parts } = self.operand(id)?;
+        ty.require_usual_width()?;
         let found = ty.class();
         self.b
             .require(found.is_some() && class.is_none_or(|class| found == Some(class)));
@@ -232,6 +241,7 @@ impl<'p> Lowerer<'p> {
             Op::Nop | Op::Line | Op::NoLine | Op::LoopMerge | Op::SelectionMerge => {}
             Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR | Op::LoopControlINTEL => {}
             Op::UntypedPrefetchKHR | Op::SubgroupBlockPrefetchINTEL => {}
+            _ if inst.is_continuation() => {}
             Op::Store => self.store(inst)?,
             Op::CopyMemory | Op::CopyMemorySized => self.copy_memory(op, inst)?,
             Op::AtomicStore | Op::AtomicFlagClear => self.atomic_store(op, inst)?,
@@ -268,12 +278,12 @@ impl<'p> Lowerer<'p> {
             Err(error) => return Err(error),
         };
         inst.word(1)?;
-        if op == Op::FunctionCall {
-            let parts = self.call(&ty, inst)?;
+        if let Some(parts) = self.call(op, &ty, inst)? {
             return self.typed(ty, parts);
         }
         let families = [
             Self::memory,
+            Self::odd_integer,
             Self::arithmetic,
             Self::comparison,
             Self::conversion,

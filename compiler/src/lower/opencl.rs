@@ -3,6 +3,7 @@
 use spirv::{Op, OpenclStd100Op as Std};
 
 use super::Class::{self, Float, Int};
+use super::odd_integer::is_odd;
 use super::types::Type;
 use super::{Lowerer, Operand, Parts, unsupported};
 use crate::Result;
@@ -81,6 +82,7 @@ impl Lowerer<'_> {
 
     pub(super) fn opencl(&mut self, op: Std, ty: &Type, ids: &[Id]) -> Result<Parts> {
         match op {
+            _ if is_odd(ty) => self.odd_function(op, ty, ids),
             Std::nextafter if ty.is_half() => {
                 let [x, y] = self.vectors(ids)?;
                 Ok(x.into_iter()

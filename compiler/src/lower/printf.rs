@@ -1,60 +1,19 @@
 //! `printf`. The format is checked against the arguments and written afresh, so that a module can
 //! make C's `printf` read nothing that it was not given.
 
-use super::{Class, Lowerer, Parts, one};
-use crate::Result;
+use std::mem;
+
+use super::convert::from_half;
+use super::format::{self, Conversion, Piece};
+use super::types::Kind;
+use super::{Lowerer, Operand, Parts, one};
 use crate::error::{bail, ensure};
-use crate::ir::{Op, Ty, Value};
+use crate::ir::{Compare, Op, Ty, Value};
 use crate::module::Id;
+use crate::{Result, Target};
 
 /// The most arguments that CUDA's `printf` takes.
 const MAX_ARGUMENTS: usize = 32;
-/// The most digits in a width or a precision.
-const MAX_DIGITS: usize = 4;
-
-/// What follows a `%`.
-struct Conversion<'a> {
-    /// Flags, width and precision.
-    shape: &'a [u8],
-    /// The width that `h` or `hh` cuts an integer to.
-    narrow: Option<Ty>,
-    letter: u8,
-}
-
-fn take<'a>(text: &mut &'a [u8], set: &[u8], most: usize) -> &'a [u8] {
-    let taken;
-    (taken, *text) = text.split_at(
-        text.iter()
-            .take(most)
-            .take_while(|byte| set.contains(byte))
-            .count(),
-    );
-    taken
-}
-
-fn conversion<'a>(text: &mut &'a [u8]) -> Conversion<'a> {
-    const DIGITS: &[u8] = b"0123456789";
-    let start = *text;
-    take(text, b"-+ #0", 5);
-    take(text, DIGITS, MAX_DIGITS);
-    if !take(text, b".", 1).is_empty() {
-        take(text, DIGITS, MAX_DIGITS);
-    }
-    let shape = &start[..start.len() - text.len()];
-    if !take(text, b"v", 1).is_empty() {
-        take(text, DIGITS, 2);
-    }
-    let narrow = match take(text, b"hljzt", 2) {
-        b"hh" => Some(Ty::U8),
-        b"h" => Some(Ty::U16),
-        _ => None,
-    };
-    Conversion {
-        shape,
-        narrow,
-        letter: text.split_off_first().copied().unwrap_or(0),
-    }
-}
 
 #[derive(Default)]
 struct Line {
@@ -67,98 +26,171 @@ impl Lowerer<'_> {
         let Some((&format, args)) = ids.split_first() else {
             bail!(Malformed, "it has no format")
         };
-        let (format, mut args) = (self.constant_string(format)?, args.iter());
-        let (mut text, mut line) = (format.as_slice(), Line::default());
-        while let Some(&byte) = text.split_off_first() {
-            if byte != b'%' {
-                line.format.push(byte);
-            } else if !take(&mut text, b"%", 1).is_empty() {
-                line.format.extend(b"%%");
-            } else {
-                let Some(&arg) = args.next() else {
-                    bail!(Malformed, "its format wants more arguments")
-                };
-                self.convert_argument(&mut line, &conversion(&mut text), arg)?;
-            }
+        let (format, args) = (self.scalar(format)?, self.operands(args)?);
+        match self.constant_string(format)? {
+            Some(text) => self.print(&checked(&text, &args)?, &args),
+            None => self.print_any_string(format, &args)?,
         }
-        self.print(line.format, &line.args);
         Ok(one(self.b.constant(Ty::U32, 0)))
     }
 
-    pub(super) fn print(&mut self, format: Vec<u8>, args: &[Value]) {
-        self.b.function.formats.push(format);
-        self.b.push(
-            Op::Print(self.b.function.formats.len() as u32 - 1),
-            Ty::Void,
-            args,
-        );
-    }
-
-    fn convert_argument(
-        &mut self,
-        line: &mut Line,
-        conversion: &Conversion,
-        arg: Id,
-    ) -> Result<()> {
-        let Conversion {
-            shape,
-            narrow,
-            letter,
-        } = *conversion;
-        let (parts, to) = match letter {
-            b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => {
-                (self.components(arg, Some(Class::Int))?, Ty::U64)
+    /// A format that is chosen at run time is still one of the module's constant strings. If it is
+    /// none that suits the arguments, nothing is printed.
+    fn print_any_string(&mut self, format: Value, args: &[Operand]) -> Result<()> {
+        let (module, end, mut found) = (self.module(), self.b.new_block(), false);
+        for &id in &module.variables {
+            self.budget.spend(64)?;
+            let variable = module.definition(id)?;
+            let is_string = |kind: &Kind| matches!(kind, Kind::Array(byte, _) if byte.size == 1);
+            if !self.is_read_only(variable)?
+                || !self
+                    .declaration(variable)
+                    .is_ok_and(|of| is_string(&of.ty.kind))
+            {
+                continue;
             }
-            b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => {
-                (self.components(arg, Some(Class::Float))?, Ty::F64)
+            let address = self.scalar(id)?;
+            if let Some(text) = self.constant_string(address)?
+                && let Ok(pieces) = checked(&text, args)
+            {
+                let is_meant = self.b.compare(Compare::Eq, format, address);
+                let otherwise = self.b.branch(is_meant);
+                self.print(&pieces, args);
+                self.b.jump(end);
+                (self.b.block, found) = (otherwise, true);
+                self.check()?;
             }
-            b'c' => (self.components(arg, Some(Class::Int))?, Ty::U32),
-            b's' | b'p' => (one(self.scalar(arg)?), Ty::Ptr),
-            _ => bail!(
-                Unsupported,
-                "its format has a conversion that OpenCL lacks, at {:?}",
-                char::from(letter)
-            ),
-        };
-        for (index, part) in parts.into_iter().enumerate() {
-            if line.args.len() == MAX_ARGUMENTS {
-                let full = std::mem::take(line);
-                self.print(full.format, &full.args);
-            }
-            let separator: &[u8] = if index == 0 { b"%" } else { b",%" };
-            let length: &[u8] = if to == Ty::U64 { b"ll" } else { b"" };
-            line.format
-                .extend([separator, shape, length, &[letter]].concat());
-            line.args.push(match to {
-                Ty::Ptr => {
-                    ensure!(
-                        self.b.ty(part) == Ty::Ptr,
-                        Malformed,
-                        "%{arg} is not a pointer"
-                    );
-                    part
-                }
-                Ty::U64 => {
-                    let part = self.b.resize(part, narrow.unwrap_or(self.b.ty(part)));
-                    self.b.convert(part, to, matches!(letter, b'd' | b'i'))
-                }
-                _ => self.b.resize(part, to),
-            });
         }
+        ensure!(found, Unsupported, "its format is not a constant");
+        self.b.jump(end);
+        self.b.block = end;
         Ok(())
     }
 
-    fn constant_string(&mut self, id: Id) -> Result<Vec<u8>> {
-        let pointer = self.scalar(id)?;
-        let Op::Global(index, offset) = self.b.function[pointer].op else {
-            bail!(Unsupported, "its format is not a constant");
-        };
-        let bytes = self.shared.globals[index as usize]
-            .bytes
-            .iter()
-            .skip(offset as usize);
-        let text: Vec<u8> = bytes.copied().take_while(|&byte| byte != 0).collect();
-        self.budget.spend(text.len())?;
-        Ok(text)
+    fn print(&mut self, pieces: &[Piece], mut args: &[Operand]) {
+        let mut line = Line::default();
+        for piece in pieces {
+            match piece {
+                Piece::Text(b'%') => line.format.extend(b"%%"),
+                Piece::Text(byte) => line.format.push(*byte),
+                Piece::Conversion(conversion) => {
+                    let taken;
+                    (taken, args) = args.split_at(conversion.arguments());
+                    self.convert(&mut line, conversion, taken);
+                }
+            }
+        }
+        self.flush(line);
     }
+
+    fn flush(&mut self, line: Line) {
+        let index = self.b.function.formats.len() as u32;
+        self.b.function.formats.push(line.format);
+        self.b.push(Op::Print(index), Ty::Void, &line.args);
+    }
+
+    /// The last of `args` is the value, and the others are its width and precision.
+    fn convert(&mut self, line: &mut Line, conversion: &Conversion, args: &[Operand]) {
+        let (value, sizes) = (&args[args.len() - 1], &args[..args.len() - 1]);
+        let directive = directive(conversion, self.target);
+        for (index, &part) in value.parts.iter().enumerate() {
+            if line.args.len() + args.len() > MAX_ARGUMENTS {
+                self.flush(mem::take(line));
+            }
+            line.format.extend((index > 0).then_some(b','));
+            line.format.extend(&directive);
+            for size in sizes {
+                line.args.push(self.b.convert(size.parts[0], Ty::U32, true));
+            }
+            let part = match value.ty.is_half() {
+                true => from_half(&mut self.b, part),
+                false => part,
+            };
+            line.args.push(self.promote(part, conversion));
+        }
+    }
+
+    /// A scalar as the type that the directive reads. One of the wrong kind gives its bits.
+    fn promote(&mut self, value: Value, conversion: &Conversion) -> Value {
+        let b = &mut self.b;
+        let value = match b.ty(value).is_float() {
+            true => b.resize(value, Ty::F64),
+            false => value,
+        };
+        let to = type_read_by(conversion.letter);
+        if b.ty(value) == to && conversion.narrow.is_none() {
+            return value;
+        }
+        let bits = b.encode(value);
+        let narrow = conversion.narrow.filter(|_| to == Ty::U64);
+        let bits = b.resize(bits, narrow.unwrap_or(b.ty(bits)));
+        let signed = matches!(conversion.letter, b'd' | b'i');
+        let bits = b.convert(bits, to.as_integer(), signed);
+        b.bitcast(bits, to)
+    }
+
+    fn constant_string(&mut self, pointer: Value) -> Result<Option<Vec<u8>>> {
+        let Op::Global(index, offset) = self.b.function[pointer].op else {
+            return Ok(None);
+        };
+        let bytes = self.shared.globals[index as usize].bytes.iter();
+        let bytes = bytes.skip(offset as usize).copied();
+        let text: Vec<u8> = bytes.take_while(|&byte| byte != 0).collect();
+        self.budget.spend(4 * text.len())?;
+        Ok(Some(text))
+    }
+}
+
+/// The pieces of a format that the arguments are enough for.
+fn checked<'a>(format: &'a [u8], mut args: &[Operand]) -> Result<Vec<Piece<'a>>> {
+    let pieces = format::parse(format)?;
+    for piece in &pieces {
+        let Piece::Conversion(conversion) = piece else {
+            continue;
+        };
+        let Some([sizes @ .., value]) = args.split_off(..conversion.arguments()) else {
+            bail!(Malformed, "its format wants more arguments")
+        };
+        value.ty.components()?;
+        ensure!(
+            (sizes.iter()).all(|size| matches!(size.ty.kind, Kind::Int(_))),
+            Malformed,
+            "a width or a precision is not an integer"
+        );
+        ensure!(
+            conversion.letter != b's' || matches!(value.ty.kind, Kind::Pointer(..)),
+            Malformed,
+            "the argument for %s is not a pointer"
+        );
+    }
+    Ok(pieces)
+}
+
+fn type_read_by(letter: u8) -> Ty {
+    match letter {
+        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => Ty::U64,
+        b'c' => Ty::U32,
+        b's' | b'p' => Ty::Ptr,
+        _ => Ty::F64,
+    }
+}
+
+/// The conversion, as the target's own `printf` takes it.
+fn directive(conversion: &Conversion, target: Target) -> Vec<u8> {
+    let mut text = vec![b'%'];
+    // A kernel has no locale to group digits by.
+    text.extend(conversion.flags.iter().filter(|&&flag| flag != b'\''));
+    text.extend(conversion.width);
+    if let Some(precision) = conversion.precision {
+        text.push(b'.');
+        text.extend(precision);
+    }
+    if type_read_by(conversion.letter) == Ty::U64 {
+        text.extend(b"ll");
+    }
+    text.push(match conversion.letter {
+        b'F' if target == Target::Cuda => b'f',
+        letter => letter,
+    });
+    text
 }

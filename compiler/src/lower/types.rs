@@ -26,6 +26,8 @@ pub enum Kind {
     Void,
     Bool,
     Int(Ty),
+    /// An integer of this many bits, which no machine has. Its scalars are its [`pieces`].
+    OddInt(u32),
     Float(Ty),
     Half,
     /// `None` is the generic space, or no pointee. A pointee is read only when it is needed, as it
@@ -60,6 +62,17 @@ impl Type {
             (ty.size, ty.align, ty.scalars) = (scalar.size(), scalar.size(), 1);
         }
         ty
+    }
+
+    /// LLVM gives it the room of the next wider integer.
+    fn odd_integer(bits: u32) -> Self {
+        let size = u64::from(bits.div_ceil(8).next_power_of_two());
+        Self {
+            size,
+            align: size.min(8),
+            scalars: pieces(bits).count() as u64,
+            ..Self::leaf(Kind::OddInt(bits))
+        }
     }
 
     fn repeated(element: Rc<Type>, count: u64, vector: bool) -> Self {
@@ -114,7 +127,24 @@ impl Type {
             Kind::Half => Some(Ty::U16),
             Kind::Pointer(..) => Some(Ty::Ptr),
             Kind::Image | Kind::Sampler | Kind::Event => Some(Ty::U64),
-            Kind::Void | Kind::Vector(..) | Kind::Array(..) | Kind::Struct(_) => None,
+            Kind::Void | Kind::OddInt(_) => None,
+            Kind::Vector(..) | Kind::Array(..) | Kind::Struct(_) => None,
+        }
+    }
+
+    /// The width of a scalar integer.
+    pub fn integer_bits(&self) -> Option<u32> {
+        match self.kind {
+            Kind::Int(ty) => Some(ty.bits() as u32),
+            Kind::OddInt(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    pub fn require_usual_width(&self) -> Result<()> {
+        match self.kind {
+            Kind::OddInt(bits) => bail!(Unsupported, "it cannot take an integer of {bits} bits"),
+            _ => Ok(()),
         }
     }
 
@@ -132,6 +162,7 @@ impl Type {
 
     /// The type and the number of a scalar's or a vector's components.
     pub fn components(&self) -> Result<(Ty, usize)> {
+        self.require_usual_width()?;
         match self.element().scalar() {
             Some(ty) => Ok((ty, self.scalars as usize)),
             None => bail!(Malformed, "it needs a scalar or a vector"),
@@ -162,9 +193,20 @@ impl Type {
                     .iter()
                     .for_each(|member| member.ty.lay_out(at + member.offset, scalars));
             }
+            Kind::OddInt(bits) => scalars.extend(pieces(*bits).map(|(from, ty)| (at + from, ty))),
             _ => scalars.extend(self.scalar().map(|ty| (at, ty))),
         }
     }
+}
+
+/// The offsets and types that cover the bytes of an odd integer, and not the padding after them.
+pub fn pieces(bits: u32) -> impl Iterator<Item = (u64, Ty)> {
+    let (mut at, bytes) = (0, u64::from(bits.div_ceil(8)));
+    std::iter::from_fn(move || {
+        let ty = Ty::integer(1 << (bytes - at).min(8).checked_ilog2()?)?;
+        at += ty.size();
+        Some((at - ty.size(), ty))
+    })
 }
 
 /// `None` is the generic space.
@@ -174,9 +216,8 @@ pub fn space(storage_class: u32) -> Result<Option<Space>> {
         Some(Generic) => None,
         Some(Function | Private | Input) => Some(Space::Private),
         Some(Workgroup) => Some(Space::Local),
-        Some(CrossWorkgroup | UniformConstant | DeviceOnlyALTERA | HostOnlyALTERA) => {
-            Some(Space::Global)
-        }
+        Some(CrossWorkgroup | UniformConstant | CodeSectionINTEL) => Some(Space::Global),
+        Some(DeviceOnlyALTERA | HostOnlyALTERA) => Some(Space::Global),
         _ => bail!(
             Unsupported,
             "storage class {storage_class} is not supported"
@@ -249,6 +290,7 @@ impl Lowerer<'_> {
                 16 => Kind::Int(Ty::U16),
                 32 => Kind::Int(Ty::U32),
                 64 => Kind::Int(Ty::U64),
+                bits @ 1..=limits::INTEGER_BITS => return Ok(Type::odd_integer(bits)),
                 bits => bail!(Unsupported, "integers of {bits} bits are not supported"),
             },
             Some(Op::TypeFloat) => match inst.rest(1) {
@@ -266,6 +308,7 @@ impl Lowerer<'_> {
             Some(Op::TypeEvent) => Kind::Event,
             Some(Op::TypeVector) => {
                 let (element, count) = (self.ty(inst.word(1)?)?, inst.word(2)?);
+                element.require_usual_width()?;
                 ensure!(
                     element.scalar().is_some(),
                     Malformed,
@@ -286,7 +329,8 @@ impl Lowerer<'_> {
                 let packed = self
                     .module()
                     .has_decoration(inst.word(0)?, Decoration::CPacked);
-                let members = inst.rest(1).iter().map(|&id| self.ty(id));
+                let members = self.module().constituents(inst, 1);
+                let members = members.into_iter().map(|id| self.ty(id));
                 return Ok(Type::structure(members.collect::<Result<_>>()?, packed));
             }
             _ => bail!(Unsupported, "this is not a supported type"),

@@ -39,6 +39,20 @@ impl<'m> Inst<'m> {
         Op::from_u32(self.opcode)
     }
 
+    /// Whether it only adds operands to the instruction before it.
+    pub(crate) fn is_continuation(self) -> bool {
+        use Op::*;
+        matches!(
+            self.op(),
+            Some(
+                TypeStructContinuedINTEL
+                    | ConstantCompositeContinuedINTEL
+                    | SpecConstantCompositeContinuedINTEL
+                    | CompositeConstructContinuedINTEL
+            )
+        )
+    }
+
     pub(crate) fn origin(self) -> Origin {
         Origin {
             opcode: self.opcode,

@@ -12,12 +12,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use spirv::{Decoration, LinkageType};
+use spirv::{Decoration, LinkageType, Op};
 
 pub(crate) use inst::{Id, Inst, Origin};
 
 use crate::Result;
 use crate::error::error;
+
+/// What a failed `assert` calls.
+pub(crate) const ASSERT_FAIL: &str = "__devicelib_assert_fail";
 
 /// A parsed module of the OpenCL flavour. It is cheap to clone.
 #[derive(Clone)]
@@ -48,6 +51,10 @@ pub(crate) struct Index {
     pub functions: FxHashMap<Id, Function>,
     pub kernels: Vec<(String, Id)>,
     pub variables: Vec<Id>,
+    /// The functions whose addresses are taken.
+    pub addressed: Vec<Id>,
+    /// [`ASSERT_FAIL`]. DPC++ may have linked a body to it, which then keeps only its `OpName`.
+    pub assert_fail: Option<Id>,
     pub imports: FxHashMap<Id, String>,
     pub exports: FxHashMap<Id, String>,
 }
@@ -62,6 +69,19 @@ pub(crate) struct Function {
 impl Index {
     pub fn at(&self, position: usize) -> Inst<'_> {
         Inst::read(&self.words, position).expect("the parser has read this instruction")
+    }
+
+    /// The operands of an instruction from `first` on, with those of the instructions that continue
+    /// it. One instruction holds too few words for a long composite.
+    pub fn constituents(&self, inst: Inst, first: usize) -> Vec<Id> {
+        let next = |inst: &Inst| {
+            let next = (inst.end() < self.words.len()).then(|| self.at(inst.end()))?;
+            next.is_continuation().then_some(next)
+        };
+        // An `OpSpecConstantOp` holds an instruction that is not in the module as it stands.
+        let continuations = std::iter::successors(next(&self.at(inst.at)), next);
+        let more = continuations.flat_map(|inst| inst.operands);
+        inst.rest(first).iter().chain(more).copied().collect()
     }
 
     pub fn definition(&self, id: Id) -> Result<Inst<'_>> {
@@ -115,7 +135,17 @@ impl Index {
         std::iter::successors(read(function.body.start), move |inst| read(inst.end()))
     }
 
+    /// A function's `OpFunctionParameter`s.
+    pub fn parameters(&self, function: Id) -> Result<impl Iterator<Item = Inst<'_>> + use<'_>> {
+        let body = self.body(self.function(function)?);
+        let heading = body.take_while(|inst| inst.op() != Some(Op::Label));
+        Ok(heading.filter(|inst| inst.op() == Some(Op::FunctionParameter)))
+    }
+
     fn link(&mut self, id: Id, name: String, linkage: u32) {
+        if name == ASSERT_FAIL {
+            self.assert_fail = Some(id);
+        }
         let table = match LinkageType::from_u32(linkage) {
             Some(LinkageType::Import) => &mut self.imports,
             _ => &mut self.exports,

@@ -6,7 +6,7 @@ use spirv::{
 };
 
 use super::framing::{self, HEADER_WORDS};
-use super::{Function, Id, Index, Inst};
+use super::{ASSERT_FAIL, Function, Id, Index, Inst};
 use crate::error::{bail, ensure};
 use crate::{Result, limits};
 
@@ -101,12 +101,19 @@ impl Parser {
             }
             Op::Constant | Op::ConstantComposite | Op::Undef => 1,
             Op::ExtInstImport => 0,
-            Op::Name | Op::TypeForwardPointer => return Ok(()),
+            Op::ConstantFunctionPointerINTEL => {
+                self.index.addressed.push(inst.word(2)?);
+                1
+            }
+            Op::Name => {
+                if inst.string(1).is_ok_and(|(name, _)| name == ASSERT_FAIL) {
+                    self.index.assert_fail = Some(inst.word(0)?);
+                }
+                return Ok(());
+            }
+            _ if op == Op::TypeForwardPointer || inst.is_continuation() => return Ok(()),
             // Even unsupported types and constants are indexed, so that an error can name them.
             _ => match format!("{op:?}") {
-                name if name.ends_with("ContinuedINTEL") => {
-                    bail!(Unsupported, "{inst} is not supported")
-                }
                 name if name.starts_with("Type") => 0,
                 name if name.contains("Constant") => 1,
                 _ => return Ok(()),

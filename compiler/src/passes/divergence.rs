@@ -125,7 +125,7 @@ fn varies_by_itself(op: Op, by_rows: bool) -> bool {
         | Op::Variable(_)
         | Op::LoadInterleaved(_)
         | Op::StoreInterleaved(_) => true,
-        Op::Atomic(..) | Op::Effect(_) | Op::Print(_) => true,
+        Op::Atomic(..) | Op::Effect(_) | Op::Print(_) | Op::Subroutine(_) => true,
         Op::Load(access) | Op::Store(access) => access.volatile,
         Op::Collective { kind, .. } => matches!(
             kind,

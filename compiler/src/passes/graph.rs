@@ -135,6 +135,31 @@ impl Dominators {
         Ok(tree)
     }
 
+    /// For each block, the joins at which its dominance ends.
+    pub fn frontiers(&self, predecessors: &Edges, budget: &Budget) -> Result<Edges> {
+        let mut frontiers = vec![Vec::new(); predecessors.len()];
+        for (join, sources) in predecessors.iter().enumerate() {
+            for &source in sources {
+                let mut runner = Some(source);
+                while let Some(block) = runner.filter(|_| runner != self.parent[join])
+                    && frontiers[block].last() != Some(&join)
+                {
+                    budget.spend(1)?;
+                    frontiers[block].push(join);
+                    runner = self.parent[block];
+                }
+            }
+        }
+        Ok(frontiers)
+    }
+
+    /// Every block before those that it dominates, and those before any other.
+    pub fn preorder(&self) -> Vec<BlockId> {
+        let mut order: Vec<_> = (0..self.span.len()).collect();
+        order.sort_unstable_by_key(|&block| self.span[block].start);
+        order
+    }
+
     /// Both blocks must be reachable from the root.
     pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
         self.span[above].contains(&self.span[below].start)

@@ -6,11 +6,16 @@ use crate::error::ensure;
 use crate::ir::{Block, Exit, Function, Value};
 use crate::limits::Budget;
 
+/// A use that its definition does not dominate would read an unset variable in the source.
+pub fn check(function: &mut Function, budget: &Budget) -> Result<()> {
+    reorder(function);
+    check_dominance(function, budget)
+}
+
 /// Leaves the blocks in reverse postorder, so a definition comes before its uses.
 pub fn simplify(function: &mut Function, budget: &Budget) -> Result<()> {
     budget.spend(function.defs.len() + function.blocks.len())?;
     reorder(function);
-    check_dominance(function, budget)?;
     merge_blocks(function);
     skip_empty_blocks(function);
     reorder(function);
@@ -18,7 +23,8 @@ pub fn simplify(function: &mut Function, budget: &Budget) -> Result<()> {
     Ok(())
 }
 
-fn reorder(function: &mut Function) {
+/// Sorts the blocks, and drops those that cannot be reached.
+pub fn reorder(function: &mut Function) {
     let order = reverse_postorder(0, &successors(function));
     let mut rank = vec![0; function.blocks.len()];
     order
@@ -38,7 +44,6 @@ fn reorder(function: &mut Function) {
     }
 }
 
-/// A use that its definition does not dominate would read an unset variable in the source.
 fn check_dominance(function: &Function, budget: &Budget) -> Result<()> {
     let dominators = Dominators::from_entry(function, budget)?;
     let mut home = vec![None; function.defs.len()];
@@ -88,15 +93,7 @@ fn merge_blocks(function: &mut Function) {
         .flat_map(|def| &mut def.args)
         .for_each(replace);
     for block in &mut function.blocks {
-        if let Exit::Branch(condition, _) = &mut block.exit {
-            replace(condition);
-        }
-        block
-            .exit
-            .edges_mut()
-            .iter_mut()
-            .flat_map(|edge| &mut edge.args)
-            .for_each(replace);
+        block.exit.replace_uses(|value| same[value.index()]);
     }
 }
 

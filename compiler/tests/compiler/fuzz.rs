@@ -27,6 +27,10 @@ impl Device for Collector {
         32
     }
 
+    fn sub_group_sizes(&self) -> Vec<usize> {
+        vec![8, 16, 32]
+    }
+
     fn run(&self, launch: &Launch, _: &mut [Arg]) {
         self.0.borrow_mut().push(launch.modules.clone());
         resume_unwind(Box::new(()));

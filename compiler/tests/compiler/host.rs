@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use ferrule_compiler::{Kernel, Module, Program, Target, Translation, cpu};
+use ferrule_compiler::{Grid, Kernel, Module, Program, Target, Translation, cpu};
 use kernel_cases::{Arg, Device, Launch, Shape};
 use libloading::Library;
 
@@ -15,6 +15,11 @@ pub struct Host;
 impl Device for Host {
     fn sub_group_size(&self) -> usize {
         cpu::SUB_GROUP_SIZE as usize
+    }
+
+    fn sub_group_sizes(&self) -> Vec<usize> {
+        let sizes = Target::C.sub_group_sizes();
+        sizes.map(|size| size as usize).collect()
     }
 
     fn run(&self, launch: &Launch, args: &mut [Arg]) {
@@ -65,30 +70,36 @@ pub fn execute(library: &Library, kernel: &Kernel, shape: Shape, args: &mut [Arg
                 .into()
         }
     };
-    let values: Vec<Vec<u8>> = args.iter_mut().map(value).collect();
+    let mut values: Vec<Vec<u8>> = args.iter_mut().map(value).collect();
     assert!(
         values
             .iter()
             .map(|value| value.len() as u64)
             .eq(kernel.params.iter().map(|param| param.size))
     );
-    let pointers: Vec<_> = values.iter().map(|value| value.as_ptr().cast()).collect();
 
-    let [groups, group_size, offset] =
-        [shape.groups, shape.group_size, shape.offset].map(|sizes| sizes.map(|size| size as u64));
-    let launch = cpu::Launch {
-        groups,
-        group_size,
-        offset,
-        local_bytes,
+    let widen = |sizes: [usize; 3]| sizes.map(|size| size as u64);
+    let grid = Grid {
+        offset: widen(shape.offset),
+        size: widen(shape.global_size()),
+        groups: shape.groups.map(|count| count as u32),
+        first_group: [0; 3],
         dimensions: shape.dimensions,
+    };
+    values.push(grid.to_bytes().into());
+    let pointers: Vec<_> = values.iter().map(|value| value.as_ptr().cast()).collect();
+    let launch = cpu::Launch {
+        groups: widen(shape.groups),
+        group_size: widen(shape.group_size),
+        local_bytes,
+        root_barrier: cpu::RootBarrier::NONE,
     };
     let size = kernel.scratch.bytes(&launch) as usize;
     let mut memory = vec![GUARD; size + 16 * cpu::SCRATCH_ALIGN];
     let start = memory.as_ptr().align_offset(cpu::SCRATCH_ALIGN);
 
     // In two calls, as two threads would share the groups out.
-    let count: u64 = groups.iter().product();
+    let count: u64 = launch.groups.iter().product();
     // SAFETY: the symbol is an `Entry`, and its arguments are as the kernel describes them.
     let status = [(count / 3, count), (0, count / 3)].map(|(first, end)| unsafe {
         let entry = library.get::<cpu::Entry>(&kernel.symbol).unwrap();

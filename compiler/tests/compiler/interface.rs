@@ -94,7 +94,7 @@ fn the_host_reaches_a_global() {
 
 #[test]
 fn the_cpu_gives_a_required_sub_group_size() {
-    for size in ferrule_compiler::cpu::SUB_GROUP_SIZES {
+    for size in Target::C.sub_group_sizes() {
         let body = "%old = AtomicIAdd u32 %out 1:u32 0:u32 (GroupIAdd u32 3:u32 Reduce 1:u32)";
         let translation = translate(
             &kernel(&format!("ExecutionMode %main 35 {size}"), body),
@@ -125,7 +125,7 @@ fn string(name: &str, text: &str) -> String {
 
 #[test]
 fn a_format_cannot_read_or_write_more_than_it_is_given() {
-    for format in ["%n", "%d %d", "%s", "%*d", "%f", "%"] {
+    for format in ["%n", "%d %d", "%s", "%*d", "%.*f", "%ls", "%99999d"] {
         let module = kernel(&string("%format", format), "%x = printf u32 %format 1:u32");
         assert!(translate(&module, Target::C).is_err(), "{format}");
     }
@@ -144,19 +144,31 @@ fn prints_and_asserts_with_text_that_stays_text() {
             .unwrap();
         let printed = String::from_utf8(output.stdout).unwrap();
         let expected = format!(
-            "{AWKWARD} -1 00ff 1.50,1.50 <file> x 100%\nfile:7: file: global id: [1,2,3], local id: [4,5,6] Assertion `file` failed.\nended"
+            "{AWKWARD} -1 00ff 1.50,1.50 <file> x 100%\n   7|2.5  |0x10|1.500000|5% y\nsecond 3\nended"
         );
         assert!(
             output.status.success() && printed.contains(&expected),
             "{printed}"
         );
+        assert_eq!(
+            String::from_utf8(output.stderr).unwrap(),
+            "file:7: file: global id: [1,2,3], local id: [4,5,6] Assertion `file` failed.\n"
+        );
         return;
     }
-    let declarations = string("%format", &format!("{AWKWARD} %hhd %04x %.2v2hlf <%s> %c 100%%\n"))
-        + &string("%file", "file")
-        + "EntryPoint 6 %main \"a b(){}*/\n#error\"; Decorate %fail LinkageAttributes \"__devicelib_assert_fail\" Import
-        Define %fail void; FunctionEnd";
+    let declarations = string(
+        "%format",
+        &format!("{AWKWARD} %hhd %04x %.2v2hlf <%s> %c 100%%\n"),
+    ) + &string("%file", "file")
+        + &string("%starred", "%*d|%-*.*f|%p|%Lf|5% y\n")
+        + &string("%first", "first %d\n")
+        + &string("%second", "second %d\n")
+        + "EntryPoint 6 %main \"a b(){}*/\n#error\"; Name %fail \"__devicelib_assert_fail\"
+        Define %fail void; %fallback: Return; FunctionEnd";
     let body = "%x = printf u32 %format 255:u32 255:u64 (CompositeConstruct f32x2 1.5:f32 1.5:f32) %file 120:u32
+        %z = printf u32 %starred 4:u32 7:u32 5:u32 1:u32 2.5:f64 16:u64 1.5:f32
+        %one = Bitcast constant*u8 %first; %other = Bitcast constant*u8 %second
+        %w = printf u32 (Select constant*u8 (IEqual bool @LocalInvocationId.0 1:u64) %one %other) 3:u32
         %y = FunctionCall void %fail %file %file 7:u32 %file 1:u64 2:u64 3:u64 4:u64 5:u64 6:u64";
     let translation = translate(&kernel(&declarations, body), Target::C).unwrap();
     let status = execute(

@@ -1,6 +1,7 @@
 //! The compiler by itself: its C is built with `cc` and run, with no adapter in between.
 
 mod fuzz;
+mod growth;
 mod host;
 mod interface;
 mod memory_use;

@@ -216,9 +216,11 @@ fn an_address_is_followed_round_a_loop() {
     check_indirect(&walk("(Load u64 (ConvertUToPtr global*u64 %at))"), "%at");
 }
 
+/// The load at an unknown offset keeps it from being promoted.
 const VARIABLE: &str = "%v = Variable private*u64[4] Function
     %v0 = AccessChain private*u64 %v 0:u64; %v1 = AccessChain private*u64 %v 1:u64
-    %any = AccessChain private*u64 %v %id; %bytes = Bitcast private*u8 %v";
+    %any = AccessChain private*u64 %v %id; %bytes = Bitcast private*u8 %v
+    Store %l (Load u64 %any)";
 
 #[test]
 fn an_address_is_followed_through_private_memory() {
@@ -293,4 +295,33 @@ fn a_kernel_that_would_take_more_than_linear_time_is_said_to_write_everything() 
 fn a_long_kernel_stays_precise() {
     let step = "Store (PtrAccessChain global*u64 %a %loaded) (Load u64 %b);";
     check(&step.repeat(5000), "Write a, Read b");
+}
+
+const RECURSIVE: &str = "Define %f void %to=global*u64 %from=global*u64
+        %entry: Store %to 1:u64; BranchConditional (IEqual bool (Load u64 %from) 0:u64) %again %end
+        %again: %r = FunctionCall void %f %to %from; Branch %end
+        %end: Return; FunctionEnd";
+
+#[test]
+fn an_address_is_followed_into_a_subroutine_unless_that_recurses() {
+    let call = "%x = FunctionCall void %f %a %b";
+    let used = accesses(RECURSIVE, call);
+    assert!(used.ends_with("Write indirect"), "{used}");
+
+    let chain = |leaf: &str| {
+        let mut text = format!(
+            "Define %f0 void %to0=global*u64 %from0=global*u64; %l0: {leaf}; Return; FunctionEnd"
+        );
+        for (below, n) in (1..16).enumerate() {
+            let call = format!("FunctionCall void %f{below} %to{n} %from{n}");
+            text += &format!(
+                "; Define %f{n} void %to{n}=global*u64 %from{n}=global*u64
+                %l{n}: %x{n} = {call}; %y{n} = {call}; Return; FunctionEnd"
+            );
+        }
+        accesses(&text, "%x = FunctionCall void %f15 %a %b")
+    };
+    assert_eq!(chain("Store %to0 (Load u64 %from0)"), "Write a, Read b");
+    let through = "Store (ConvertUToPtr global*u64 (Load u64 %from0)) 1:u64";
+    assert_eq!(chain(through), "Read b, Write indirect");
 }

@@ -89,12 +89,12 @@ fn faulty_instructions() {
             "OpReadPipe",
         ),
         (
-            "%x = FunctionCall void %main %out",
+            "ControlBarrier 2:u32 2:u32 0:u32; %x = FunctionCall void %main %out",
             Unsupported,
-            "recursion",
+            "recursive",
         ),
         (
-            "ControlBarrier 1:u32 1:u32 0:u32",
+            "ControlBarrier 0:u32 1:u32 0:u32",
             Unsupported,
             "OpControlBarrier",
         ),
@@ -104,9 +104,17 @@ fn faulty_instructions() {
         assert_refused(&kernel("", body), kind, &["kernel \"main\"", word]);
     }
     assert_refused(
-        &kernel("%wide = TypeInt 128 0", "%x = Undef %wide"),
+        &kernel("%wide = TypeInt 129 0", "%x = Undef %wide"),
         Unsupported,
-        &["OpTypeInt", "128"],
+        &["OpTypeInt", "129"],
+    );
+    assert_refused(
+        &kernel(
+            "%odd = TypeInt 24 0",
+            "AtomicStore %out 1:u32 0:u32 (Undef %odd)",
+        ),
+        Unsupported,
+        &["OpAtomicStore", "24 bits"],
     );
     assert_refused(
         &kernel("ExecutionMode %main 35 128", ""),
@@ -170,12 +178,17 @@ fn past_the_limits() {
         TooLarge,
         &["bytes"],
     );
-    let calls = chain("Define %f0 void; %l0: Return; FunctionEnd", 50, &|n| {
-        format!(
-            "Define %f{n} void; %l{n}: %a{n} = FunctionCall void %f{0}; %b{n} = FunctionCall void %f{0}; Return; FunctionEnd",
-            n - 1
-        )
-    });
+    // Each function must be inlined, for its barrier.
+    let calls = chain(
+        "Define %f0 void; %l0: ControlBarrier 2:u32 2:u32 0:u32; Return; FunctionEnd",
+        50,
+        &|n| {
+            format!(
+                "Define %f{n} void; %l{n}: %a{n} = FunctionCall void %f{0}; %b{n} = FunctionCall void %f{0}; Return; FunctionEnd",
+                n - 1
+            )
+        },
+    );
     let error =
         translate(&kernel(&calls, "%x = FunctionCall void %f50"), Target::Cuda).unwrap_err();
     assert_eq!(error.kind(), TooLarge);
@@ -192,4 +205,20 @@ fn one_long_name_for_every_variable() {
     }
     let refusal = translate(&kernel(&text, ""), Target::C).err();
     assert_eq!(refusal.map(|error| error.kind()), Some(TooLarge));
+}
+
+#[test]
+fn a_kernel_that_is_refused_fails_alone() {
+    let others = r#"Decorate %f LinkageAttributes "__devicelib_unheard_of" Import; Define %f void; FunctionEnd
+        EntryPoint 6 %pipe "pipe"; Define %pipe void %p=global*u32
+        %a: %x = ReadPipe u32 %p %p 4:u32 4:u32; Return; FunctionEnd
+        EntryPoint 6 %caller "caller"; Define %caller void; %b: %y = FunctionCall void %f; Return; FunctionEnd"#;
+    for target in TARGETS {
+        let translation = translate(&kernel(others, "Store %out 1:u32"), target).unwrap();
+        let names = translation.kernels.iter().map(|kernel| &kernel.name);
+        assert!(names.eq(["main"]));
+        let refusals = translation.refusals.iter();
+        let refusals = refusals.map(|refusal| (&refusal.kernel[..], refusal.error.kind()));
+        assert!(refusals.eq([("pipe", Unsupported), ("caller", Link)]));
+    }
 }

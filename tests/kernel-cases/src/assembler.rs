@@ -84,6 +84,23 @@ pub fn assemble(text: &str) -> Vec<u8> {
         .collect()
 }
 
+/// Makes the first kernel of an assembled module require a sub-group size.
+pub fn require_sub_groups(module: &mut Vec<u8>, size: u32) {
+    let word = |at: usize| u32::from_le_bytes(module.as_chunks().0[at]);
+    let next = |at: usize| at + (word(at) >> 16) as usize;
+    let mut starts = std::iter::successors(Some(5), |&at| Some(next(at)));
+    let entry = (starts.find(|&at| word(at) as u16 == Op::EntryPoint as u16)).expect("a kernel");
+    let heading = 4 << 16 | Op::ExecutionMode as u32;
+    let mode = [
+        heading,
+        word(entry + 2),
+        ExecutionMode::SubgroupSize as u32,
+        size,
+    ];
+    let end = 4 * next(entry);
+    module.splice(end..end, mode.into_iter().flat_map(u32::to_le_bytes));
+}
+
 /// Splits at the `separator`s that no bracket or quotation holds.
 fn split(text: &str, separator: impl Fn(char) -> bool) -> Vec<&str> {
     let (mut depth, mut quoted) = (0, false);
@@ -172,7 +189,7 @@ impl Assembler {
         self.in_function |= op == "Function";
         let section = match op {
             "Capability" | "ExtInstImport" | "MemoryModel" | "EntryPoint" => Section::Preamble,
-            "ExecutionMode" => Section::Modes,
+            "ExecutionMode" | "Name" => Section::Modes,
             _ if op.contains("Decorat") => Section::Decorations,
             _ if self.in_function => Section::Functions,
             _ => Section::Globals,
@@ -197,7 +214,7 @@ impl Assembler {
             number
         } else if let Some(&enumerant) = ENUMERANTS.get(text) {
             enumerant
-        } else if text.starts_with('%') {
+        } else if text.starts_with('%') && !text.ends_with(']') {
             self.id(text)
         } else if let Some(inner) = text.strip_prefix('(') {
             let name = format!("%nested{}", self.ids.len());

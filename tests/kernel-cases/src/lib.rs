@@ -14,12 +14,17 @@ pub use assembler::assemble;
 
 /// Something that runs kernels.
 pub trait Device {
+    /// The size in kernels that require none.
     fn sub_group_size(&self) -> usize;
+
+    /// The sizes that a kernel may require.
+    fn sub_group_sizes(&self) -> Vec<usize>;
 
     /// Builds the launch's modules, runs their kernel `main`, and waits for it.
     fn run(&self, launch: &Launch, args: &mut [Arg]);
 }
 
+#[derive(Clone)]
 pub struct Launch {
     /// To be linked, if there are several.
     pub modules: Vec<Vec<u8>>,
@@ -94,6 +99,15 @@ macro_rules! each_case {
             local_memory,
             group_reductions,
             sub_group_exchanges,
+            required_sub_group_sizes,
+            odd_integers,
+            odd_integers_in_memory,
+            continued_composites,
+            local_initialisers,
+            promoted_variables,
+            subroutines,
+            function_pointers,
+            huge_kernels,
         ];
     };
 }

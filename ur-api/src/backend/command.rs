@@ -17,6 +17,9 @@ pub enum Command<'a> {
         pattern: &'a [u8],
     },
     Launch(Launch<'a>),
+    /// A launch whose groups all run at once, so that they may wait for each other. There are at
+    /// most [`resident_groups`](super::Cooperative::resident_groups) of them.
+    CooperativeLaunch(Launch<'a>),
     Replay(&'a dyn Recording),
     /// A hint to move shared memory ahead of its use.
     Prefetch {

@@ -28,7 +28,7 @@ pub use memory::{Block, Extent, MemoryKind, Pitch, Place, Region};
 pub use peers::{Link, Peers};
 pub use virtual_memory::{Granularity, Physical, Protection, VirtualMemory};
 
-pub use program::{Kernel, KernelDescription, Launch, Program, Recorder, Recording};
+pub use program::{Cooperative, Kernel, KernelDescription, Launch, Program, Recorder, Recording};
 
 use crate::{Result, bail, ur};
 
@@ -91,6 +91,11 @@ pub trait Device: Any + Send + Sync {
         None
     }
 
+    /// A device that has this takes [`Command::CooperativeLaunch`].
+    fn cooperative(&self) -> Option<&dyn Cooperative> {
+        None
+    }
+
     /// The bytes of device memory that are free, where the driver tells.
     fn free_memory(&self) -> Option<u64> {
         None
@@ -104,7 +109,7 @@ pub trait Device: Any + Send + Sync {
     }
 
     /// What builds portable SPIR-V for [`Self::load_program`]. It is asked for once. A kernel that
-    /// it built is launched with one more argument, the global offset as three `u64`.
+    /// it built is launched with one more argument, which begins with the global offset as three `u64`.
     fn compiler(&self) -> Option<Box<dyn Compiler>> {
         None
     }

@@ -65,6 +65,13 @@ pub struct Launch<'a> {
     pub local_memory: usize,
 }
 
+/// What a device needs to run all the groups of a launch at once.
+pub trait Cooperative {
+    /// How many groups of a kernel fit at once, if each has this many work-items and bytes of
+    /// [local memory](Launch::local_memory).
+    fn resident_groups(&self, kernel: &dyn Kernel, items: usize, local: usize) -> Result<usize>;
+}
+
 /// Collects copies, fills and launches, none of which names pageable memory.
 pub trait Recorder {
     /// # Safety

@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use core_mem::{image, pool};
-use ur_api::backend::Dialect;
 use ur_api::ur::{self, DeviceInfo as Info};
 use ur_api::{InfoOut, Result, ext};
 
@@ -204,8 +203,14 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::MAX_WORK_ITEM_DIMENSIONS => out.value(3u32),
         Info::MAX_WORK_ITEM_SIZES => out.value(compute.work_item_sizes),
         Info::MAX_WORK_GROUP_SIZE => out.value(compute.work_group_size),
-        Info::MAX_WORK_GROUPS_3D => out.value(compute.work_groups),
-        Info::MAX_WORK_GROUPS => out.value(compute.work_groups[0]),
+        Info::MAX_WORK_GROUPS_3D => out.value(device.most_groups()),
+        Info::MAX_WORK_GROUPS => out.value(device.most_groups()[0]),
+        Info::KERNEL_LAUNCH_CAPABILITIES => {
+            let mut offered = ur::KernelLaunchPropertiesFlags::WORK_GROUP_MEMORY;
+            let cooperative = device.driver.launches_cooperatively();
+            offered.set(ur::KernelLaunchPropertiesFlags::COOPERATIVE, cooperative);
+            out.value(offered)
+        }
         Info::MAX_NUM_SUB_GROUPS => {
             out.value(compute.work_group_size as u32 / compute.sub_group_size.max(1))
         }
@@ -242,8 +247,8 @@ fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::IL_VERSION => out.text(compiler.map_or("", |_| IL_VERSIONS)),
         Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS => out.value(device.specialises()),
         Info::SUB_GROUP_SIZES_INTEL => match compiler.map(|compiler| compiler.dialect()) {
-            Some(Dialect::C) => out.list(&ferrule_jit::cpu::SUB_GROUP_SIZES),
-            _ => out.value(device.description().compute.sub_group_size.max(1)),
+            Some(dialect) => out.list(&ferrule_jit::sub_group_sizes(dialect)?),
+            None => out.value(device.description().compute.sub_group_size.max(1)),
         },
         ext::DEVICE_INFO_COMPILER => match identity() {
             Some(Ok(found)) => out.text(&found.name),
@@ -267,9 +272,6 @@ fn alike_on_every_device(query: Info, out: InfoOut) -> Result<()> {
         Info::EXECUTION_CAPABILITIES => out.value(ur::DeviceExecCapabilityFlags::KERNEL),
         Info::BUILT_IN_KERNELS => out.text(""),
         Info::MAX_PARAMETER_SIZE => out.value(PARAMETER_SPACE),
-        Info::KERNEL_LAUNCH_CAPABILITIES => {
-            out.value(ur::KernelLaunchPropertiesFlags::WORK_GROUP_MEMORY)
-        }
         Info::COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP => {
             out.value(ur::DeviceCommandBufferUpdateCapabilityFlags::all())
         }

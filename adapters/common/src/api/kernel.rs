@@ -1,5 +1,5 @@
 use std::ffi::CStr;
-use std::ptr::NonNull;
+use std::ptr::{NonNull, null};
 
 use ur_api::ur::{self, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
 use ur_api::{InfoOut, Result};
@@ -47,13 +47,11 @@ pub fn kernel_get_group_info(
     query: KernelGroupInfo,
     out: InfoOut,
 ) -> Result<()> {
-    let (description, limits) = (
-        &kernel.on(&device)?.description,
-        &device.description().compute,
-    );
+    let form = kernel.on(&device)?;
+    let (description, limits) = (&form.description, &device.description().compute);
     match query {
         KernelGroupInfo::GLOBAL_WORK_SIZE => {
-            out.value([0, 1, 2].map(|axis| limits.work_groups[axis] * limits.work_item_sizes[axis]))
+            out.value([0, 1, 2].map(|axis| form.most_groups()[axis] * limits.work_item_sizes[axis]))
         }
         KernelGroupInfo::WORK_GROUP_SIZE => out.value(description.largest_group),
         KernelGroupInfo::COMPILE_WORK_GROUP_SIZE => {
@@ -91,6 +89,31 @@ pub fn kernel_get_sub_group_info(
     })
 }
 
+/// A group that the kernel cannot run with fits no times.
+///
+/// # Safety
+/// `group` is good for `dimensions` sizes.
+pub unsafe fn kernel_suggest_max_cooperative_group_count(
+    kernel: Ref<Kernel>,
+    device: Ref<Device>,
+    dimensions: u32,
+    group: NonNull<usize>,
+    local_memory: usize,
+    out: Out<u32>,
+) -> Result<()> {
+    let form = kernel.on(&device)?;
+    // SAFETY: the same contract.
+    let group = unsafe { nd_range(dimensions, null(), group.as_ptr(), null()) }?.global;
+    let needed = local_memory.saturating_add(form.description.local_memory);
+    if form.check_group_size(group).is_err()
+        || needed as u64 > device.description().compute.local_memory
+    {
+        return out.write(0);
+    }
+    let items = group.into_iter().product();
+    out.write((device.driver).resident_groups(&*form.native, items, local_memory)? as u32)
+}
+
 /// Every kernel may already reach all USM, and the rest is a hint.
 pub fn kernel_set_exec_info(
     _: Ref<Kernel>,
@@ -115,12 +138,7 @@ pub unsafe fn kernel_get_suggested_local_work_size(
     (queue.context).check_owns(&kernel.program.context, "hKernel")?;
     // SAFETY: the same contract.
     unsafe {
-        let range = nd_range(
-            dimensions,
-            offset.as_ptr(),
-            global.as_ptr(),
-            std::ptr::null(),
-        )?;
+        let range = nd_range(dimensions, offset.as_ptr(), global.as_ptr(), null())?;
         let group = kernel.on(&queue.device)?.suggest_group(range.global);
         out.as_ptr().copy_from(group.as_ptr(), dimensions as usize);
     }

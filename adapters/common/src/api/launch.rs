@@ -16,7 +16,9 @@ use crate::object::event::EventList;
 use crate::object::mem::Mem;
 use crate::object::program::Kernel;
 use crate::object::queue::Queue;
-use crate::work::{Argument, BufferArgument, Launch, NdRange, PARAMETER_SPACE, Work};
+use crate::work::{
+    Argument, BufferArgument, Launch, LaunchOptions, NdRange, PARAMETER_SPACE, Work,
+};
 
 pub(super) type Arguments = SmallVec<[Argument; 8]>;
 
@@ -42,13 +44,13 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp(
     unsafe {
         let range = nd_range(dimensions, offset, global, group)?;
         let arguments = arguments(&queue.context, given)?;
-        let local_memory = properties.map_or(Ok(0), |properties| local_memory(&properties))?;
+        let options = properties.map(|properties| options(&properties));
         let launch = Launch::new(
             kernel.share(),
             &queue.device,
             range,
             &arguments,
-            local_memory,
+            options.transpose()?.unwrap_or_default(),
         )?;
         enqueue(
             &queue,
@@ -207,8 +209,9 @@ pub(super) unsafe fn buffer(
     }))
 }
 
-/// The local memory that the properties ask for, which is all of them that is supported.
-unsafe fn local_memory(properties: &ur::KernelLaunchExtProperties) -> Result<usize> {
+/// # Safety
+/// The properties head a valid chain.
+unsafe fn options(properties: &ur::KernelLaunchExtProperties) -> Result<LaunchOptions> {
     let flags = known(properties.flags, "launchPropList->flags")?;
     // SAFETY: the specification requires `p_next` to be null or to head a valid chain.
     let (cluster, memory) = unsafe {
@@ -218,9 +221,12 @@ unsafe fn local_memory(properties: &ur::KernelLaunchExtProperties) -> Result<usi
         )
     };
     ensure!(
-        cluster.is_none() && !flags.contains(ur::KernelLaunchFlags::COOPERATIVE),
+        cluster.is_none(),
         UNSUPPORTED_FEATURE,
-        "cooperative and cluster launches are not supported"
+        "cluster launches are not supported"
     );
-    Ok(memory.map_or(0, |memory| memory.workgroup_mem_size))
+    Ok(LaunchOptions {
+        local_memory: memory.map_or(0, |memory| memory.workgroup_mem_size),
+        is_cooperative: flags.contains(ur::KernelLaunchFlags::COOPERATIVE),
+    })
 }

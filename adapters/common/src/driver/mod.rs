@@ -7,7 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use ferrule_trace::log;
-use ur_api::backend::{Compiler, Description, Device, Interop, Link, MemoryKind, VirtualMemory};
+use ur_api::backend::{
+    Compiler, Description, Device, Interop, Kernel, Link, MemoryKind, VirtualMemory,
+};
 use ur_api::{Error, Result, ensure, error};
 
 use crate::handle::process;
@@ -70,6 +72,29 @@ impl Driver {
     pub fn virtual_memory<T>(&self, call: impl Fn(&dyn VirtualMemory) -> Result<T>) -> Result<T> {
         let missing = || error!(UNSUPPORTED_FEATURE, "the device has no virtual memory");
         self.call(|device| call(device.virtual_memory().ok_or_else(missing)?))
+    }
+
+    /// How many groups of `kernel` a cooperative launch may have.
+    pub fn resident_groups(
+        &self,
+        kernel: &dyn Kernel,
+        items: usize,
+        local: usize,
+    ) -> Result<usize> {
+        let missing = || {
+            error!(
+                UNSUPPORTED_FEATURE,
+                "the device has no cooperative launches"
+            )
+        };
+        self.call_once(|device| {
+            let cooperative = device.cooperative().ok_or_else(missing)?;
+            cooperative.resident_groups(kernel, items, local)
+        })
+    }
+
+    pub fn launches_cooperatively(&self) -> bool {
+        self.device.cooperative().is_some()
     }
 
     pub fn partition(&self, units: Range<u32>) -> Result<Self> {

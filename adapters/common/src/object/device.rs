@@ -9,6 +9,7 @@ use crate::driver::Driver;
 use crate::handle::{Header, Object, object};
 use crate::memory::PhysicalDevice;
 use crate::object::adapter::Platform;
+use crate::object::program::PORTABLE_GROUPS;
 
 #[repr(C)]
 pub struct Device {
@@ -67,6 +68,14 @@ impl Device {
     /// Whether its programs take specialisation constants, which a native platform's binaries lack.
     pub fn specialises(&self) -> bool {
         self.physical.compiler.is_some() && self.platform.backend == ur::Backend::OPENCL
+    }
+
+    /// The groups that every kernel may have along each axis.
+    pub fn most_groups(&self) -> [usize; 3] {
+        match self.specialises() {
+            true => PORTABLE_GROUPS,
+            false => self.description().compute.work_groups,
+        }
     }
 
     /// Whether its native handles are the driver's, rather than OpenCL's.

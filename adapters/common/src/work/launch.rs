@@ -1,9 +1,11 @@
 //! A kernel launch, checked against its kernel.
 
+use std::array;
 use std::ops::Range;
 use std::sync::Arc;
 
 use core_mem::region::Span;
+use ferrule_jit::Grid;
 use ferrule_trace::Activity;
 use smallvec::SmallVec;
 use ur_api::backend::{self, Command};
@@ -14,7 +16,7 @@ use super::footprint::Footprint;
 use crate::memory::PhysicalDevice;
 use crate::object::device::Device;
 use crate::object::mem::Storage;
-use crate::object::program::Kernel;
+use crate::object::program::{Groups, Kernel};
 use crate::schedule::{Access, Step, Submission, Usage, UseKind};
 
 /// The most bytes that a kernel's parameters can take.
@@ -51,13 +53,23 @@ pub struct NdRange {
     pub group: Option<[usize; 3]>,
 }
 
+/// What a launch asks for besides its range and its arguments.
+#[derive(Clone, Copy, Default)]
+pub struct LaunchOptions {
+    /// The local memory that comes before any argument's.
+    pub local_memory: usize,
+    pub is_cooperative: bool,
+}
+
 pub struct Launch {
     kernel: Arc<Kernel>,
     form: usize,
     range: NdRange,
-    groups: [usize; 3],
-    group_size: [usize; 3],
+    groups: Groups,
+    /// The most groups that the driver is given at once. It may take several parts to cover them all.
+    part: [usize; 3],
     local_memory: usize,
+    is_cooperative: bool,
     /// The parameters, each at a multiple of eight. A buffer's is filled in when it runs.
     bytes: SmallVec<[u8; 256]>,
     parameters: SmallVec<[Range<u16>; 16]>,
@@ -81,20 +93,17 @@ impl Argument {
 }
 
 impl Launch {
-    /// `local_memory` is what the launch asks for before any argument does.
     pub fn new(
         kernel: Arc<Kernel>,
         device: &Device,
         range: NdRange,
         arguments: &[Argument],
-        mut local_memory: usize,
+        options: LaunchOptions,
     ) -> Result<Box<Self>> {
         let form = kernel.form_index(device)?;
         let on_device = &kernel.forms()[form];
-        let group_size = range
-            .group
-            .unwrap_or_else(|| on_device.suggest_group(range.global));
-        let groups = on_device.count_groups(range.global, group_size)?;
+        let groups = on_device.groups(range.global, range.group)?;
+        let mut local_memory = options.local_memory;
         let sizes = on_device.description.parameters.as_deref();
         let (name, given) = (&kernel.name, arguments.len());
         let wanted = sizes.map_or(given, <[_]>::len);
@@ -159,12 +168,6 @@ impl Launch {
             bytes.resize(bytes.len().next_multiple_of(8), 0);
         }
 
-        if on_device.portable.is_some() {
-            let start = bytes.len() as u16;
-            bytes.extend(range.offset.into_iter().flat_map(usize::to_ne_bytes));
-            parameters.push(start..bytes.len() as u16);
-        }
-
         let needed = local_memory.saturating_add(on_device.description.local_memory);
         let limit = device.description().compute.local_memory as usize;
         ensure!(
@@ -172,9 +175,24 @@ impl Launch {
             OUT_OF_RESOURCES,
             "{name:?} needs {needed} bytes of local memory, of {limit}"
         );
-        if on_device.portable.is_some() && local_memory != 0 {
-            let items: usize = group_size.iter().product();
+        let is_cooperative = options.is_cooperative || on_device.has_root_barrier();
+        let items: usize = groups.size.iter().product();
+        // Spare memory could leave room for fewer groups than the program was told of.
+        if on_device.portable.is_some() && local_memory != 0 && !is_cooperative {
             local_memory += (LOCAL_SLACK * (items + 1)).min(limit - needed);
+        }
+        let mut part = groups.count;
+        if is_cooperative {
+            let most = (device.driver).resident_groups(&*on_device.native, items, local_memory)?;
+            ensure!(
+                part.into_iter().fold(1, usize::saturating_mul) <= most,
+                OUT_OF_RESOURCES,
+                "{part:?} groups of {name:?} must run at once, and only {most} can"
+            );
+        } else if on_device.portable.is_some() {
+            let most = device.description().compute.work_groups;
+            // AMD's hardware counts the work-items along an axis in 32 bits.
+            part = array::from_fn(|axis| most[axis].min(u32::MAX as usize / groups.size[axis]));
         }
         Ok(Box::new(Self {
             footprint: Footprint::of(&kernel.program.context, on_device, arguments),
@@ -182,8 +200,9 @@ impl Launch {
             form,
             range,
             groups,
-            group_size,
+            part,
             local_memory,
+            is_cooperative,
             bytes,
             parameters,
             buffers,
@@ -226,6 +245,10 @@ impl Launch {
     /// # Safety
     /// The kernel touches only what the program has allowed it to.
     pub unsafe fn run(&self, physical: &PhysicalDevice, submission: &mut Submission<'_>) -> Step {
+        // An attempt that may not block can be given up and repeated, which only one part can bear.
+        if self.part_starts().nth(1).is_some() {
+            submission.may_wait_for_device()?;
+        }
         let mut with_buffers;
         let mut bytes = &self.bytes;
         if !self.buffers.is_empty() {
@@ -241,27 +264,57 @@ impl Launch {
             }
             bytes = &with_buffers;
         }
-        let argument = |range: &Range<u16>| &bytes[range.start.into()..range.end.into()];
-        let arguments: SmallVec<[&[u8]; 16]> = self.parameters.iter().map(argument).collect();
-        let launch = backend::Launch {
-            kernel: &*self.kernel.forms()[self.form].native,
-            dimensions: self.range.dimensions,
-            groups: self.groups,
-            group_size: self.group_size,
-            offset: self.range.offset,
-            arguments: &arguments,
-            local_memory: self.local_memory,
-        };
-        // SAFETY: our caller has the program's word for the kernel, and what it names is fenced.
-        unsafe {
-            submission.submit(
-                &Command::Launch(launch),
-                Activity::Kernel(&self.kernel.name),
-            )
-        }?;
+        for first in self.part_starts() {
+            // SAFETY: the same contract.
+            unsafe { self.submit_part(first, bytes, submission) }?;
+        }
         for (_, buffer) in self.buffers.iter().filter(|(_, buffer)| buffer.writes) {
             buffer.storage.wrote(physical, submission, &buffer.span);
         }
         Ok(())
+    }
+
+    /// The first group of each part.
+    fn part_starts(&self) -> impl Iterator<Item = [usize; 3]> {
+        let along = |axis: usize| (0..self.groups.count[axis]).step_by(self.part[axis]);
+        let row = move |y, z| along(0).map(move |x| [x, y, z]);
+        along(2).flat_map(move |z| along(1).flat_map(move |y| row(y, z)))
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn submit_part(
+        &self,
+        first: [usize; 3],
+        bytes: &[u8],
+        submission: &mut Submission<'_>,
+    ) -> Step {
+        let (kernel, Groups { count, size }) = (&self.kernel.forms()[self.form], self.groups);
+        let grid = Grid {
+            offset: self.range.offset.map(|offset| offset as u64),
+            size: self.range.global.map(|size| size as u64),
+            groups: count.map(|count| count as u32),
+            first_group: first.map(|first| first as u32),
+            dimensions: self.range.dimensions,
+        };
+        let grid = kernel.portable.as_ref().map(|_| grid.to_bytes());
+        let argument = |range: &Range<u16>| &bytes[range.start.into()..range.end.into()];
+        let mut arguments: SmallVec<[&[u8]; 16]> = self.parameters.iter().map(argument).collect();
+        arguments.extend(grid.as_ref().map(|grid| &grid[..]));
+        let launch = backend::Launch {
+            kernel: &*kernel.native,
+            dimensions: self.range.dimensions,
+            groups: array::from_fn(|axis| self.part[axis].min(count[axis] - first[axis])),
+            group_size: size,
+            offset: self.range.offset,
+            arguments: &arguments,
+            local_memory: self.local_memory,
+        };
+        let command = match self.is_cooperative {
+            true => Command::CooperativeLaunch(launch),
+            false => Command::Launch(launch),
+        };
+        // SAFETY: our caller has the program's word for the kernel, and what it names is fenced.
+        unsafe { submission.submit(&command, Activity::Kernel(&self.kernel.name)) }
     }
 }

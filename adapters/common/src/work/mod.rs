@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use ur_api::backend::{Command, MemoryKind};
 use ur_api::{Result, ensure, ur};
 
-pub use launch::{Argument, BufferArgument, Launch, NdRange, PARAMETER_SPACE};
+pub use launch::{Argument, BufferArgument, Launch, LaunchOptions, NdRange, PARAMETER_SPACE};
 pub use native::NativeCommand;
 pub use operand::Operand;
 

@@ -2,6 +2,7 @@
 //! and may vanish at any time. No failure here fails a build.
 
 mod version_1;
+mod version_2;
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, ErrorKind, Read, Write};
@@ -12,19 +13,16 @@ use std::time::SystemTime;
 use std::{env, fmt};
 
 use ferrule_trace::log;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::Executable;
 use crate::sealed::Format;
+use crate::{Executable, Kernel};
 
 const FORMAT: Format = Format {
     magic: b"FRKERNEL",
-    version: 2,
-};
-const FORMAT_1: Format = Format {
-    version: 1,
-    ..FORMAT
+    version: 3,
 };
 /// Its number is that of the folder's layout. Entries of every version share it, and so one limit.
 const FOLDER: &str = "kernels-v1";
@@ -147,11 +145,21 @@ impl fmt::Display for Key {
 }
 
 fn open(entry: &[u8]) -> Result<(Key, Executable), String> {
-    if !FORMAT_1.labels(entry) {
-        return FORMAT.open(entry);
-    }
-    let (key, old): (_, version_1::Executable) = FORMAT_1.open(entry)?;
-    Ok((key, old.into()))
+    open_older::<version_1::Kernel>(entry, 1)
+        .or_else(|| open_older::<version_2::Kernel>(entry, 2))
+        .unwrap_or_else(|| FORMAT.open(entry))
+}
+
+/// None if the entry is not of this version, whose kernels are `K`.
+fn open_older<K>(entry: &[u8], version: u32) -> Option<Result<(Key, Executable), String>>
+where
+    K: DeserializeOwned + Into<Kernel>,
+{
+    let format = Format { version, ..FORMAT };
+    let migrate = |(key, old): (_, version_2::Executable<K>)| (key, old.into());
+    format
+        .labels(entry)
+        .then(|| format.open(entry).map(migrate))
 }
 
 fn check_private(metadata: &Metadata) -> io::Result<()> {

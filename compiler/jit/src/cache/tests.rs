@@ -6,7 +6,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::*;
-use crate::{Access, Global, Kernel, Parameter, PointerUse};
+use crate::{Access, Global, Kernel, Parameter, PointerUse, Refusal};
 
 fn cache(limit: u64) -> (Cache, TempDir) {
     let folder = tempfile::tempdir().unwrap();
@@ -46,6 +46,8 @@ fn executable(code: &[u8]) -> Executable {
             required_sub_group: Some(32),
             indirect: Access::None,
             globals: Access::Read,
+            needs_whole_groups: true,
+            has_root_barrier: false,
         }],
         globals: vec![Global {
             name: "counters".into(),
@@ -53,6 +55,7 @@ fn executable(code: &[u8]) -> Executable {
             size: 64,
         }],
         code: code.to_vec(),
+        refusals: Vec::new(),
     }
 }
 
@@ -63,19 +66,19 @@ fn files(cache: &Cache) -> Vec<Metadata> {
         .collect()
 }
 
-/// Leaves the entry of version 1 where a release that wrote that version left it.
-fn plant_version_1(cache: &Cache, folder: &TempDir) -> PathBuf {
+/// Leaves an entry where the release that wrote it left it.
+fn plant(cache: &Cache, folder: &TempDir, entry: &[u8]) -> PathBuf {
     let path = format!("new/home/kernels-v1/0/00{}", "07".repeat(31));
     let path = folder.path().join(path);
     cache.keep(key(7), &executable(b""));
-    fs::write(&path, include_bytes!("version-1.bin")).unwrap();
+    fs::write(&path, entry).unwrap();
     path
 }
 
 #[test]
 fn an_entry_of_version_1_opens_whole_and_is_said_to_write_everything() {
     let (cache, folder) = cache(1 << 20);
-    let path = plant_version_1(&cache, &folder);
+    let path = plant(&cache, &folder, include_bytes!("version-1.bin"));
     let mut expected = executable(b"\x7fELF\0\xff");
     let (kernel, access) = (&mut expected.kernels[0], Access::Write);
     (kernel.indirect, kernel.globals) = (access, access);
@@ -89,7 +92,7 @@ fn an_entry_of_version_1_opens_whole_and_is_said_to_write_everything() {
 #[test]
 fn an_entry_of_version_1_counts_towards_the_limit() {
     let (cache, folder) = cache(SHARDS * 1200);
-    let path = plant_version_1(&cache, &folder);
+    let path = plant(&cache, &folder, include_bytes!("version-1.bin"));
     let file = File::open(&path).unwrap();
     file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
     cache.keep(key(1), &executable(&[1; 1000]));
@@ -97,11 +100,22 @@ fn an_entry_of_version_1_counts_towards_the_limit() {
 }
 
 #[test]
-fn an_entry_of_version_2_is_read_and_written_as_ever() {
-    let (fixture, expected) = (
-        include_bytes!("version-2.bin"),
+fn an_entry_of_version_2_opens_whole() {
+    let (cache, folder) = cache(1 << 20);
+    plant(&cache, &folder, include_bytes!("version-2.bin"));
+    assert_eq!(cache.find(key(7)), Some(executable(b"\x7fELF\0\xff")));
+}
+
+#[test]
+fn an_entry_of_version_3_is_read_and_written_as_ever() {
+    let (fixture, mut expected) = (
+        include_bytes!("version-3.bin"),
         executable(b"\x7fELF\0\xff"),
     );
+    expected.refusals.push(Refusal {
+        kernel: "k".into(),
+        reason: "no".into(),
+    });
     let (cache, folder) = cache(1 << 20);
     let path = format!("new/home/kernels-v1/0/00{}", "07".repeat(31));
     cache.keep(key(7), &expected);

@@ -89,10 +89,9 @@ impl<'a> LaneGroup<'a> {
     pub fn name(&mut self, value: Value) -> String {
         let def = &self.function[value];
         if let Op::Variable(index) = def.op {
-            self.frame
-                .variable(index, self.function.variables[index as usize]);
-        }
-        if def.op.is_invariant() {
+            let variable = self.function.variables[index as usize];
+            format!("((ptr){}[lane])", self.frame.variable(index, variable))
+        } else if def.op.is_invariant() {
             invariant(def)
         } else if self.plan.widens_index(self.function, value) {
             self.widened_index(value)

@@ -11,11 +11,12 @@ mod frame;
 mod lane_group;
 mod lane_loop;
 mod plan;
+mod subroutine;
 
 use super::expression::declarations;
 use super::put;
 use crate::cpu::{MAX_GROUP_SIZE, SCRATCH_ALIGN, Scratch};
-use crate::ir::{Builtin, Function, Op};
+use crate::ir::{Builtin, Code, Op};
 use crate::limits::Budget;
 use crate::{Kernel, Param, Result, passes};
 use lane_group::LaneGroup;
@@ -23,14 +24,15 @@ use plan::Plan;
 
 /// The most lanes in a lane group that is a stretch of a row.
 const ROW_LANES: u32 = 128;
+/// The cost at which a function is cut into pieces, which are not vectorised.
+const HUGE: usize = 6000;
 
-pub fn kernel(kernel: &mut Kernel, function: Function, budget: &Budget) -> Result<String> {
-    let mut function = passes::interleave(function, budget)?;
+pub fn kernel(kernel: &mut Kernel, mut code: Code, budget: &Budget) -> Result<String> {
+    passes::outline(&mut code, HUGE, budget)?;
+    let (subroutines, stack) = subroutine::write(kernel, &code.subroutines, budget)?;
+    let mut function = passes::interleave(code.main, budget)?;
     passes::remove_dead_values(&mut function);
-    let used = (0..function.blocks.len())
-        .flat_map(|block| function.uses(block))
-        .chain(function.operations());
-    let used: rustc_hash::FxHashSet<Op> = used.map(|value| function[value].op).collect();
+    let used: rustc_hash::FxHashSet<Op> = function.ops().collect();
     let by_rows = !used.iter().any(|&op| sees_sub_groups(op));
     let lane_group_size = if by_rows {
         ROW_LANES
@@ -51,7 +53,7 @@ pub fn kernel(kernel: &mut Kernel, function: Function, budget: &Budget) -> Resul
         (frame.size(), 0)
     };
     kernel.scratch = Scratch {
-        fixed: static_local + shared,
+        fixed: static_local + stack + shared,
         per_lane_group,
         lane_group_size,
         by_rows,
@@ -59,30 +61,35 @@ pub fn kernel(kernel: &mut Kernel, function: Function, budget: &Budget) -> Resul
 
     let symbol = &kernel.symbol;
     let frame_type = frame.definition(symbol);
-    let (sizes, arguments) = (launch_sizes(), arguments(&kernel.params));
+    let (arguments, position) = (arguments(&kernel.params), position(kernel));
     let local_ids = local_ids(by_rows, |d| {
         used.contains(&Op::Builtin(Builtin::LocalId(d)))
     });
-    let lane_group_loop = lane_group_loop(by_rows, lane_group_size, has_barriers);
+    let mut lane_group_loop = lane_group_loop(by_rows, lane_group_size, has_barriers);
+    if !code.subroutines.is_empty() {
+        lane_group_loop += subroutine::context(by_rows);
+    }
     let values = function.blocks.iter().flat_map(|block| block.values());
     let values = declarations(&function, values.filter(|&value| !plan.is_cheap(value)));
     // For each work-group, the lane groups take turns until none is waiting at a barrier.
     Ok(format!(
-        "{frame_type}\
+        "{subroutines}{frame_type}\
 u32 {symbol}(void *const *args, const struct launch *launch, u64 first, u64 end, ptr static_local) {{
   if (first >= end) return 0;
-{sizes}  const u32 dimensions = launch->dimensions, items = size0 * size1 * size2;
+  SIZES
+  const u64 groups0 = launch->groups[0], groups1 = launch->groups[1];
   const u32 sub_groups = (items + {lane_group_size} - 1) / {lane_group_size};
   const ptr dynamic_local = static_local + {static_local};
-  struct {symbol} *const frames = (void *)(dynamic_local + (launch->local_bytes + {SCRATCH_ALIGN} - 1 & -{SCRATCH_ALIGN}));
-{arguments}{local_ids}  u64 group0 = first % groups0, group1 = first / groups0 % groups1, group2 = first / groups0 / groups1;
+  const ptr stack = dynamic_local + (launch->local_bytes + {SCRATCH_ALIGN} - 1 & -{SCRATCH_ALIGN}), private_start = stack;
+  struct {symbol} *const frames = (void *)(stack + {stack});
+{arguments}{local_ids}  u64 at0 = first % groups0, at1 = first / groups0 % groups1, at2 = first / groups0 / groups1;
   for (; first < end; first++) {{
-  for (bool fresh = 1, waiting = 1; waiting; fresh = 0) {{
+{position}  for (bool fresh = 1, waiting = 1; waiting; fresh = 0) {{
   struct {symbol} *frame = frames;
   waiting = 0;
 {lane_group_loop}{values}{body}  }}
   }}
-  if (++group0 == groups0 && (group0 = 0, ++group1 == groups1)) group1 = 0, group2++;
+  if (++at0 == groups0 && (at0 = 0, ++at1 == groups1)) at1 = 0, at2++;
   }}
   return 0;
 }}
@@ -90,12 +97,17 @@ u32 {symbol}(void *const *args, const struct launch *launch, u64 first, u64 end,
     ))
 }
 
-fn launch_sizes() -> String {
+/// Defines the current group's id, and its extent: how much of it lies within the range.
+fn position(kernel: &Kernel) -> String {
     let mut text = String::new();
     for d in 0..3 {
+        let extent = match kernel.needs_whole_groups {
+            true => format!("size{d}"),
+            false => format!("fr_u_min_u64(size{d}, grid.size[{d}] - group{d} * size{d})"),
+        };
         put!(
             text,
-            "  const u64 groups{d} = launch->groups[{d}], size{d} = launch->size[{d}], offset{d} = launch->offset[{d}];"
+            "  const u64 group{d} = grid.first_group[{d}] + at{d}, extent{d} = {extent};"
         );
     }
     text
@@ -112,17 +124,23 @@ fn arguments(params: &[Param]) -> String {
         );
         put!(text, "  COPY(arg{index}, args[{index}], {size});");
     }
+    put!(
+        text,
+        "  const void *const grid_bytes = args[{}];",
+        params.len()
+    );
+    put!(text, "  const Grid grid = fr_load_grid(grid_bytes);");
     text
 }
 
 /// Opens the loop over a work-group's lane groups.
 fn lane_group_loop(by_rows: bool, lane_group_size: u32, has_barriers: bool) -> String {
     let mut text = String::new();
-    let row = if by_rows { "size0" } else { "items" };
+    let row = if by_rows { "extent0" } else { "items" };
     if by_rows {
         put!(
             text,
-            "  for (u64 local2 = 0; local2 < size2; local2++) for (u64 local1 = 0; local1 < size1; local1++)"
+            "  for (u64 local2 = 0; local2 < extent2; local2++) for (u64 local1 = 0; local1 < extent1; local1++)"
         );
     }
     put!(
@@ -135,20 +153,20 @@ fn lane_group_loop(by_rows: bool, lane_group_size: u32, has_barriers: bool) -> S
         "  const int lanes = {row} - start < {lane_group_size} ? {row} - start : {lane_group_size};"
     );
     if !by_rows {
-        put!(
-            text,
-            "  const u32 sub_group = start / {lane_group_size}, all_lanes = ~0u >> (32 - lanes);"
-        );
+        // The library's code for lanes past 32 falls away when the mask is narrow.
+        let mask = if lane_group_size > 32 { "u64" } else { "u32" };
+        put!(text, "  const u32 sub_group = start / {lane_group_size};");
+        put!(text, "  const {mask} all_lanes = ~0ull >> (64 - lanes);");
     }
+    put!(text, "  const ptr private_end = (ptr)(frame + 1);");
     text
 }
 
 fn sees_sub_groups(op: Op) -> bool {
-    use Builtin::*;
-    matches!(
-        op,
-        Op::Collective { .. } | Op::Builtin(Lane | SubGroupId | SubGroupSize | SubGroups)
-    )
+    match op {
+        Op::Builtin(builtin) => builtin.is_of_sub_groups(),
+        _ => matches!(op, Op::Collective { .. }),
+    }
 }
 
 /// Defines the `LOCAL_ID` macros. A sub-group may span rows, so its local ids come from tables.

@@ -12,20 +12,24 @@ typedef long long s64;
 typedef float f32;
 typedef double f64;
 typedef char *ptr;
+typedef struct { u64 offset[3], size[3]; u32 groups[3], first_group[3], dimensions; } Grid;
 
 //@ c: dialect
 typedef _Bool bool;
-struct launch { u64 groups[3], size[3], offset[3], local_bytes; u32 dimensions; };
+struct launch { u64 groups[3], size[3], local_bytes; void (*root_barrier)(void *), *root_group; };
+#define SIZES \
+  const u64 size0 = launch->size[0], size1 = launch->size[1], size2 = launch->size[2]; \
+  const u32 items = size0 * size1 * size2;
 #define FN static inline
+#define OUTLINED static __attribute__((noinline))
 #define COPY __builtin_memcpy
 #define FILL __builtin_memset
 // A failed assertion aborts the process, which would lose what C has buffered.
 extern void *stdout;
 int fflush(void *);
 #define PRINT(...) ({ int printed = __builtin_printf(__VA_ARGS__); fflush(stdout); printed; })
-#define PRIVATE(variable) frame->variable[lane]
-#define IS_LOCAL(p) ((u64)(p) - (u64)static_local < (u64)frames - (u64)static_local)
-#define IS_PRIVATE(p) ((u64)(p) - (u64)frame < sizeof *frame)
+#define IS_LOCAL(p) ((u64)(p) - (u64)static_local < (u64)private_start - (u64)static_local)
+#define IS_PRIVATE(p) ((u64)(p) - (u64)private_start < (u64)private_end - (u64)private_start)
 #ifdef __clang__
 #define VECTOR_FOR _Pragma("clang loop vectorize(assume_safety)") for
 #else
@@ -35,12 +39,45 @@ int fflush(void *);
 // No compiler vectorises a loop that holds an asm statement.
 #define SCALAR_LANES(from, to) for (int lane = from; lane < to; ({ __asm__ volatile(""); lane++; }))
 
+//@ c: load_grid
+FN Grid $0(const void *bytes) { Grid grid; COPY(&grid, bytes, sizeof grid); return grid; }
+
+//@ c: context
+// What a subroutine knows of the lane group that called it. `lane` counts from `first_item`.
+struct context {
+  const struct launch *launch;
+  const void *grid;
+  u64 group[3], first_item;
+  ptr static_local, dynamic_local, private_start, private_end, stack_end, thread_stack;
+};
+#define CALLER(first) const struct context *const context = &(struct context){ \
+  launch, grid_bytes, {group0, group1, group2}, first, \
+  static_local, dynamic_local, private_start, private_end, (ptr)frames, __builtin_frame_address(0)};
+#define CONTEXT_PARAMETERS const struct context *context, const int caller, ptr stack
+#define STATUS u32
+#define RETURN return 0
+#define TRAP return 1
+#define CALL(call) if (call) TRAP
+#define BUILT_INS(width) \
+  const struct launch *const launch = context->launch; \
+  const Grid grid = fr_load_grid(context->grid); \
+  SIZES \
+  const u64 group0 = context->group[0], group1 = context->group[1], group2 = context->group[2]; \
+  const u32 item = context->first_item + caller, lane = item % width, sub_group = item / width; \
+  const u32 sub_groups = (items + width - 1) / width, lanes = fr_u_min_u32(width, items - sub_group * width); \
+  const ptr static_local = context->static_local, dynamic_local = context->dynamic_local; \
+  const ptr private_start = context->private_start, private_end = context->private_end;
+// Recursion fails the launch before it can overrun either stack.
+#define RESERVE(bytes) \
+  if (bytes > context->stack_end - stack || context->thread_stack - (ptr)__builtin_frame_address(0) > 512 << 10) TRAP; \
+  stack += bytes;
+
 //@ cuda: dialect
 // Needs fr_threads.
 #define FN static __device__ __forceinline__
 #define COPY memcpy
 #define FILL memset
-#define TRAP __trap
+#define TRAP __trap(); return
 #define IS_LOCAL(p) __isShared(p)
 #define IS_PRIVATE(p) __isLocal(p)
 typedef u32 Lanes;
@@ -50,7 +87,7 @@ typedef u32 Lanes;
 #define FN static __device__ inline __attribute__((always_inline))
 #define COPY __builtin_memcpy
 #define FILL __builtin_memset
-#define TRAP __builtin_trap
+#define TRAP __builtin_trap(); return
 #define IS_LOCAL(p) __builtin_amdgcn_is_shared((const __attribute__((address_space(0))) void *)(p))
 #define IS_PRIVATE(p) __builtin_amdgcn_is_private((const __attribute__((address_space(0))) void *)(p))
 typedef u64 Lanes;
@@ -59,22 +96,65 @@ typedef u64 Lanes;
 template <class Word, int N, int Align> struct alignas(Align) Words { Word word[N]; };
 extern __shared__ char dynamic_local[] __attribute__((aligned(128)));
 #define PRINT printf
-#define PRIVATE(variable) variable
-#define FULL_WARP ((Lanes)(~0ull >> (64 - WARP)))
+#define OUTLINED static __device__ __attribute__((noinline))
+#define CONTEXT_PARAMETERS const Grid &grid, const ptr static_local
+#define CONTEXT grid, static_local
+#define STATUS void
+#define RETURN return
+#define CALL(call) call
+#define LOW_LANES(count) ((Lanes)(~0ull >> (64 - (count))))
 #define LOCAL_ID0 ((u64)threadIdx.x)
 #define LOCAL_ID1 ((u64)threadIdx.y)
 #define LOCAL_ID2 ((u64)threadIdx.z)
-#define BUILT_INS \
-  const u64 group0 = blockIdx.x, group1 = blockIdx.y, group2 = blockIdx.z; \
-  const u64 groups0 = gridDim.x, groups1 = gridDim.y, groups2 = gridDim.z; \
+#define IS_PAST(d) (group##d * size##d + LOCAL_ID##d >= grid.size[d])
+#define BUILT_INS(sub_group_size) \
+  const u64 group0 = grid.first_group[0] + blockIdx.x; \
+  const u64 group1 = grid.first_group[1] + blockIdx.y; \
+  const u64 group2 = grid.first_group[2] + blockIdx.z; \
   const u64 size0 = blockDim.x, size1 = blockDim.y, size2 = blockDim.z; \
-  const u64 offset0 = offset.word[0], offset1 = offset.word[1], offset2 = offset.word[2]; \
-  const u32 dimensions = groups2 * size2 > 1 ? 3 : groups1 * size1 > 1 ? 2 : 1; \
-  const u32 items = blockDim.x * blockDim.y * blockDim.z; \
+  const u32 items = blockDim.x * blockDim.y * blockDim.z, width = sub_group_size; \
   const u32 item = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; \
-  const u32 lane = item % WARP, sub_group = item / WARP, sub_groups = (items + WARP - 1) / WARP; \
-  const u32 lanes = items - sub_group * WARP < WARP ? items - sub_group * WARP : WARP; \
-  const Lanes all_lanes = FULL_WARP >> (WARP - lanes);
+  const u32 lane = item % width, sub_group = item / width, sub_groups = (items + width - 1) / width; \
+  const u32 lanes = items - sub_group * width < width ? items - sub_group * width : width; \
+  const u32 first_lane = width == WARP ? 0 : sub_group * width % WARP; \
+  const Lanes all_lanes = LOW_LANES(lanes) << first_lane;
+// `active` has a bit for each lane of the warp, where the sub-group begins at `first`.
+struct SubGroup { Lanes active; u32 lane, first, width; };
+#define SUB_GROUP(active) SubGroup{active, lane, first_lane, width}
+
+//@ c: assert_fail
+int dprintf(int, const char *, ...);
+#define $0(text, file, line, function, ...) dprintf(2, \
+  "%s:%d: %s: global id: [%llu,%llu,%llu], local id: [%llu,%llu,%llu] Assertion `%s` failed.\n", \
+  file, line, function, __VA_ARGS__, text)
+
+//@ cuda: assert_fail
+// The driver prints the message, with the block and the thread, when the host next waits.
+#define $0(text, file, line, function, ...) __assertfail(text, file, line, function, 1)
+
+//@ hip: assert_fail
+#define $0(text, file, line, function, ...) __assert_fail(text, file, line, function)
+
+//@ c: root_barrier
+#define $0(leads) if (leads) launch->root_barrier(launch->root_group)
+
+//@ cuda: root_barrier
+// A cooperative launch has a counter of the driver's, whose low bits must be left at zero. So the
+// groups' arrivals add up to its top bit, and each group waits for that bit to change.
+FN void $0(bool leads) {
+  if (!leads) return;
+  u32 high, low;
+  asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
+  u32 *counter = (u32 *)((u64)high << 32 | low) + 1, others = gridDim.x * gridDim.y * gridDim.z - 1;
+  __threadfence();
+  u32 before = atomicAdd(counter, blockIdx.x | blockIdx.y | blockIdx.z ? 1 : (1u << 31) - others);
+  while ((s32)(*(volatile u32 *)counter ^ before) >= 0) {}
+  __threadfence();
+}
+
+//@ hip: root_barrier
+extern "C" __device__ __attribute__((convergent)) void __ockl_grid_sync(void);
+FN void $0(bool leads) { __ockl_grid_sync(); }
 
 //@ all: load_$T
 FN $T $0(ptr p) { $T x; COPY(&x, p, sizeof x); return x; }

@@ -1,9 +1,9 @@
 // Operations across the lanes of a lane group.
-// An array has an element for each lane, and at least 32.
+// An array has an element for each lane, and at least 32. Lanes past those are read only if one is active.
 // Only the elements of the lanes in `active` mean anything, and only those are written.
 
 //@ c: each_active
-#define EACH_ACTIVE for (u32 rest = active, lane; rest && (lane = __builtin_ctz(rest), 1); rest &= rest - 1)
+#define EACH_ACTIVE for (u64 rest = active, lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
 
 //@ c: run_end
 FN int $0(int from, int to, u32 index) { return __builtin_expect(~index < (u32)(to - from), 0) ? from + ~index + 1 : to; }
@@ -16,29 +16,38 @@ FN u32 $0(const u32 *stops, int lanes) {
 }
 
 //@ c: lanes_at
-FN u32 $0(const u32 *stops, u32 stop, u32 all_lanes) {
-  u32 active = 0;
-  for (int lane = 0; lane < 32; lane++) active |= (u32)(stops[lane] == stop) << lane;
-  return active & all_lanes;
+FN u64 $0(const u32 *stops, u32 stop, u64 all_lanes) {
+  u32 low = 0, high = 0;
+  for (int lane = 0; lane < 32; lane++) low |= (u32)(stops[lane] == stop) << lane;
+  if (all_lanes >> 32)
+    for (int lane = 0; lane < 32; lane++) high |= (u32)(stops[32 + lane] == stop) << lane;
+  return ((u64)high << 32 | low) & all_lanes;
 }
 
 //@ c: ballot
-FN u64 $0(const bool *holds, u32 active) {
-  u32 mask = 0;
+FN u64 $0(const bool *holds, u64 active) {
+  u64 mask = 0;
   // The product gathers the low bits of eight bytes in its top byte.
-  for (int at = 0; at < 32; at += 8) mask |= (fr_load_u64((ptr)holds + at) & 0x0101010101010101) * 0x0102040810204080 >> 56 << at;
+  for (int at = 0; at < (active >> 32 ? 64 : 32); at += 8)
+    mask |= (fr_load_u64((ptr)holds + at) & 0x0101010101010101) * 0x0102040810204080 >> 56 << at;
   return mask & active;
 }
 
 //@ c: spread_$T
 // Needs fr_each_active.
-FN void $0($T *result, $T x, u32 active) { EACH_ACTIVE result[lane] = x; }
+FN void $0($T *result, $T x, u64 active) { EACH_ACTIVE result[lane] = x; }
 
 //@ c: shuffle_$T
 // Needs fr_each_active.
-FN void $0($T *result, const $T *x, const u32 *from, u32 active) { EACH_ACTIVE result[lane] = x[from[lane]]; }
+FN void $0($T *result, const $T *x, const u32 *from, u64 active) { EACH_ACTIVE result[lane] = x[from[lane]]; }
 
 //@ c: reduce_$O_$T
+FN $T $0(const $T *x, $T identity, u64 active) {
+  $T total = fr_reduce32_$O_$T(x, identity, active);
+  return active >> 32 ? fr_$O_$T(total, fr_reduce32_$O_$T(x + 32, identity, active >> 32)) : total;
+}
+
+//@ c: reduce32_$O_$T
 // Needs fr_each_active.
 FN $T $0(const $T *x, $T total, u32 active) {
   if (~active) {
@@ -52,20 +61,20 @@ FN $T $0(const $T *x, $T total, u32 active) {
 }
 
 //@ c: clusters_$O_$T
-FN void $0($T *result, const $T *x, $T identity, u32 size, u32 active) {
-  for (u32 first = 0; first < 32; first += size) {
-    u32 cluster = active & fr_low_bits(size) << first;
+FN void $0($T *result, const $T *x, $T identity, u32 size, u64 active) {
+  for (u32 first = 0; first < 64 && active >> first; first += size) {
+    u64 cluster = active & fr_low_bits(size) << first;
     fr_spread_$T(result, fr_reduce_$O_$T(x, identity, cluster), cluster);
   }
 }
 
 //@ c: inclusive_$O_$T
 // Needs fr_each_active.
-FN void $0($T *result, const $T *x, $T total, u32 active) { EACH_ACTIVE result[lane] = total = fr_$O_$T(total, x[lane]); }
+FN void $0($T *result, const $T *x, $T total, u64 active) { EACH_ACTIVE result[lane] = total = fr_$O_$T(total, x[lane]); }
 
 //@ c: exclusive_$O_$T
 // Needs fr_each_active.
-FN void $0($T *result, const $T *x, $T total, u32 active) {
+FN void $0($T *result, const $T *x, $T total, u64 active) {
   EACH_ACTIVE {
     result[lane] = total;
     total = fr_$O_$T(total, x[lane]);
@@ -116,7 +125,7 @@ FN void $0($T *result, const $T *x, const $T *y, int lanes) { for (int at = 0; a
 #endif
 
 //@ c: list_local_ids
-static __attribute__((noinline)) void $0(u32 *ids, const struct launch *launch, int dimension) {
+OUTLINED void $0(u32 *ids, const struct launch *launch, int dimension) {
   for (u32 z = 0; z < launch->size[2]; z++)
     for (u32 y = 0; y < launch->size[1]; y++)
       for (u32 x = 0; x < launch->size[0]; x++) *ids++ = dimension == 0 ? x : dimension == 1 ? y : z;

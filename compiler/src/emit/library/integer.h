@@ -112,6 +112,28 @@ FN $T $0($T a, $T b, $T c) {
   return high == ($S)low >> ($N - 1) ? low : fr_s_limit_$T(high < 0);
 }
 
+//@ all: long_division
+// The low word of the quotient of two 128-bit numbers.
+OUTLINED u64 $0(u64 low, u64 high, u64 by_low, u64 by_high) {
+  u64 rest_low = 0, rest_high = 0;
+  for (int bit = 0; bit < 128; bit++) {
+    bool overflows = rest_high >> 63;
+    rest_high = rest_high << 1 | rest_low >> 63, rest_low = rest_low << 1 | high >> 63;
+    high = high << 1 | low >> 63, low <<= 1;
+    if (overflows || rest_high > by_high || (rest_high == by_high && rest_low >= by_low))
+      rest_high -= by_high + (rest_low < by_low), rest_low -= by_low, low |= 1;
+  }
+  return low;
+}
+
+//@ all: quotient_low_u64
+FN u64 $0(u64 low, u64 high, u64 by_low, u64 by_high) {
+  return high || by_high || !by_low ? fr_long_division(low, high, by_low, by_high) : low / by_low;
+}
+
+//@ all: quotient_high_u64
+FN u64 $0(u64 low, u64 high, u64 by_low, u64 by_high) { return by_high || !by_low ? 0 : high / by_low; }
+
 //@ all: bitselect_$I
 FN $T $0($T a, $T b, $T mask) { return (a & ~mask) | (b & mask); }
 

@@ -60,38 +60,38 @@ pub fn collective(kind: Collective, ty: Ty) -> String {
     }
 }
 
-/// All that must come before `code`.
-pub fn prelude(code: &str, target: Target) -> Result<String> {
-    let mut prelude = Prelude {
-        target,
-        text: String::new(),
-        defined: FxHashSet::default(),
-    };
-    if target != Target::C {
-        prelude.text = format!("#define WARP {}\n", target.sub_group_size());
-    }
-    prelude.define_all("fr_types fr_dialect")?;
-    prelude.define_all(code)?;
-    Ok(prelude.text)
-}
-
-struct Prelude {
+/// All that must come before the kernels.
+pub struct Prelude {
     target: Target,
-    text: String,
+    pub text: String,
     defined: FxHashSet<String>,
 }
 
 impl Prelude {
+    pub fn new(target: Target) -> Result<Self> {
+        let mut prelude = Self {
+            target,
+            text: String::new(),
+            defined: FxHashSet::default(),
+        };
+        if target != Target::C {
+            prelude.text = format!("#define WARP {}\n", target.sub_group_size());
+        }
+        prelude.define_all("fr_types fr_dialect")?;
+        Ok(prelude)
+    }
+
     /// Defines each library function that `code` names, after those that it names in turn.
-    fn define_all(&mut self, code: &str) -> Result<()> {
+    pub fn define_all(&mut self, code: &str) -> Result<()> {
         let words = code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         for name in words.filter_map(|word| word.strip_prefix(PREFIX)) {
             if !self.defined.contains(name) {
-                self.defined.insert(name.into());
                 let text = self
                     .instantiate(name)
                     .ok_or_else(|| error!(Unsupported, "the library lacks {name}"))?;
-                self.define_all(&text)?;
+                self.defined.insert(name.into());
+                // Another kernel that names it must fail too.
+                (self.define_all(&text)).inspect_err(|_| _ = self.defined.remove(name))?;
                 self.text += &text;
             }
         }

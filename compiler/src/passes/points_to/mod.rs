@@ -9,7 +9,8 @@ mod solver;
 
 use std::collections::BTreeMap;
 
-use crate::ir::{Collective, Def, Function, Op, Ty, Value};
+use super::graph::reverse_postorder;
+use crate::ir::{Code, Collective, Def, Function, Op, Ty, Value};
 use crate::{Access, MemoryUse, Param, ParamUse, PointerUse};
 use solver::{Constraint, Node, Object, Origin, Solver, WORD};
 
@@ -20,25 +21,61 @@ const COPIED_BYTES: u64 = 4096;
 const BASE_STEPS: usize = 1 << 16;
 const STEPS_PER_VALUE: usize = 32;
 
-pub fn memory_use(function: &Function, params: &[Param]) -> MemoryUse {
+pub fn memory_use(code: &Code, params: &[Param]) -> MemoryUse {
+    let mut summaries = vec![None; code.subroutines.len()];
+    for index in callees_first(code) {
+        let subroutine = &code.subroutines[index];
+        let summary = analyse(subroutine, &[], subroutine.params.len(), &summaries);
+        summaries[index] = Some(summary);
+    }
+    analyse(&code.main, params, params.len(), &summaries)
+}
+
+/// The subroutines that the kernel reaches, each after those that it calls, unless they recurse.
+fn callees_first(code: &Code) -> impl Iterator<Item = usize> {
+    let callee = |op| match op {
+        Op::Subroutine(index) => Some(1 + index as usize),
+        _ => None,
+    };
+    let calls = |function: &Function| {
+        let ops = function.operations().map(|value| function[value].op);
+        ops.filter_map(callee).collect()
+    };
+    let order = reverse_postorder(0, &code.functions().map(calls).collect());
+    order.into_iter().skip(1).rev().map(|node| node - 1)
+}
+
+/// A kernel has `params`, and a subroutine only a `count` of scalars.
+fn analyse(
+    function: &Function,
+    params: &[Param],
+    count: usize,
+    subroutines: &[Option<MemoryUse>],
+) -> MemoryUse {
     let values = function.defs.len();
     let mut analysis = Analysis {
         function,
+        subroutines,
         solver: Solver::new(params, values, BASE_STEPS + STEPS_PER_VALUE * values),
         accesses: Vec::new(),
-        prints: false,
+        summary: MemoryUse {
+            params: vec![ParamUse::default(); count],
+            ..MemoryUse::default()
+        },
     };
     analysis.constrain();
     analysis.solver.solve();
-    analysis.summarise(params.len())
+    analysis.summarise()
 }
 
 struct Analysis<'a> {
     function: &'a Function,
+    /// What each subroutine uses, where that is known yet.
+    subroutines: &'a [Option<MemoryUse>],
     solver: Solver<'a>,
     /// Each address that is followed.
     accesses: Vec<(Value, Access)>,
-    prints: bool,
+    summary: MemoryUse,
 }
 
 impl Analysis<'_> {
@@ -74,6 +111,7 @@ impl Analysis<'_> {
             Op::StaticLocal(_) | Op::DynamicLocal => solver.add(to, Origin::Local),
             Op::Variable(index) => solver.add(to, Origin::Inside(Object::Variable(index), Some(0))),
             Op::Argument(index) => solver.add(to, Origin::Inside(Object::Argument(index), Some(0))),
+            Op::Parameter(index) => solver.add(to, Origin::Passed(index, Some(0))),
             Op::Bitcast
             | Op::Collective {
                 kind: Collective::Shuffle,
@@ -121,12 +159,30 @@ impl Analysis<'_> {
                 self.read(source);
             }
             (Op::Effect("compare_bytes"), _) => pointers.for_each(|&address| self.read(address)),
-            (Op::Effect(_), _) => pointers.for_each(|&address| self.clobber(address)),
-            (Op::Print(_), _) => {
-                self.prints = true;
+            (Op::Print(_) | Op::Effect("assert_fail"), _) => {
+                self.summary.globals = Access::Write;
                 pointers.for_each(|&address| self.read(address));
             }
+            (Op::Effect(_), _) => pointers.for_each(|&address| self.clobber(address)),
+            (Op::Subroutine(index), args) => self.call(index as usize, args),
             _ => {}
+        }
+    }
+
+    /// A subroutine does not follow what it loads, so to it that is indirect.
+    fn call(&mut self, subroutine: usize, args: &[Value]) {
+        let Some(callee) = &self.subroutines[subroutine] else {
+            self.summary.indirect = Access::Write;
+            return;
+        };
+        self.summary.indirect = self.summary.indirect.max(callee.indirect);
+        self.summary.globals = self.summary.globals.max(callee.globals);
+        for (&arg, param) in args.iter().zip(&callee.params) {
+            match param.pointers.first().map(|pointer| pointer.access) {
+                Some(Access::Write) => self.clobber(arg),
+                Some(Access::Read) => self.read(arg),
+                _ => {}
+            }
         }
     }
 
@@ -167,11 +223,8 @@ impl Analysis<'_> {
         }
     }
 
-    fn summarise(mut self, params: usize) -> MemoryUse {
-        let mut summary = MemoryUse {
-            params: vec![ParamUse::default(); params],
-            ..MemoryUse::default()
-        };
+    fn summarise(mut self) -> MemoryUse {
+        let mut summary = self.summary;
         let mut pointers = BTreeMap::new();
         // Sorted, so that an address is looked at once for each kind of access.
         self.accesses.sort_unstable();
@@ -202,10 +255,7 @@ impl Analysis<'_> {
             summary.indirect = Access::Write;
         }
         // An unknown address may be a global's.
-        summary.globals = match self.prints {
-            true => Access::Write,
-            false => summary.globals.max(summary.indirect),
-        };
+        summary.globals = summary.globals.max(summary.indirect);
         summary
     }
 }

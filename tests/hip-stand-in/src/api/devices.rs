@@ -58,6 +58,7 @@ pub extern "C" fn hipDeviceGetAttribute(out: Out<c_int>, attribute: c_uint, devi
             3 => 1,                                // CanMapHostMemory
             5 => 1_700_000,                        // ClockRate
             9 => 1,                                // ConcurrentManagedAccess
+            10 => 1,                               // CooperativeLaunch
             16 => 0,                               // Integrated
             19 => 8 << 20,                         // L2CacheSize
             23 => gpu.generation,                  // ComputeCapabilityMajor

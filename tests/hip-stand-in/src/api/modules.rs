@@ -1,4 +1,4 @@
-use std::ffi::{CStr, c_char, c_uint};
+use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::sync::Arc;
 
 use super::streams::STREAMS;
@@ -111,6 +111,60 @@ pub unsafe extern "C" fn hipModuleLaunchKernel(
             Ok(Box::new(move || module.run(&launch)))
         })
     })
+}
+
+/// The groups still run one by one, so the stand-in's kernels must not wait for each other.
+///
+/// # Safety
+/// As for [`hipModuleLaunchKernel`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipModuleLaunchCooperativeKernel(
+    function: Handle,
+    x: c_uint,
+    y: c_uint,
+    z: c_uint,
+    w: c_uint,
+    h: c_uint,
+    d: c_uint,
+    local: c_uint,
+    stream: Handle,
+    arguments: *const *const u8,
+) -> Code {
+    let fits = call("hipModuleLaunchCooperativeKernel", || {
+        let units = current(FUNCTIONS.get(function)?.0)?.gpu.compute_units;
+        let resident = groups_per_unit((w * h * d) as c_int) * units;
+        require!(
+            x * y * z <= resident as c_uint,
+            INVALID_VALUE,
+            "the groups do not fit at once"
+        );
+        Ok(())
+    });
+    match fits {
+        // SAFETY: the same contract.
+        Code::SUCCESS => unsafe {
+            hipModuleLaunchKernel(function, x, y, z, w, h, d, local, stream, arguments, 0)
+        },
+        failure => failure,
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+    groups: Out<c_int>,
+    function: Handle,
+    items: c_int,
+    _local_memory: usize,
+) -> Code {
+    call("hipModuleOccupancyMaxActiveBlocksPerMultiprocessor", || {
+        current(FUNCTIONS.get(function)?.0)?;
+        require!(items > 0, INVALID_VALUE, "a group has {items} work-items");
+        put(groups, groups_per_unit(items))
+    })
+}
+
+fn groups_per_unit(items: c_int) -> c_int {
+    (2048 / items).min(8)
 }
 
 fn current(module: Handle) -> Outcome<Arc<Module>> {

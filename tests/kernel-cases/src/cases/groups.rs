@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::number::Scalar;
 use crate::sheet::{Expected, Sheet};
-use crate::{Device, Shape};
+use crate::{Arg, Device, Launch, Shape};
 
 const GROUP: usize = 150;
 
@@ -179,7 +179,7 @@ pub fn sub_group_exchanges(device: &dyn Device) {
         votes(item).trailing_zeros()
     });
     s.by_item("GroupNonUniformBallotFindMSB u32 3:u32 %votes", |item| {
-        votes(item).ilog2()
+        votes(item).checked_ilog2()
     });
     s.by_item(
         "CompositeExtract u64 (Bitcast u64x2 @SubgroupLeMask) 0",
@@ -211,4 +211,40 @@ pub fn sub_group_exchanges(device: &dyn Device) {
         )
     });
     s.check(device);
+}
+
+/// A device on which every kernel requires one sub-group size.
+struct Requiring<'a>(&'a dyn Device, usize);
+
+impl Device for Requiring<'_> {
+    fn sub_group_size(&self) -> usize {
+        self.1
+    }
+
+    fn sub_group_sizes(&self) -> Vec<usize> {
+        vec![self.1]
+    }
+
+    fn run(&self, launch: &Launch, args: &mut [Arg]) {
+        let mut launch = launch.clone();
+        crate::assembler::require_sub_groups(&mut launch.modules[0], self.1 as u32);
+        self.0.run(&launch, args);
+    }
+}
+
+/// The other cases again, with parts of a warp and with what is wider than one.
+pub fn required_sub_group_sizes(device: &dyn Device) {
+    let offered = device.sub_group_sizes();
+    assert!(offered.contains(&8) && offered.contains(&16), "{offered:?}");
+    for size in [8, 16, 64]
+        .into_iter()
+        .filter(|size| offered.contains(size))
+    {
+        let device = Requiring(device, size);
+        sub_group_exchanges(&device);
+        super::flow::votes_with_seed(&device, size as u64);
+        if size != 16 {
+            super::built_ins(&device);
+        }
+    }
 }

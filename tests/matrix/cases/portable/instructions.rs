@@ -2,9 +2,10 @@
 
 use kernel_cases::{Arg, Device, Launch, Shape};
 
-use super::{built, module, on_opencl_platform, set};
+use super::{built, module, on_opencl_platform, portable_kernel, set};
 use crate::client::program::*;
 use crate::client::*;
+use crate::kernels::spirv::KERNELS;
 
 macro_rules! register {
     ($($case:ident),+ $(,)?) => {
@@ -53,9 +54,14 @@ fn grid(shape: &Shape) -> Grid {
 
 impl Device for Fixture {
     fn sub_group_size(&self) -> usize {
+        let kernel = portable_kernel(self, KERNELS, "reverse");
+        (*kernel, self.device).info(KernelGroupInfo::PREFERRED_WORK_GROUP_SIZE_MULTIPLE)
+    }
+
+    fn sub_group_sizes(&self) -> Vec<usize> {
+        self.require_compiler();
         let sizes = self.device.list::<u32>(DeviceInfo::SUB_GROUP_SIZES_INTEL);
-        // A device that runs no SPIR-V is skipped at its first launch, whatever this says.
-        sizes.into_iter().fold(32, u32::max) as usize
+        sizes.into_iter().map(|size| size as usize).collect()
     }
 
     fn run(&self, case: &Launch, args: &mut [Arg]) {

@@ -40,6 +40,13 @@ impl Loaded {
         })
     }
 
+    /// What a build that succeeded has to say: the kernels that it left out, and why.
+    pub fn log(&self) -> String {
+        self.portable
+            .as_ref()
+            .map_or_else(String::new, Portable::log)
+    }
+
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         match &self.portable {
             Some(portable) => Ok(portable.kernel_names()),

@@ -1,12 +1,13 @@
 //! SPIR-V of the OpenCL flavour, which a backend sees only as a native binary.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, LazyLock};
 
 use ferrule_jit::{Cache, Executable};
+use ferrule_trace::log;
 use ur_api::backend::{self, Block, KernelDescription};
-use ur_api::{Result, error};
+use ur_api::{Result, bail, error};
 
 use super::DeviceKernel;
 use crate::memory::PhysicalDevice;
@@ -18,6 +19,8 @@ pub struct Portable {
     kernels: Vec<ferrule_jit::Kernel>,
     /// The index of each kernel, by its name.
     kernel_indices: HashMap<String, usize>,
+    /// Why each of the other kernels could not be translated, by its name.
+    refusals: BTreeMap<String, String>,
     /// By their names.
     globals: HashMap<String, ferrule_jit::Global>,
 }
@@ -33,6 +36,7 @@ impl Portable {
             kernels,
             globals,
             code,
+            refusals,
         } = ferrule_jit::build(modules, options, compiler, CACHE.as_ref())?;
         let native = physical
             .driver
@@ -42,10 +46,18 @@ impl Portable {
         let portable = Self {
             kernel_indices: names.zip(0..).collect(),
             kernels,
+            refusals: (refusals.into_iter())
+                .map(|refusal| (refusal.kernel, refusal.reason))
+                .collect(),
             // Of two with one name, the first counts.
             globals: globals.into_iter().rev().map(named).collect(),
         };
         Ok((portable, native))
+    }
+
+    pub fn log(&self) -> String {
+        let reasons = self.refusals.values();
+        reasons.map(|reason| format!("{reason}\n")).collect()
     }
 
     pub fn kernel_names(&self) -> Vec<String> {
@@ -61,7 +73,13 @@ impl Portable {
         program: &dyn backend::Program,
         name: &CStr,
     ) -> Result<DeviceKernel> {
-        let kernel = (self.kernel_indices.get(&*name.to_string_lossy()))
+        let text = name.to_string_lossy();
+        if let Some(reason) = self.refusals.get(&*text) {
+            // The build succeeded, so no caller has shown its log.
+            log::error!("{reason}");
+            bail!(PROGRAM_BUILD_FAILURE, "{reason}");
+        }
+        let kernel = (self.kernel_indices.get(&*text))
             .map(|index| &self.kernels[*index])
             .ok_or_else(|| error!(INVALID_KERNEL_NAME, "the program has no kernel {name:?}"))?;
         let native = physical

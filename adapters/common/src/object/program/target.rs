@@ -130,6 +130,7 @@ impl Stage {
     pub fn log(&self) -> String {
         match self {
             Self::Failed(error) => error.to_string(),
+            Self::Loaded(loaded) => loaded.log(),
             _ => String::new(),
         }
     }

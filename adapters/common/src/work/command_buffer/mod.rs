@@ -84,7 +84,14 @@ pub struct LaunchSpec {
 
 impl LaunchSpec {
     pub fn work(&self, device: &Device) -> Result<Work> {
-        Launch::new(self.kernel.clone(), device, self.range, &self.arguments, 0).map(Work::Launch)
+        Launch::new(
+            self.kernel.clone(),
+            device,
+            self.range,
+            &self.arguments,
+            Default::default(),
+        )
+        .map(Work::Launch)
     }
 }
 

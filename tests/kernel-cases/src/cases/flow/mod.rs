@@ -6,10 +6,11 @@ use fastrand::Rng;
 
 use crate::sheet::Sheet;
 use crate::{Device, Shape};
+pub(super) use structured::votes_with_seed;
 pub use structured::{barriers_in_flow, collectives_under_divergence};
 
 /// How many programs each case tries. `FLOW_SEEDS` asks for more.
-fn seeds() -> std::ops::Range<u64> {
+pub(super) fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("FLOW_SEEDS").map_or(6, |count| count.parse().expect("a number"))
 }
 
@@ -67,90 +68,99 @@ pub fn reentered_loop(device: &dyn Device) {
     s.check(device);
 }
 
+pub fn unstructured_flow(device: &dyn Device) {
+    seeds().for_each(|seed| tangle::<9>(device, seed));
+}
+
+/// Kernels that are too long to compile as one function. They are slow to build, so there are few.
+pub fn huge_kernels(device: &dyn Device) {
+    for seed in seeds().step_by(6) {
+        tangle::<90>(device, seed);
+        structured::long_program(device, seed);
+    }
+}
+
 /// Any block may go to any other, so most of these graphs are irreducible. `x` and `y` differ
 /// between work-items and trade places; `u` does not, until they part ways.
-pub fn unstructured_flow(device: &dyn Device) {
-    const BLOCKS: usize = 9;
+fn tangle<const BLOCKS: usize>(device: &dyn Device, seed: u64) {
     const STEPS: u32 = 40;
-    for seed in seeds() {
-        let mut random = Rng::with_seed(seed);
-        let onward = |random: &mut Rng, from: usize| {
-            if random.u8(..4) == 0 {
-                random.usize(..BLOCKS)
-            } else {
-                random.usize(from + 1..=BLOCKS.min(from + 3))
-            }
-        };
-        let blocks: Vec<_> = (0..BLOCKS)
-            .map(|id| {
-                (
-                    random.u8(..3) == 0,
-                    onward(&mut random, id),
-                    onward(&mut random, id),
-                )
-            })
-            .collect();
+    let mut random = Rng::with_seed(seed);
+    let onward = |random: &mut Rng, from: usize| {
+        if random.u8(..4) == 0 {
+            random.usize(..BLOCKS)
+        } else {
+            random.usize(from + 1..=BLOCKS.min(from + 3))
+        }
+    };
+    let blocks: Vec<_> = (0..BLOCKS)
+        .map(|id| {
+            (
+                random.u8(..3) == 0,
+                onward(&mut random, id),
+                onward(&mut random, id),
+            )
+        })
+        .collect();
 
-        let mut s = Sheet::shaped(Shape::line(5, 37));
-        s.code("Branch %first; %first: %group = UConvert u32 @WorkgroupId.0; Branch %b0");
-        for id in 0..=BLOCKS {
-            s.code(&format!("%b{id}:"));
-            for (name, first, source) in [
-                ("x", "%a", "y"),
-                ("y", "%b", "mixed"),
-                ("u", "%group", "stirred"),
-                ("n", "0:u32", "count"),
-            ] {
-                let from = (0..BLOCKS)
-                    .filter(|&from| blocks[from].1 == id || blocks[from].2 == id || id == from + 1);
-                let incoming: String = from
-                    .map(|from| format!(" %{source}{from} %b{from}"))
-                    .collect();
-                let start = if id == 0 {
-                    format!("{first} %first")
-                } else {
-                    String::new()
-                };
-                s.code(&format!("%{name}{id} = Phi u32 {start}{incoming}"));
-            }
-            let Some(&(varies, one, other)) = blocks.get(id) else {
-                break;
+    let mut s = Sheet::shaped(Shape::line(5, 37));
+    s.code("Branch %first; %first: %group = UConvert u32 @WorkgroupId.0; Branch %b0");
+    for id in 0..=BLOCKS {
+        s.code(&format!("%b{id}:"));
+        for (name, first, source) in [
+            ("x", "%a", "y"),
+            ("y", "%b", "mixed"),
+            ("u", "%group", "stirred"),
+            ("n", "0:u32", "count"),
+        ] {
+            let from = (0..BLOCKS)
+                .filter(|&from| blocks[from].1 == id || blocks[from].2 == id || id == from + 1);
+            let incoming: String = from
+                .map(|from| format!(" %{source}{from} %b{from}"))
+                .collect();
+            let start = if id == 0 {
+                format!("{first} %first")
+            } else {
+                String::new()
             };
-            let decider = if varies { "mixed" } else { "stirred" };
-            s.code(&format!(
+            s.code(&format!("%{name}{id} = Phi u32 {start}{incoming}"));
+        }
+        let Some(&(varies, one, other)) = blocks.get(id) else {
+            break;
+        };
+        let decider = if varies { "mixed" } else { "stirred" };
+        s.code(&format!(
                 "%mixed{id} = IAdd u32 (IMul u32 %x{id} 31:u32) %u{id}; %stirred{id} = IAdd u32 (IMul u32 %u{id} 77:u32) {id}:u32
                 %count{id} = IAdd u32 %n{id} 1:u32; %way{id} = UMod u32 %{decider}{id} 3:u32
                 Switch (Select u32 (ULessThan bool %n{id} {STEPS}:u32) %way{id} 2:u32) %b{} 0 %b{one} 1 %b{other}",
                 id + 1
             ));
-        }
-        let rows = s.rows.clone();
-        s.by_item(
-            &format!("BitwiseXor u32 (IAdd u32 %x{BLOCKS} %u{BLOCKS}) %y{BLOCKS}"),
-            |item| {
-                let (mut x, mut y, mut u, mut id, mut n) = (
-                    rows[item][0] as u32,
-                    rows[item][1] as u32,
-                    item as u32 / 37,
-                    0,
-                    0,
-                );
-                while let Some(&(varies, one, other)) = blocks.get(id) {
-                    (x, y, u) = (
-                        y,
-                        x.wrapping_mul(31).wrapping_add(u),
-                        u.wrapping_mul(77).wrapping_add(id as u32),
-                    );
-                    id = [one, other, id + 1][if n < STEPS {
-                        (if varies { y } else { u }) as usize % 3
-                    } else {
-                        2
-                    }];
-                    n += 1;
-                }
-                x.wrapping_add(u) ^ y
-            },
-        );
-        s.check(device);
     }
+    let rows = s.rows.clone();
+    s.by_item(
+        &format!("BitwiseXor u32 (IAdd u32 %x{BLOCKS} %u{BLOCKS}) %y{BLOCKS}"),
+        |item| {
+            let (mut x, mut y, mut u, mut id, mut n) = (
+                rows[item][0] as u32,
+                rows[item][1] as u32,
+                item as u32 / 37,
+                0,
+                0,
+            );
+            while let Some(&(varies, one, other)) = blocks.get(id) {
+                (x, y, u) = (
+                    y,
+                    x.wrapping_mul(31).wrapping_add(u),
+                    u.wrapping_mul(77).wrapping_add(id as u32),
+                );
+                id = [one, other, id + 1][if n < STEPS {
+                    (if varies { y } else { u }) as usize % 3
+                } else {
+                    2
+                }];
+                n += 1;
+            }
+            x.wrapping_add(u) ^ y
+        },
+    );
+    s.check(device);
 }

@@ -203,45 +203,55 @@ impl Model<'_> {
     }
 }
 
-fn check(device: &dyn Device, votes: bool) {
-    for seed in seeds() {
-        let steps = generate(&mut Rng::with_seed(seed), 3, Decider::Group, votes);
-        let mut sheet = Sheet::shaped(Shape::line(3, GROUP));
-        sheet.declarations = format!("%tile = Variable local*u32[{GROUP}] Workgroup");
-        sheet.code("%group = UConvert u32 @WorkgroupId.0; %mine = AccessChain local*u32 %tile @LocalInvocationId.0");
-        sheet.code(&format!(
-            "%mirror = AccessChain local*u32 %tile (ISub u64 {}:u64 @LocalInvocationId.0)",
-            GROUP - 1
-        ));
-        let x = Writer {
-            sheet: &mut sheet,
-            names: 0,
-        }
-        .steps(&steps, "%a");
-
-        let mut expected = Vec::new();
-        for (rows, group) in sheet.rows.chunks(GROUP).zip(0..) {
-            let mut model = Model {
-                group,
-                width: device.sub_group_size(),
-                rows,
-                x: rows.iter().map(|row| row[0] as u32).collect(),
-            };
-            model.run(&steps, &Vec::from_iter(0..GROUP));
-            expected.extend(model.x);
-        }
-        sheet.by_item(&format!("IAdd u32 {x} {seed}:u32"), |item| {
-            expected[item].wrapping_add(seed as u32)
-        });
-        sheet.check(device);
+/// `length` is the number of programs that are run one after another.
+fn check(device: &dyn Device, seed: u64, votes: bool, length: usize) {
+    let mut random = Rng::with_seed(seed);
+    let programs = (0..length).map(|_| generate(&mut random, 3, Decider::Group, votes));
+    let steps: Vec<_> = programs.flatten().collect();
+    let mut sheet = Sheet::shaped(Shape::line(3, GROUP));
+    sheet.declarations = format!("%tile = Variable local*u32[{GROUP}] Workgroup");
+    sheet.code("%group = UConvert u32 @WorkgroupId.0; %mine = AccessChain local*u32 %tile @LocalInvocationId.0");
+    sheet.code(&format!(
+        "%mirror = AccessChain local*u32 %tile (ISub u64 {}:u64 @LocalInvocationId.0)",
+        GROUP - 1
+    ));
+    let x = Writer {
+        sheet: &mut sheet,
+        names: 0,
     }
+    .steps(&steps, "%a");
+
+    let mut expected = Vec::new();
+    for (rows, group) in sheet.rows.chunks(GROUP).zip(0..) {
+        let mut model = Model {
+            group,
+            width: device.sub_group_size(),
+            rows,
+            x: rows.iter().map(|row| row[0] as u32).collect(),
+        };
+        model.run(&steps, &Vec::from_iter(0..GROUP));
+        expected.extend(model.x);
+    }
+    sheet.by_item(&format!("IAdd u32 {x} {seed}:u32"), |item| {
+        expected[item].wrapping_add(seed as u32)
+    });
+    sheet.check(device);
 }
 
 pub fn barriers_in_flow(device: &dyn Device) {
-    check(device, false);
+    seeds().for_each(|seed| check(device, seed, false, 1));
 }
 
 /// Lanes that part ways must all be back for the next collective after their ways join.
 pub fn collectives_under_divergence(device: &dyn Device) {
-    check(device, true);
+    seeds().for_each(|seed| votes_with_seed(device, seed));
+}
+
+pub(in crate::cases) fn votes_with_seed(device: &dyn Device, seed: u64) {
+    check(device, seed, true, 1);
+}
+
+/// Long enough to be cut into pieces between its barriers.
+pub(super) fn long_program(device: &dyn Device, seed: u64) {
+    check(device, seed, false, 8);
 }
