@@ -29,11 +29,13 @@ impl Device for Host {
         modules[0] = ferrule_jit::spirv::specialise(&modules[0], &values).unwrap();
         let modules = modules.iter().map(|bytes| Module::parse(bytes).unwrap());
         let program = Program::link(modules).unwrap();
-        let [c, ..] = TARGETS.map(|target| {
-            program
-                .translate(target)
-                .unwrap_or_else(|error| panic!("{error}"))
-        });
+        let c = (program.translate(Target::C)).unwrap_or_else(|error| panic!("{error}"));
+        let required = c.kernels[0].required_sub_group_size.unwrap_or(1);
+        for target in &TARGETS[1..] {
+            if target.sub_group_sizes().any(|size| size == required) {
+                (program.translate(*target)).unwrap_or_else(|error| panic!("{error}"));
+            }
+        }
         assert_eq!(execute(&build(&c), &c.kernels[0], launch.shape, args), 0);
     }
 }

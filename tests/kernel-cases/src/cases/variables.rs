@@ -85,9 +85,10 @@ pub fn promoted_variables(device: &dyn Device) {
         let accesses: Vec<_> = (0..30).map(&mut access).filter(distinct).collect();
 
         let mut s = Sheet::shaped(Shape::line(2, 40));
+        s.declarations = "%zeros = ConstantNull u64[3]".into();
         for v in 0..3 {
             s.variables += &format!(
-                "%v{v} = Variable private*u64[3] Function (ConstantNull u64[3]); %p{v} = Variable private*private*u8 Function\n"
+                "%v{v} = Variable private*u64[3] Function %zeros; %p{v} = Variable private*private*u8 Function\n"
             );
             s.code(&format!("Store %p{v} (Bitcast private*u8 %v{v})"));
         }
