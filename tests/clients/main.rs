@@ -1,10 +1,11 @@
 //! Programs that know nothing of Ferrule, on the output of `cargo xtask dist`.
 
 mod dpnp;
+mod releases;
 mod traces;
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ferrule_system_tests::{Scratch, cc, dist, isolated, run, source, venv};
@@ -74,14 +75,14 @@ fn c_program_round_trips(adapter: &str) {
 }
 
 /// dpctl skips a test that finds no device. Of these 53, two insist on a CPU and one on a GPU.
-fn dpctl_passes_its_memory_tests(adapter: &str) {
+fn dpctl_passes_its_memory_tests(python: &Path, adapter: &str) {
     // Lavapipe is a CPU, so this test would partition it, which Vulkan cannot do.
     let selection = match adapter {
         "vulkan" => "not test_memory_copy_between_contexts",
         _ => "",
     };
     let scratch = Scratch::default();
-    let output = run(client(adapter, venv("bin/python"))
+    let output = run(client(adapter, python)
         .args("-B -m pytest -q -rs -p no:cacheprovider --pyargs".split(' '))
         .arg("dpctl.tests.test_sycl_usm")
         .arg("dpctl.tests.test_sycl_queue_memcpy")
@@ -100,35 +101,6 @@ fn dpctl_passes_its_memory_tests(adapter: &str) {
     let (passed, _) = summary.split_once(" passed").unwrap();
     assert!(passed.parse::<u32>().unwrap() >= 51, "{report}");
     println!("{summary}");
-}
-
-#[test]
-fn an_adapter_fills_no_table_for_an_older_loader() {
-    let scratch = Scratch::default();
-    let loader = scratch.path("libur_loader.so.0");
-    run(cc()
-        .arg(source("tests/clients/older_loader.c"))
-        .args([
-            "-shared",
-            "-fPIC",
-            "-Wl,-soname,libur_loader.so.0",
-            "-ldl",
-            "-o",
-        ])
-        .arg(&loader));
-    let output = run(isolated("true")
-        .env("LD_PRELOAD", loader)
-        .env("ADAPTER", library("cpu")));
-    let refused = ur_api::ur::Status::UNSUPPORTED_VERSION.0;
-    assert_eq!(
-        output.stdout,
-        format!("status {refused}, table untouched\n")
-    );
-    assert!(
-        output.stderr.contains("before oneAPI 2026.2"),
-        "{}",
-        output.stderr
-    );
 }
 
 #[test]
@@ -182,7 +154,8 @@ macro_rules! on_adapters {
             #[test]
             #[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
             fn dpctl() {
-                super::dpctl_passes_its_memory_tests(stringify!($adapter));
+                let python = super::venv("bin/python");
+                super::dpctl_passes_its_memory_tests(&python, stringify!($adapter));
             }
         }
     )*};

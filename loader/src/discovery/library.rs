@@ -13,7 +13,8 @@ use crate::variable;
 
 /// Far more slots than any release has in one table.
 const SCRATCH_SLOTS: usize = 1024;
-/// Marks the slots past a table's end, so that even a null written there shows.
+/// Marks the slots past a table's end, so that even a null written there shows. Ferrule's adapters
+/// know this loader by it.
 const UNTOUCHED: usize = usize::MAX;
 
 type Getter = unsafe extern "C" fn(ApiVersion, *mut c_void) -> Status;

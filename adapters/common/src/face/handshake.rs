@@ -3,7 +3,7 @@
 //! All releases claim API 0.12. But Intel's loaders keep an adapter's tables in one structure, and
 //! ask for the first table first, so the distance to each later one shows the layout.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use parking_lot::Mutex;
 use ur_api::layouts::{CURRENT, LAYOUTS, Layout};
@@ -28,24 +28,36 @@ enum Served {
     Refused,
 }
 
-/// How far the loader on this thread has come.
+/// How far a loader has come.
 #[derive(Clone, Copy)]
 enum Progress {
-    /// It has the first table, which is the same in all releases, at this address.
-    Begun(usize),
+    /// It has the first table, which is the same in all releases.
+    Begun,
     Chosen {
-        start: usize,
         layout: &'static Layout,
         /// Whether no other loader was served before it.
         is_alone: bool,
     },
     /// Its tables are not in one structure, so it is none of Intel's.
     Apart,
+    /// It was refused, or did not begin with the first table, which releases before 2025.3 lack.
     Refused,
 }
 
+struct Handshake {
+    progress: Progress,
+    /// Where its first table is. A loader that is given one library twice has two sets of tables.
+    starts: Vec<usize>,
+}
+
 thread_local! {
-    static PROGRESS: Cell<Progress> = const { Cell::new(Progress::Apart) };
+    /// That of the last loader to ask on this thread.
+    static HANDSHAKE: RefCell<Handshake> = const {
+        RefCell::new(Handshake {
+            progress: Progress::Refused,
+            starts: Vec::new(),
+        })
+    };
 }
 
 /// The layout in which to fill `table`.
@@ -53,51 +65,59 @@ thread_local! {
 /// # Safety
 /// If this is the first getter, one word after its table is readable.
 pub unsafe fn layout_for(getter: &str, table: *const Slot) -> Result<&'static Layout> {
-    if getter == FIRST_GETTER {
-        // SAFETY: the caller's contract. Another table follows in Intel's loaders, and the mark in ours.
-        let next = unsafe { table.add(CURRENT.tables[0].1.len()).read_unaligned() };
-        PROGRESS.set(match next {
-            OUR_LOADERS_MARK => Progress::Apart,
-            _ => Progress::Begun(table.addr()),
-        });
-        return Ok(CURRENT);
+    HANDSHAKE.with_borrow_mut(|handshake| {
+        if getter == FIRST_GETTER {
+            // SAFETY: another table follows in Intel's loaders, and the mark in ours.
+            let next = unsafe { table.add(CURRENT.tables[0].1.len()).read_unaligned() };
+            handshake.begin(table.addr(), next == OUR_LOADERS_MARK);
+            return Ok(CURRENT);
+        }
+        let layout = handshake.next(getter, table.addr());
+        layout.inspect_err(|_| handshake.progress = Progress::Refused)
+    })
+}
+
+impl Handshake {
+    fn begin(&mut self, start: usize, is_our_loader: bool) {
+        if !matches!(self.progress, Progress::Begun) {
+            self.starts.clear();
+        }
+        self.starts.push(start);
+        self.progress = match is_our_loader {
+            true => Progress::Apart,
+            false => Progress::Begun,
+        };
     }
-    let fits = |layout: &Layout, start: usize| {
-        let slots = layout.slots_of(getter);
-        slots.is_some_and(|slots| start + slots.start * size_of::<Slot>() == table.addr())
-    };
-    // A refusal is final, so every early return leaves this.
-    let progress = PROGRESS.replace(Progress::Refused);
-    let (progress, layout) = match progress {
-        Progress::Begun(start) if (1..FAR).contains(&start.abs_diff(table.addr())) => {
-            // Only a caller that asks in another order than Intel's can fit several.
-            let layout = LAYOUTS.iter().rfind(|layout| fits(layout, start));
-            let layout = layout.ok_or_else(unknown_release)?;
-            let is_alone = serve(layout)?;
-            (
-                Progress::Chosen {
-                    start,
-                    layout,
-                    is_alone,
-                },
-                layout,
-            )
-        }
-        Progress::Chosen { start, layout, .. } if fits(layout, start) => (progress, layout),
-        Progress::Chosen { is_alone, .. } => {
-            if is_alone {
-                *SERVED.lock() = Served::Nobody;
+
+    fn next(&mut self, getter: &str, table: usize) -> Result<&'static Layout> {
+        let is_near = |start: &usize| (1..FAR).contains(&start.abs_diff(table));
+        let fits = |layout: &Layout| {
+            let offset = layout
+                .slots_of(getter)
+                .map(|slots| slots.start * size_of::<Slot>());
+            offset.is_some_and(|offset| self.starts.contains(&table.wrapping_sub(offset)))
+        };
+        match self.progress {
+            Progress::Begun if self.starts.iter().any(is_near) => {
+                // Only a caller that asks in another order than Intel's can fit several.
+                let layout = LAYOUTS.iter().rfind(|layout| fits(layout));
+                let layout = layout.ok_or_else(unknown_release)?;
+                let is_alone = serve(layout)?;
+                self.progress = Progress::Chosen { layout, is_alone };
+                Ok(layout)
             }
-            return Err(unknown_release());
+            Progress::Begun | Progress::Apart => {
+                self.progress = Progress::Apart;
+                serve(CURRENT).map(|_| CURRENT)
+            }
+            Progress::Chosen { layout, .. } if fits(layout) => Ok(layout),
+            Progress::Chosen { is_alone: true, .. } => {
+                *SERVED.lock() = Served::Refused;
+                Err(unknown_release())
+            }
+            Progress::Chosen { .. } | Progress::Refused => Err(unknown_release()),
         }
-        Progress::Begun(_) | Progress::Apart => {
-            serve(CURRENT)?;
-            (Progress::Apart, CURRENT)
-        }
-        Progress::Refused => return Err(unknown_release()),
-    };
-    PROGRESS.set(progress);
-    Ok(layout)
+    }
 }
 
 /// The layout for handles, or `None` if the loader has been refused. A loader with one adapter may
