@@ -56,20 +56,17 @@ def compile_program(icpx, source, level, folder):
 
 
 def copy_runtime(icpx, folder):
-    """Copies what the programs load from the compiler's installation, but none of its adapters."""
+    """Copies what the programs load from the compiler's installation."""
     libraries = Path(icpx).resolve().parent.parent / "lib"
     programs = [str(file.with_suffix("")) for file in folder.glob("bin/*.json")]
-    # libsycl opens this one itself, for the handles of an OpenCL platform.
-    opencl = libraries / "libOpenCL.so.1"
+    # libsycl reaches OpenCL's functions through this one, to retain native handles.
+    opencl = libraries / "libur_adapter_opencl.so.0"
     environment = {**os.environ, "LD_LIBRARY_PATH": str(libraries)}
     listing = subprocess.check_output(["ldd", *programs, opencl], env=environment, text=True)
     for file in {opencl, *map(Path, re.findall(r"=> (/.+) \(0x", listing))}:
         copy = folder / "lib" / file.name
         if file.parent.resolve() == libraries and not copy.exists():
             shutil.copy(file, copy)
-    alias = folder / "lib/libOpenCL.so"
-    if not alias.exists():
-        alias.symlink_to(opencl.name)
 
 
 def build(options):
@@ -146,7 +143,9 @@ def main():
         command.add_argument("names", nargs="*", help="only programs whose names contain one")
         command.add_argument("--jobs", type=int, default=min(4, len(os.sched_getaffinity(0))))
         command.set_defaults(action=action)
-    options = parser.parse_args()
+    # Only a command's own parser takes names that follow its options.
+    command = commands.choices.get("".join(sys.argv[1:2]))
+    options = command.parse_intermixed_args(sys.argv[2:]) if command else parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     options.action(options)
 

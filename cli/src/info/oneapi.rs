@@ -1,4 +1,4 @@
-//! The oneAPI runtimes that a SYCL program would meet here, and whether they have our ABI.
+//! The oneAPI runtimes that a SYCL program would meet here, and whether our adapters serve them.
 //!
 //! Releases share an API version and a soname, so only the functions that their loader exports
 //! tell them apart. The files are read, never loaded.
@@ -11,20 +11,15 @@ use anyhow::{Context, Result, bail};
 use elf::ElfBytes;
 use elf::endian::NativeEndian;
 use serde::Serialize;
+use ur_api::layouts::{self, CURRENT, LAYOUTS, Layout};
 
 const LOADER: &str = "libur_loader.so.0";
-const CURE: &str = "Ferrule's adapters need oneAPI 2026.2: run `pip install 'intel-sycl-rt==2026.2.*'`, or switch to that toolkit";
-
-macro_rules! names {
-    ($($name:ident $_snake:ident $_table:ident.$_slot:ident $([$($_rest:tt)*])*;)*) => {
-        [$(stringify!($name)),*]
-    };
-}
-const SLOTS: &[&str] = &ur_api::for_each_slot!(names);
 
 #[derive(Serialize)]
 pub struct Runtime {
     folder: String,
+    /// The release whose tables it has, if that is one that the adapters know.
+    release: Option<&'static str>,
     /// Why Ferrule's adapters cannot serve it, and what to do.
     diagnosis: Option<String>,
 }
@@ -43,11 +38,16 @@ pub fn runtimes() -> Vec<Runtime> {
         .filter(|folder| folder.is_absolute() && holds_runtime(folder))
         .flat_map(fs::canonicalize)
         .collect();
-    let runtime = |folder: &PathBuf| Runtime {
-        folder: folder.display().to_string(),
-        diagnosis: compare(&folder.join(LOADER))
-            .err()
-            .map(|error| format!("{error:#}")),
+    let runtime = |folder: &PathBuf| {
+        let release = release_of(&folder.join(LOADER));
+        Runtime {
+            folder: folder.display().to_string(),
+            release: release.as_ref().ok().copied(),
+            diagnosis: match release {
+                Ok(_) => ferrule_config::allow_list_diagnosis(folder),
+                Err(error) => Some(format!("{error:#}")),
+            },
+        }
     };
     folders.iter().map(runtime).collect()
 }
@@ -63,15 +63,27 @@ fn holds_runtime(folder: &Path) -> bool {
         })
 }
 
-fn compare(loader: &Path) -> Result<()> {
+fn release_of(loader: &Path) -> Result<&'static str> {
     let theirs = dispatched_by(loader).with_context(|| format!("cannot read {LOADER}"))?;
-    if let Some(name) = SLOTS.iter().find(|name| !theirs.contains(**name)) {
-        bail!("it has another ABI, without {name}. {CURE}");
+    let functions = |layout: &Layout| -> BTreeSet<String> {
+        let used = layout.functions().filter(|name| !name.is_empty());
+        used.map(Into::into).collect()
+    };
+    if let Some(layout) = LAYOUTS.iter().find(|layout| functions(layout) == theirs) {
+        return Ok(layout.release);
     }
-    if let Some(name) = theirs.iter().find(|name| !SLOTS.contains(&name.as_str())) {
-        bail!("it has another ABI, with {name}. {CURE}");
-    }
-    Ok(())
+    let ours = functions(CURRENT);
+    let lacking = ours
+        .difference(&theirs)
+        .map(|name| format!("without {name}"));
+    let extra = theirs.difference(&ours).map(|name| format!("with {name}"));
+    bail!(
+        "it has another ABI, {}. Ferrule's adapters work with oneAPI {}: \
+         run `pip install 'intel-sycl-rt=={}.*'`, or switch to one of those toolkits",
+        lacking.chain(extra).next().unwrap_or_default(),
+        layouts::releases(),
+        CURRENT.release
+    )
 }
 
 /// The exported functions that have a slot in a dispatch table.
@@ -96,7 +108,13 @@ fn dispatched_by(loader: &Path) -> Result<BTreeSet<String>> {
 
 impl fmt::Display for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(f, "oneAPI runtime: {}", self.folder)?;
+        let release = self.release.map(|release| format!(" ({release})"));
+        writeln!(
+            f,
+            "oneAPI runtime: {}{}",
+            self.folder,
+            release.unwrap_or_default()
+        )?;
         match &self.diagnosis {
             Some(why) => writeln!(f, "  unusable: {why}"),
             None => Ok(()),

@@ -55,6 +55,10 @@ fn start(command: &mut Command, adapters: &[String], summary: bool) -> Result<Ex
     command
         .env("UR_ADAPTERS_FORCE_LOAD", list)
         .env_remove("FERRULE_ADAPTERS");
+    // The list that DPC++ installs would hide the very adapters that were asked for.
+    if ferrule_config::allow_list_is_default() {
+        command.env(ferrule_config::ALLOW_LIST_VARIABLE, "");
+    }
     let outcome = if summary {
         let totals = NamedTempFile::new().context("cannot make a file for the summary")?;
         child::run(command.env(TOTALS_VARIABLE, totals.path())).inspect(|_| summarise(totals))

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
+use ur_api::layouts::{CURRENT, LAYOUTS};
 
-use crate::{assert_says, configured, each, ferrule, named, with_policy};
+use crate::{Ferrule, assert_says, configured, each, ferrule, named, with_policy};
 
 #[test]
 fn info_describes_the_cpu_and_its_policy() {
@@ -148,38 +149,61 @@ fn info_says_what_to_install_for_a_missing_driver_whatever_the_selector() {
     }
 }
 
+/// `ferrule info` in an environment whose loader exports these functions, and that loader's folder.
+fn info_beside(functions: impl Iterator<Item = &'static str>) -> (Ferrule, String) {
+    let own = ["urLoaderInit", "urPrintResult", "urGetMemProcAddrTable"];
+    let names = functions.filter(|name| !name.is_empty()).chain(own);
+    let source = String::from_iter(names.map(|name| format!("void {name}(void) {{}}")));
+    let mut info = ferrule("info");
+    let folder = info.library("libur_loader.so.0", &source);
+    info.command.env("VIRTUAL_ENV", info.folder.path());
+    fs::write(format!("{folder}/libsycl.so.9"), "").unwrap();
+    (info, folder)
+}
+
 #[test]
 fn info_knows_a_oneapi_release_by_the_functions_of_its_loader() {
-    macro_rules! names {
-        ($($name:ident $_snake:ident $_table:ident.$_slot:ident $([$($_rest:tt)*])*;)*) => {
-            vec![$(stringify!($name)),*]
-        };
+    for layout in LAYOUTS {
+        let (mut info, folder) = info_beside(layout.functions());
+        let path = fs::canonicalize(&folder).unwrap();
+        let expected = json!([{"folder": path, "release": layout.release, "diagnosis": null}]);
+        assert_eq!(info.json(0)["oneapi"], expected);
+        // A loader alone may be ours.
+        fs::remove_file(format!("{folder}/libsycl.so.9")).unwrap();
+        assert_eq!(info.json(0)["oneapi"], json!([]));
     }
-    let diagnosis = |added, removed| {
-        let mut names = ur_api::for_each_slot!(names);
-        names.extend(["urLoaderInit", "urPrintResult", added]);
-        names.retain(|name| *name != removed);
-        let source = String::from_iter(names.iter().map(|name| format!("void {name}(void) {{}}")));
-        let mut info = ferrule("info");
-        let folder = info.library("libur_loader.so.0", &source);
-        info.command.env("VIRTUAL_ENV", info.folder.path());
-        assert_eq!(
-            info.json(0)["oneapi"],
-            json!([]),
-            "a loader alone may be ours"
-        );
 
-        fs::write(format!("{folder}/libsycl.so.9"), "").unwrap();
-        let runtimes = info.json(0)["oneapi"].clone();
-        assert_eq!(
-            each(&runtimes, "folder"),
-            json!([fs::canonicalize(folder).unwrap()])
-        );
-        runtimes[0]["diagnosis"].clone()
-    };
-    assert_eq!(diagnosis("urGetMemProcAddrTable", ""), Value::Null);
-    let older = diagnosis("urKernelSetArgValue", "urEventCreateExp");
-    assert_says(&older, "another ABI, without urEventCreateExp");
-    assert_says(&older, "pip install");
-    assert_says(&diagnosis("urLater", ""), "another ABI, with urLater");
+    let older = CURRENT
+        .functions()
+        .filter(|name| *name != "urEventCreateExp");
+    let older = &info_beside(older).0.json(0)["oneapi"][0];
+    assert_eq!(older["release"], Value::Null);
+    assert_says(&older["diagnosis"], "another ABI, without urEventCreateExp");
+    assert_says(
+        &older["diagnosis"],
+        "2025.3, 2026.0, 2026.1 and 2026.2: run `pip install",
+    );
+    let later = info_beside(CURRENT.functions().chain(["urLater"]))
+        .0
+        .json(0);
+    assert_says(
+        &later["oneapi"][0]["diagnosis"],
+        "another ABI, with urLater",
+    );
+}
+
+#[test]
+fn info_says_when_the_compilers_allow_list_hides_our_devices() {
+    let (mut info, folder) = info_beside(CURRENT.functions());
+    let list = "SYCL_DEVICE_ALLOWLIST=BackendName:opencl,DeviceVendorId:0x8086\n";
+    fs::write(format!("{folder}/sycl.conf"), list).unwrap();
+    info.command
+        .env_remove("SYCL_DEVICE_ALLOWLIST")
+        .env_remove("SYCL_CONFIG_FILE_NAME");
+    assert_says(
+        &info.json(0)["oneapi"][0]["diagnosis"],
+        "sycl.conf hides Ferrule's devices",
+    );
+    let mut info = info.with("SYCL_DEVICE_ALLOWLIST", "");
+    assert_eq!(info.json(0)["oneapi"][0]["diagnosis"], Value::Null);
 }

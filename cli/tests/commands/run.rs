@@ -49,6 +49,26 @@ fn the_program_gets_the_chosen_adapters_in_order() {
 }
 
 #[test]
+fn the_compilers_allow_list_is_emptied_unless_the_user_has_chosen_one() {
+    for (variable, expected) in [
+        ("UNRELATED", "''"),
+        ("SYCL_DEVICE_ALLOWLIST", "'mine'"),
+        ("SYCL_CONFIG_FILE_NAME", "'unset'"),
+    ] {
+        let mut run = run("", "");
+        run.command
+            .env_remove("SYCL_DEVICE_ALLOWLIST")
+            .env_remove("SYCL_CONFIG_FILE_NAME");
+        run.command.args([
+            "/bin/sh",
+            "-c",
+            "printf \"'%s'\" \"${SYCL_DEVICE_ALLOWLIST-unset}\"",
+        ]);
+        assert_eq!(run.with(variable, "mine").text(0)[0], expected);
+    }
+}
+
+#[test]
 fn arguments_the_exit_code_and_signals_are_the_programs() {
     let mut echo = run("", "");
     echo.command

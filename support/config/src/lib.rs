@@ -6,6 +6,7 @@
 //! reaches the adapters without our loader. This crate knows neither of them.
 
 mod adapter;
+mod allow_list;
 mod error;
 mod file;
 mod locate;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub use adapter::{AdapterConfig, PolicyOverride, Tuning};
+pub use allow_list::{ALLOW_LIST_VARIABLE, allow_list_diagnosis, allow_list_is_default};
 pub use error::ConfigError;
 pub use locate::own_folder;
 

@@ -69,11 +69,19 @@ void image_copy(sycl::queue &queue) {
   CHECK_EACH(whole, width * height, i == 13 ? 2 : i == 14 ? 3 : i == 21 ? 5 : i == 22 ? 6 : 0);
 }
 
+// libsycl 2025.3 retains the handle through Intel's OpenCL adapter, which must be in the process.
+void native_handle(sycl::queue &queue) {
+  if (queue.get_backend() == sycl::backend::opencl) {
+    CHECK(sycl::get_native<sycl::backend::opencl>(queue.get_context()) != nullptr);
+  }
+}
+
 int main() {
   sycl::queue queue = check::queue();
   graph(queue);
   scratch_memory(queue);
   compile_and_link(queue);
   image_copy(queue);
+  native_handle(queue);
   return check::result();
 }

@@ -134,7 +134,13 @@ impl Adapter {
             });
         }
         exit::close_at_exit(&physical);
-        icd_loader::load_for_sycl();
+        if let Some(libsycl) = icd_loader::find_libsycl() {
+            icd_loader::load(&libsycl);
+            // libsycl would only say that there is no device.
+            if let Some(diagnosis) = ferrule_config::allow_list_diagnosis(&libsycl.folder) {
+                log::error_once(diagnosis);
+            }
+        }
         // libsycl gives SPIR-V only to an OpenCL platform, and native binaries only to another.
         let backends = self
             .backend
