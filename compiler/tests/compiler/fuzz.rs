@@ -3,52 +3,23 @@
 //! `FUZZ_SECONDS` runs for that long instead of a fixed count, from the seed `FUZZ_SEED`, and also
 //! has the C compiler check some of what is accepted.
 
-use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::catch_unwind;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use ferrule_compiler::framing::{self, HEADER_WORDS};
 use ferrule_compiler::{Module, Program, Target};
-use kernel_cases::{Arg, Device, Launch};
 
+use crate::collector::first_launches;
 use crate::host::{TARGETS, build};
 
 const QUICK_RUNS: u64 = 3000;
 
 type Instructions = Vec<Vec<u32>>;
 
-/// Takes the modules of each case's first launch, and leaves the case there.
-#[derive(Default)]
-struct Collector(RefCell<Vec<Vec<Vec<u8>>>>);
-
-impl Device for Collector {
-    fn sub_group_size(&self) -> usize {
-        32
-    }
-
-    fn sub_group_sizes(&self) -> Vec<usize> {
-        vec![8, 16, 32]
-    }
-
-    fn run(&self, launch: &Launch, _: &mut [Arg]) {
-        self.0.borrow_mut().push(launch.modules.clone());
-        resume_unwind(Box::new(()));
-    }
-}
-
 fn originals() -> Vec<Vec<Instructions>> {
-    let collector = Collector::default();
-    macro_rules! collect {
-        ($($case:ident),+ $(,)?) => { $(_ = catch_unwind(AssertUnwindSafe(|| kernel_cases::cases::$case(&collector)));)+ };
-    }
-    kernel_cases::each_case!(collect);
-    collector
-        .0
-        .take()
-        .iter()
-        .map(|modules| modules.iter().map(|bytes| split(bytes)).collect())
-        .collect()
+    let split_all = |modules: Vec<Vec<u8>>| modules.iter().map(|bytes| split(bytes)).collect();
+    first_launches().into_iter().map(split_all).collect()
 }
 
 /// The header counts as one instruction.

@@ -1,6 +1,7 @@
 //! Programs from SPIR-V of the OpenCL flavour, which the adapter compiles.
 
 mod instructions;
+mod ranges;
 
 use std::ffi::CStr;
 
@@ -20,6 +21,7 @@ tests![
     bad_il_and_constants_are_refused,
     functions_have_no_addresses,
     a_trap_on_the_cpu_fails_only_its_launch,
+    a_kernel_that_cannot_be_translated_fails_alone,
 ];
 
 /// Where libsycl brings SPIR-V, and the only platform that takes specialisation constants.
@@ -338,4 +340,24 @@ fn a_small_overrun_of_local_memory_is_borne(f: &Fixture) {
         .zip(data.iter().rev())
         .map(|(own, mirror)| own.wrapping_mul(3).wrapping_add(*mirror));
     assert_eq!(words(&memory.bytes()), Vec::from_iter(expected));
+}
+
+fn a_kernel_that_cannot_be_translated_fails_alone(f: &Fixture) {
+    let il = kernel_cases::assemble(
+        r#"EntryPoint 6 %pipe "pipe"; Define %pipe void %p=global*u32
+        %a: %x = ReadPipe u32 %p %p 4:u32 4:u32; Return; FunctionEnd
+        EntryPoint 6 %plain "plain"; Define %plain void %out=global*u32
+        %b: Store %out 7:u32; Return; FunctionEnd"#,
+    );
+    let program = built(f, module(f, &il));
+    assert_eq!(output(f, &program.kernel("plain")), [7, 0]);
+    let log = log(f, &program);
+    assert!(
+        log.contains("\"pipe\"") && log.contains("OpReadPipe"),
+        "{log}"
+    );
+    gives!(
+        PROGRAM_BUILD_FAILURE,
+        urKernelCreate(*program, c"pipe".as_ptr(), &mut Default::default())
+    );
 }

@@ -96,7 +96,9 @@ fn kernels_describe_themselves(f: &Fixture) {
 
     let largest: usize = (*kernel, f.device).info(KernelGroupInfo::WORK_GROUP_SIZE);
     assert!((64..=f.device.info(DeviceInfo::MAX_WORK_GROUP_SIZE)).contains(&largest));
-    let most_groups: [usize; 3] = f.device.info(DeviceInfo::MAX_WORK_GROUPS_3D);
+    let widest: [usize; 3] = f.device.info(DeviceInfo::MAX_WORK_ITEM_SIZES);
+    let longest: [usize; 3] = (*kernel, f.device).info(KernelGroupInfo::GLOBAL_WORK_SIZE);
+    let most_groups = [0, 1].map(|axis| longest[axis] / widest[axis]);
     for global in [[1000, 6], [256, 2 * most_groups[1]]] {
         let mut group = [0; 2];
         ok!(urKernelGetSuggestedLocalWorkSize(

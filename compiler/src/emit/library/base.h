@@ -80,7 +80,6 @@ struct context {
 #define TRAP __trap(); return
 #define IS_LOCAL(p) __isShared(p)
 #define IS_PRIVATE(p) __isLocal(p)
-typedef u32 Lanes;
 
 //@ hip: dialect
 // Needs fr_threads.
@@ -90,9 +89,15 @@ typedef u32 Lanes;
 #define TRAP __builtin_trap(); return
 #define IS_LOCAL(p) __builtin_amdgcn_is_shared((const __attribute__((address_space(0))) void *)(p))
 #define IS_PRIVATE(p) __builtin_amdgcn_is_private((const __attribute__((address_space(0))) void *)(p))
+
+//@ cuda: lanes
+typedef u32 Lanes;
+
+//@ hip: lanes
 typedef u64 Lanes;
 
 //@ gpu: threads
+// Needs fr_lanes.
 template <class Word, int N, int Align> struct alignas(Align) Words { Word word[N]; };
 extern __shared__ char dynamic_local[] __attribute__((aligned(128)));
 #define PRINT printf

@@ -79,7 +79,9 @@ fn launches_check_their_kernel_and_grid(f: &Fixture) {
     f.refuses(Status::INVALID_CONTEXT, on(*foreign, Grid::line(1)));
 
     let largest: usize = (*kernel, f.device).info(KernelGroupInfo::WORK_GROUP_SIZE);
-    let [most_groups, ..] = f.device.info::<[usize; 3]>(DeviceInfo::MAX_WORK_GROUPS_3D);
+    let [widest, ..] = f.device.info::<[usize; 3]>(DeviceInfo::MAX_WORK_ITEM_SIZES);
+    let [longest, ..]: [usize; 3] = (*kernel, f.device).info(KernelGroupInfo::GLOBAL_WORK_SIZE);
+    let most_groups = longest / widest;
     for (status, grid) in [
         (Status::INVALID_NULL_POINTER, Grid::default()),
         (Status::INVALID_WORK_DIMENSION, Grid::new(&[], &[1; 4], &[])),
