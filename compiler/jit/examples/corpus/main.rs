@@ -69,7 +69,13 @@ fn main() -> Result<()> {
     ];
     let mut failures = 0;
     for (target, compiler, wanted) in dialects {
-        let translate = |program: &Program| Ok(program.translate(target)?.source);
+        let translate = |program: &Program| {
+            let mut translation = program.translate(target)?;
+            match translation.refusals.pop() {
+                Some(refusal) => Err(refusal.error.into()),
+                None => Ok(translation.source),
+            }
+        };
         failures += run(
             &format!("{target:?}: translated"),
             programs.iter(),
