@@ -93,6 +93,12 @@ pub fn assertions(major: c_int) -> String {
         ),
         format!("sizeof(hipUUID) == {}", size_of::<abi::hipUUID>()),
     ]);
+    // Debian's ROCm 5 is from before it.
+    if major >= 6 {
+        let sizes = ["unsigned"; 7].join(", ");
+        let c_type = format!("unsigned(hipFunction_t, {sizes}, hipStream_t, void **)");
+        facts.push(has_type("hipModuleLaunchCooperativeKernel", &c_type));
+    }
     facts.extend(pointer_attributes(major));
     let attribute = release.hipDeviceAttributeVirtualMemoryManagementSupported;
     facts.extend(attribute.into_iter().flat_map(virtual_memory));
