@@ -168,8 +168,11 @@ impl<'a> LaneGroup<'a> {
     pub fn in_lane(&mut self, value: Value) -> Result<()> {
         if !self.plan.is_cheap(value) {
             let def = &self.function[value];
-            self.open
-                .count(def.op, self.plan.scatters(self.function, def));
+            let ty = match def.ty {
+                Ty::Void => self.function.accessed_type(def),
+                ty => ty,
+            };
+            (self.open).count(def.op, ty, self.plan.scatters(self.function, def));
             put!(self.open.text, "    {};", self.assignment(value)?);
         }
         Ok(())
@@ -295,6 +298,9 @@ impl<'a> LaneGroup<'a> {
         let moves: Vec<_> = pairs
             .map(|(&param, &arg)| (function[param].ty, self.place(param), self.name(arg)))
             .collect();
+        for &(ty, ..) in moves.iter().filter(|_| varying) {
+            self.open.count_move(ty);
+        }
         parallel_copy(&moves)
     }
 

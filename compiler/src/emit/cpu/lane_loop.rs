@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Op, Value};
+use crate::ir::{Op, Ty, Value};
 
 /// A loop is closed at this length if it can be, as the C compiler's time grows faster than that.
 const FULL: usize = 128;
@@ -21,6 +21,10 @@ pub struct LaneLoop {
     pub indices: FxHashSet<Value>,
     pub setup: String,
     operations: usize,
+    /// Assignments to the parameters of blocks, which a vectorised loop makes with blends.
+    moves: usize,
+    /// A bit for each size of value, in bytes.
+    sizes: u64,
     scatters: usize,
     reads: bool,
     writes: bool,
@@ -34,11 +38,32 @@ impl LaneLoop {
         }
     }
 
-    pub fn count(&mut self, op: Op, scatters: bool) {
+    /// `ty` is what the operation gives, or stores.
+    pub fn count(&mut self, op: Op, ty: Ty, scatters: bool) {
         self.operations += 1;
+        self.note_size(ty);
         self.scatters += usize::from(scatters);
         self.reads |= op.reads();
         self.writes |= op.has_effect() && !matches!(op, Op::StoreInterleaved(_));
+    }
+
+    pub fn count_move(&mut self, ty: Ty) {
+        self.moves += 1;
+        self.note_size(ty);
+    }
+
+    fn note_size(&mut self, ty: Ty) {
+        if !matches!(ty, Ty::Void | Ty::Bool) {
+            self.sizes |= ty.size();
+        }
+    }
+
+    /// The narrowest value decides how many lanes a vector has, so a wide one may take several.
+    fn is_worth_vectorising(&self) -> bool {
+        let spread =
+            (self.sizes.checked_ilog2()).map_or(0, |top| top - self.sizes.trailing_zeros());
+        let length = (self.operations + self.moves / 2) << spread.saturating_sub(1);
+        self.operations >= self.scatters * OPERATIONS_PER_SCATTER && length <= LONGEST_VECTORISED
     }
 
     /// Counts a trap as a write, so that no later memory access is moved ahead of it.
@@ -65,20 +90,11 @@ impl LaneLoop {
             number: self.number + 1,
             ..Self::default()
         };
-        let Self {
-            text,
-            setup,
-            operations,
-            scatters,
-            ..
-        } = std::mem::replace(self, next);
-        let worthwhile =
-            (scatters * OPERATIONS_PER_SCATTER..=LONGEST_VECTORISED).contains(&operations);
-        let each = if worthwhile {
-            "VECTOR_LANES"
-        } else {
-            "SCALAR_LANES"
+        let each = match self.is_worth_vectorising() {
+            true => "VECTOR_LANES",
+            false => "SCALAR_LANES",
         };
+        let Self { text, setup, .. } = std::mem::replace(self, next);
         if text.is_empty() {
             text
         } else if setup.is_empty() {
