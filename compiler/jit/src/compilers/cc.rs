@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
+use tempfile::TempDir;
 use ur_api::backend::{Compiler, CompilerIdentity, Dialect};
 use ur_api::{Result, error};
 
@@ -52,7 +53,8 @@ impl Compiler for Cc {
 
     fn compile(&self, source: &str, flags: &[&str]) -> Result<Vec<u8>> {
         let (program, CompilerIdentity { name, .. }) = self.found()?;
-        run(program, source, flags).map_err(|log| error!(PROGRAM_BUILD_FAILURE, "{name}: {log}"))
+        let folder = folder_with(source, &env::temp_dir())?;
+        run(program, folder, flags).map_err(|log| error!(PROGRAM_BUILD_FAILURE, "{name}: {log}"))
     }
 }
 
@@ -78,11 +80,23 @@ fn processor() -> String {
         .collect()
 }
 
-fn run(program: &Path, source: &str, flags: &[&str]) -> io::Result<Vec<u8>> {
+/// A private folder in `parent` that holds the source.
+fn folder_with(source: &str, parent: &Path) -> Result<TempDir> {
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     let mut builder = tempfile::Builder::new();
-    let folder = builder.prefix("ferrule-").permissions(private).tempdir()?;
-    fs::write(folder.path().join("kernels.c"), source)?;
+    let folder = (builder.prefix("ferrule-").permissions(private)).tempdir_in(parent);
+    let write =
+        |folder: TempDir| fs::write(folder.path().join("kernels.c"), source).map(|()| folder);
+    folder.and_then(write).map_err(|cause| {
+        error!(
+            PROGRAM_BUILD_FAILURE,
+            "cannot write to the temporary folder {parent:?} ({}): set TMPDIR to one that can be written",
+            cause.kind()
+        )
+    })
+}
+
+fn run(program: &Path, folder: TempDir, flags: &[&str]) -> io::Result<Vec<u8>> {
     // The compiler looks there for its assembler and its linker.
     let path = env::join_paths(program_folders()).map_err(io::Error::other)?;
     let log = folder.path().join("log");
