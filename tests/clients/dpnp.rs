@@ -75,6 +75,17 @@ fn a_second_process_starts_no_compiler() {
     assert_eq!(runs(), runs());
 }
 
+/// Its result is empty, and it launches a kernel over that.
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn a_reduction_of_an_empty_array_runs() {
+    const PROGRAM: &str = "import dpnp.tensor as t
+print([t.asnumpy(t.all(t.ones((0, 3)), axis=axis)).tolist() for axis in (0, 1)])";
+    let site = tensor_alone();
+    let output = run(python(&site).args(["-c", PROGRAM]));
+    assert_eq!(output.stdout, "[[True, True, True], []]\n");
+}
+
 /// The loop runs ahead of its kernels, and frees each array while later ones are pending.
 #[test]
 #[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]

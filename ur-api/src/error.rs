@@ -11,11 +11,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug)]
 pub struct Error(Arc<Details>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Details {
     status: Status,
     driver_code: i32,
     message: String,
+    is_failed_assertion: bool,
 }
 
 impl Error {
@@ -31,7 +32,18 @@ impl Error {
             status,
             driver_code,
             message: message.into(),
+            is_failed_assertion: false,
         }))
+    }
+
+    /// Marks the error of a kernel that failed an assertion, which aborts a SYCL program.
+    pub fn into_failed_assertion(mut self) -> Self {
+        Arc::make_mut(&mut self.0).is_failed_assertion = true;
+        self
+    }
+
+    pub fn is_failed_assertion(&self) -> bool {
+        self.0.is_failed_assertion
     }
 
     pub fn status(&self) -> Status {

@@ -14,7 +14,7 @@ use core_mem::MIB;
 use core_mem::host::{Pages, Team};
 use ferrule_jit::cpu;
 use ur_api::backend::Launch;
-use ur_api::{Error, Result, bail, ensure, error};
+use ur_api::{Error, Result, bail, error};
 
 use crate::program::CpuKernel;
 use crate::root_barrier::RootBarrier;
@@ -149,11 +149,10 @@ impl Run<'_> {
                 // the scratch area is this thread's, page-aligned and large enough.
                 let status =
                     unsafe { (self.kernel.entry)(arguments, &self.shape, start, end, scratch) };
-                ensure!(
-                    status == 0,
-                    INVALID_OPERATION,
-                    "a work-item failed an assertion, or reached code that it must not"
-                );
+                if status != 0 {
+                    let what = "a work-item failed an assertion, or reached code that it must not";
+                    return Err(error!(INVALID_OPERATION, "{what}").into_failed_assertion());
+                }
             }
             Ok(())
         });

@@ -180,7 +180,10 @@ impl Api {
             }
         };
         let message = format!("{call}: {} (CUDA error {code})", text.to_string_lossy());
-        Error::from_driver(status(call, code), code as i32, message)
+        match Error::from_driver(status(call, code), code as i32, message) {
+            error if is(&error, CUresult::CUDA_ERROR_ASSERT) => error.into_failed_assertion(),
+            error => error,
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use cudarc::driver::sys::CUdevice;
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use ferrule_gpu::ffi::{output, text};
-use ur_api::backend::{ComputeLimits, Description, MemoryLimits, TransferTraits};
+use ur_api::backend::{Atomics, ComputeLimits, Description, MemoryLimits, TransferTraits};
 use ur_api::{HostPtrPolicy, Owner, Result, ensure, ur};
 
 use crate::api::Api;
@@ -90,4 +90,11 @@ pub fn device(api: &Api, device: CUdevice) -> Result<Description> {
         },
         ..Default::default()
     })
+}
+
+pub fn atomics(description: &Description) -> Atomics {
+    let mut atomics = Atomics::default();
+    // A managed page moves to whichever processor makes an atomic of system scope on it.
+    atomics.shared_with_host = description.memory.shared_usm;
+    atomics
 }

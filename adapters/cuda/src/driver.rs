@@ -12,7 +12,7 @@ use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
 use ferrule_jit::Nvrtc;
 use ur_api::Result;
 use ur_api::backend::{
-    Compiler, Description, Link, MemoryKind, Place, Priority, Region, VirtualMemory,
+    Atomics, Compiler, Description, Link, MemoryKind, Place, Priority, Region, VirtualMemory,
 };
 use ur_api::ur::NativeHandle;
 
@@ -377,6 +377,10 @@ impl Driver for CudaDriver {
         // SAFETY: the call writes one integer.
         let version = unsafe { output(|version| self.api.cuDriverGetVersion(version)) }.ok()?;
         Some(Box::new(Nvrtc::new(capability, version as u32 / 1000)))
+    }
+
+    fn atomics(&self, description: &Description) -> Atomics {
+        crate::describe::atomics(description)
     }
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {

@@ -4,7 +4,7 @@ use std::ptr::NonNull;
 
 use ur_api::Result;
 use ur_api::backend::{
-    Compiler, Description, KernelDescription, Link, MemoryKind, Place, Priority, Region,
+    Atomics, Compiler, Description, KernelDescription, Link, MemoryKind, Place, Priority, Region,
     VirtualMemory,
 };
 use ur_api::ur::NativeHandle;
@@ -83,6 +83,11 @@ pub trait Driver: Send + Sync + 'static {
     /// As `Device::compiler`. The device is not current.
     fn compiler(&self, _description: &Description) -> Option<Box<dyn Compiler>> {
         None
+    }
+
+    /// As `Device::atomics`.
+    fn atomics(&self, _description: &Description) -> Atomics {
+        Atomics::default()
     }
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {

@@ -25,8 +25,8 @@ use ferrule_trace::log;
 use parking_lot::Mutex;
 use ur_api::Result;
 use ur_api::backend::{
-    Block, Compiler, Description, Device, Interop, MemoryKind, Peers, Place, Priority, Program,
-    Recorder, Stream, StreamRole, VirtualMemory,
+    Atomics, Block, Compiler, Description, Device, Interop, MemoryKind, Peers, Place, Priority,
+    Program, Recorder, Stream, StreamRole, VirtualMemory,
 };
 
 pub use driver::{Advice, Driver, Function, Graph, Graphs, Grid, Location, Module, Modules};
@@ -158,6 +158,10 @@ impl<D: Driver> Device for Gpu<D> {
 
     fn compiler(&self) -> Option<Box<dyn Compiler>> {
         self.shared.driver.compiler(&self.shared.description)
+    }
+
+    fn atomics(&self) -> Atomics {
+        self.shared.driver.atomics(&self.shared.description)
     }
 
     fn record(&self) -> Result<Box<dyn Recorder>> {

@@ -95,7 +95,11 @@ impl Functions {
         // SAFETY: the runtime gives a static string for any code.
         let name = unsafe { CStr::from_ptr((self.hipGetErrorName)(code)) };
         let message = format!("{call}: {} (HIP error {code})", name.to_string_lossy());
-        Error::from_driver(status(call, code), code as i32, message)
+        let error = Error::from_driver(status(call, code), code as i32, message);
+        match code {
+            abi::hipErrorAssert => error.into_failed_assertion(),
+            _ => error,
+        }
     }
 }
 

@@ -1,8 +1,9 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use rspirv::spirv::Capability;
 use ur_api::backend::{
-    Block, Description, Device, MemoryKind, Program, Recorder, Stream, StreamRole,
+    Atomics, Block, Description, Device, MemoryKind, Program, Recorder, Stream, StreamRole,
 };
 use ur_api::{Error, Result};
 
@@ -36,6 +37,12 @@ impl VulkanDevice {
 impl Device for VulkanDevice {
     fn description(&self) -> &Description {
         &self.description
+    }
+
+    fn atomics(&self) -> Atomics {
+        let mut atomics = Atomics::default();
+        atomics.int64 = (self.shared.gpu.physical.features).allow(Capability::Int64Atomics);
+        atomics
     }
 
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Block> {

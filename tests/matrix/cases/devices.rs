@@ -94,11 +94,7 @@ fn every_query_is_answered_or_declined(f: &Fixture) {
 }
 
 fn answers_what_sycl_clients_demand(f: &Fixture) {
-    for name in [
-        DeviceInfo::AVAILABLE,
-        DeviceInfo::COMPILER_AVAILABLE,
-        DeviceInfo::ENDIAN_LITTLE,
-    ] {
+    for name in [DeviceInfo::AVAILABLE, DeviceInfo::ENDIAN_LITTLE] {
         assert!(f.device.flag(name), "{name:?}");
     }
     f.device.flag(DeviceInfo::USE_NATIVE_ASSERT);

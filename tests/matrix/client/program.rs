@@ -21,6 +21,17 @@ impl Fixture {
         }
     }
 
+    /// For a test that has something to check either way.
+    pub fn runs_spirv(&self) -> bool {
+        std::env::var_os(hip_stand_in::ROCM_VARIABLE).is_none()
+            && (self.device.text(ext::DEVICE_INFO_COMPILER_DIAGNOSIS)).is_empty()
+    }
+
+    /// Whether the adapter translates SPIR-V, even if this machine lacks the compiler for that.
+    pub fn translates_spirv(&self) -> bool {
+        !self.device.text(DeviceInfo::IL_VERSION).is_empty()
+    }
+
     pub fn try_binary(&self, kernel: &str) -> Option<Vec<u8>> {
         if std::env::var_os(crate::kernels::spirv::VARIABLE).is_some() {
             self.require_compiler();

@@ -11,5 +11,5 @@ macro_rules! modules {
 }
 
 pub fn binary(kernel: &str) -> Option<Vec<u8>> {
-    modules!(kernel; "axpb", "flip", "locate", "echo", "follow", "churn", "reverse", "spin", "rigid", "bound")
+    modules!(kernel; "axpb", "flip", "locate", "echo", "follow", "churn", "reverse", "spin", "rigid", "bound", "tally")
 }

@@ -49,6 +49,16 @@ pub struct ComputeLimits {
     pub fp64: bool,
 }
 
+/// What atomics can do beyond 32 bits on one device. Start from the default, which is nothing.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Atomics {
+    /// Native binaries have 64-bit ones. Kernels from a [`Compiler`](super::Compiler) always do.
+    pub int64: bool,
+    /// Those of system scope on shared USM are atomic against the host's.
+    pub shared_with_host: bool,
+}
+
 /// Which commands a stream takes as they are. The others are recast before it sees them.
 #[derive(Clone, Debug, Default)]
 pub struct TransferTraits {

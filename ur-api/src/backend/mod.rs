@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 pub use command::Command;
 pub use compiler::{Compiler, CompilerIdentity, Dialect};
-pub use description::{ComputeLimits, Description, MemoryLimits, TransferTraits};
+pub use description::{Atomics, ComputeLimits, Description, MemoryLimits, TransferTraits};
 pub use interop::Interop;
 pub use memory::{Block, Extent, MemoryKind, Pitch, Place, Region};
 pub use peers::{Link, Peers};
@@ -112,6 +112,11 @@ pub trait Device: Any + Send + Sync {
     /// it built is launched with one more argument, which begins with the global offset as three `u64`.
     fn compiler(&self) -> Option<Box<dyn Compiler>> {
         None
+    }
+
+    /// What the atomics of its kernels can do. It is asked often, and must not call the driver.
+    fn atomics(&self) -> Atomics {
+        Atomics::default()
     }
 
     /// Starts a recording. If it or any step of it fails, the commands are submitted singly.

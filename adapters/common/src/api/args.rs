@@ -10,6 +10,7 @@ use ur_api::backend::Extent;
 use ur_api::ur::{self, Enumerated, Structure};
 use ur_api::{InfoOut, ListOut, Result, ensure, error};
 
+use crate::driver::libsycl;
 use crate::handle::callback::{
     EventCallback, LoggerCallback, NativeFunction, UserData, UserFunction,
 };
@@ -51,6 +52,8 @@ macro_rules! callbacks {
 
 // Device and adapter queries also take Ferrule's own enumerators.
 plain!(bool, u32, usize, ur::AdapterInfo, ur::DeviceInfo, RawInfo);
+// libsycl passes on whatever number a program gives.
+plain!(ur::UsmAdviceFlags);
 
 pub type RawInfo = (usize, *mut c_void, *mut usize);
 
@@ -82,7 +85,6 @@ enumerated!(
     ProgramInfo,
     QueueInfo,
     SamplerInfo,
-    UsmAdviceFlags,
     UsmAllocInfo,
     UsmMigrationFlags,
     UsmPoolInfo,
@@ -101,6 +103,8 @@ conversions! {
     <> *mut c_void => UserData, |raw, _| Ok(UserData::new(raw));
     <> *mut c_void => NonNull<u8>, |raw, name| present(NonNull::new(raw.cast()), name);
     <> *const c_void => NonNull<u8>, |raw, name| present(NonNull::new(raw as *mut u8), name);
+    <> *mut c_void => Data, |raw, name| Data::new(raw, name);
+    <> *const c_void => Data, |raw, name| Data::new(raw.cast_mut(), name);
     <> *const usize => NonNull<usize>, |raw, name| present(NonNull::new(raw.cast_mut()), name);
     <> *mut usize => NonNull<usize>, |raw, name| present(NonNull::new(raw), name);
     <T> *mut T => Out<T>, |raw, name| present(NonNull::new(raw).map(Out), name);
@@ -179,7 +183,7 @@ impl FromRaw<RawLinks> for Links {
     unsafe fn from_raw(raw: RawLinks, name: &str) -> Result<Self> {
         let (count, points, length, events, sync_point, event, command) = raw;
         ensure!(
-            (count == 0) == points.is_null(),
+            is_well_formed(count, points),
             INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP,
             "{name} is {points:p} with {count} sync points"
         );
@@ -223,6 +227,25 @@ ownership!(
 /// An image descriptor, for which a wrong `stype` has a result of its own.
 pub struct ImageDesc(pub ur::ImageDesc);
 
+/// The memory that a command names. libsycl may pass null for none, as an empty vector has it.
+#[derive(Clone, Copy)]
+pub struct Data(pub Option<NonNull<u8>>);
+
+impl Data {
+    fn new(raw: *mut c_void, name: &str) -> Result<Self> {
+        match NonNull::new(raw.cast()) {
+            None if libsycl::is_caller() => Ok(Self(None)),
+            pointer => present(pointer, name).map(Some).map(Self),
+        }
+    }
+
+    /// The start of `size` bytes.
+    pub fn start(self, size: usize) -> Result<NonNull<u8>> {
+        let unused = (size == 0).then(NonNull::dangling);
+        present(self.0.or(unused), "the pointer")
+    }
+}
+
 /// An argument that an entry point has no use for.
 pub struct Ignored;
 
@@ -260,6 +283,14 @@ pub fn extent(region: ur::RectRegion) -> Extent {
         width,
         height,
         depth,
+    }
+}
+
+/// Whether a list is null just when it is empty. libsycl passes a vector's address in either case.
+fn is_well_formed<T>(length: u32, items: *const T) -> bool {
+    match length {
+        0 => items.is_null() || libsycl::is_caller(),
+        _ => !items.is_null(),
     }
 }
 
@@ -339,7 +370,7 @@ pub unsafe fn chained<T: Structure>(next: *const c_void) -> Option<T> {
 /// `events` is null, or points to `length` handles that are null or live.
 unsafe fn wait_list(length: u32, events: *const ur::EventHandle) -> Result<EventList> {
     ensure!(
-        (length == 0) == events.is_null(),
+        is_well_formed(length, events),
         INVALID_EVENT_WAIT_LIST,
         "phEventWaitList is {events:p} with {length} events"
     );

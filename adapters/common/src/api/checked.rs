@@ -4,15 +4,21 @@ use std::ptr::NonNull;
 use std::slice;
 
 use core_mem::region::{self, Span};
+use ferrule_trace::log;
 use ur_api::backend::{Extent, Pitch};
 use ur_api::ur::{self, UsmAdviceFlags as Advice};
-use ur_api::{Result, ensure};
+use ur_api::{Error, Result, ensure};
 
+use super::args::{Data, known};
+use crate::driver::libsycl;
 use crate::object::context::Context;
 use crate::object::mem::Mem;
 use crate::work::{Hint, Operand, Work};
 
 pub fn rect(origin: [usize; 3], extent: Extent, row: usize, slice: usize) -> Result<Span> {
+    if [extent.width, extent.height, extent.depth].contains(&0) && libsycl::is_caller() {
+        return Ok(Span::line(0, 0));
+    }
     region::rect(origin, extent, Pitch { row, slice })
 }
 
@@ -21,27 +27,18 @@ pub fn buffer(context: &Context, buffer: &Mem, span: Span) -> Result<Operand> {
     Operand::in_buffer(buffer, span)
 }
 
-pub fn read(
-    context: &Context,
-    from: &Mem,
-    source: Span,
-    to: NonNull<u8>,
-    target: Span,
-) -> Result<Work> {
+pub fn read(context: &Context, from: &Mem, source: Span, to: Data, target: Span) -> Result<Work> {
     let from = buffer(context, from, source)?;
-    Work::copy(Operand::at(context, to, target)?, from)
+    Work::copy(
+        Operand::at(context, to.start(target.bytes())?, target)?,
+        from,
+    )
 }
 
-pub fn write(
-    context: &Context,
-    to: &Mem,
-    target: Span,
-    from: NonNull<u8>,
-    source: Span,
-) -> Result<Work> {
+pub fn write(context: &Context, to: &Mem, target: Span, from: Data, source: Span) -> Result<Work> {
     Work::copy(
         buffer(context, to, target)?,
-        Operand::at(context, from, source)?,
+        Operand::at(context, from.start(source.bytes())?, source)?,
     )
 }
 
@@ -72,6 +69,9 @@ pub unsafe fn buffer_fill(
 /// `pattern` is readable for `length` bytes.
 pub unsafe fn fill(to: Operand, pattern: NonNull<u8>, length: usize) -> Result<Work> {
     let size = to.span().bytes();
+    if size == 0 && libsycl::is_caller() {
+        return Ok(Work::Nothing);
+    }
     ensure!(
         size != 0 && size.is_multiple_of(length),
         INVALID_SIZE,
@@ -84,9 +84,9 @@ pub unsafe fn fill(to: Operand, pattern: NonNull<u8>, length: usize) -> Result<W
     })
 }
 
-/// `size` bytes at a pointer, for a command that takes no empty range.
+/// `size` bytes at a pointer, for a command that takes an empty range only from libsycl.
 pub fn line(context: &Context, pointer: NonNull<u8>, size: usize) -> Result<Operand> {
-    ensure!(size != 0, INVALID_SIZE, "size is 0");
+    ensure!(size != 0 || libsycl::is_caller(), INVALID_SIZE, "size is 0");
     Operand::at(context, pointer, Span::line(0, size))
 }
 
@@ -116,7 +116,9 @@ pub fn plane(
         )?,
     };
     let operand = Operand::at(context, pointer, span)?;
+    // SYCL asks for no room after the last row.
     if let Operand::Pointer(_, Some(allocation)) = &operand
+        && !libsycl::is_caller()
         && allocation.is_pooled()
     {
         let size = allocation.size;
@@ -131,7 +133,7 @@ pub fn plane(
 
 pub fn prefetch(
     context: &Context,
-    pointer: NonNull<u8>,
+    pointer: Data,
     size: usize,
     flags: ur::UsmMigrationFlags,
 ) -> Result<Work> {
@@ -141,18 +143,32 @@ pub fn prefetch(
         "{flags:?} contradict each other"
     );
     let to_host = flags.contains(ur::UsmMigrationFlags::DEVICE_TO_HOST);
-    Ok(Work::Hint(
-        line(context, pointer, size)?,
-        Hint::Prefetch { to_host },
-    ))
+    hint(context, pointer, size, Hint::Prefetch { to_host }).or_else(ignore_for_libsycl)
 }
 
-pub fn advise(
-    context: &Context,
-    pointer: NonNull<u8>,
-    size: usize,
-    advice: Advice,
-) -> Result<Work> {
+pub fn advise(context: &Context, pointer: Data, size: usize, advice: Advice) -> Result<Work> {
+    check_advice(advice)
+        .and_then(|()| hint(context, pointer, size, Hint::Advise(advice)))
+        .or_else(ignore_for_libsycl)
+}
+
+fn hint(context: &Context, pointer: Data, size: usize, hint: Hint) -> Result<Work> {
+    let start = pointer.start(size)?;
+    ensure!(size != 0, INVALID_SIZE, "size is 0");
+    Ok(Work::Hint(line(context, start, size)?, hint))
+}
+
+/// libsycl checks no hint, and in SYCL each device defines its own advice.
+fn ignore_for_libsycl(refusal: Error) -> Result<Work> {
+    if !libsycl::is_caller() {
+        return Err(refusal);
+    }
+    log::debug!("a hint is ignored: {refusal}");
+    Ok(Work::Nothing)
+}
+
+fn check_advice(advice: Advice) -> Result<()> {
+    known(advice, "advice")?;
     for pair in [
         Advice::SET_READ_MOSTLY | Advice::CLEAR_READ_MOSTLY,
         Advice::SET_PREFERRED_LOCATION | Advice::CLEAR_PREFERRED_LOCATION,
@@ -169,8 +185,5 @@ pub fn advise(
             "{pair:?} contradict each other"
         );
     }
-    Ok(Work::Hint(
-        line(context, pointer, size)?,
-        Hint::Advise(advice),
-    ))
+    Ok(())
 }

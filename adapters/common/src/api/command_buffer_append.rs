@@ -9,7 +9,7 @@ use ur_api::backend::Extent;
 use ur_api::ur::{self, CommandType};
 use ur_api::{Result, ensure};
 
-use super::args::{Links, list, objects, write_optional};
+use super::args::{Data, Links, list, objects, write_optional};
 use super::checked::{self, line, rect};
 use super::enqueue::check_events;
 use super::launch;
@@ -97,7 +97,7 @@ pub unsafe fn command_buffer_append_usm_fill_exp(
 
 pub fn command_buffer_append_usm_prefetch_exp(
     buffer: Ref<CommandBuffer>,
-    pointer: NonNull<u8>,
+    pointer: Data,
     size: usize,
     flags: ur::UsmMigrationFlags,
     links: Links,
@@ -108,7 +108,7 @@ pub fn command_buffer_append_usm_prefetch_exp(
 
 pub fn command_buffer_append_usm_advise_exp(
     buffer: Ref<CommandBuffer>,
-    pointer: NonNull<u8>,
+    pointer: Data,
     size: usize,
     advice: ur::UsmAdviceFlags,
     links: Links,
@@ -122,7 +122,7 @@ pub fn command_buffer_append_mem_buffer_read_exp(
     from: Ref<Mem>,
     offset: usize,
     size: usize,
-    to: NonNull<u8>,
+    to: Data,
     links: Links,
 ) -> Result<()> {
     let work = checked::read(
@@ -140,7 +140,7 @@ pub fn command_buffer_append_mem_buffer_write_exp(
     to: Ref<Mem>,
     offset: usize,
     size: usize,
-    from: NonNull<u8>,
+    from: Data,
     links: Links,
 ) -> Result<()> {
     let work = checked::write(
@@ -177,7 +177,7 @@ pub fn command_buffer_append_mem_buffer_read_rect_exp(
     buffer_slice: usize,
     host_row: usize,
     host_slice: usize,
-    to: NonNull<u8>,
+    to: Data,
     links: Links,
 ) -> Result<()> {
     let source = rect(buffer_origin, extent, buffer_row, buffer_slice)?;
@@ -202,7 +202,7 @@ pub fn command_buffer_append_mem_buffer_write_rect_exp(
     buffer_slice: usize,
     host_row: usize,
     host_slice: usize,
-    from: NonNull<u8>,
+    from: Data,
     links: Links,
 ) -> Result<()> {
     let target = rect(buffer_origin, extent, buffer_row, buffer_slice)?;

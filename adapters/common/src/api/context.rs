@@ -5,6 +5,7 @@ use ur_api::{InfoOut, Result, ensure};
 
 use super::args::{Out, known, objects};
 use super::unanswered;
+use crate::driver::libsycl;
 use crate::handle::callback::{UserData, UserFunction};
 use crate::handle::{Object, Ref};
 use crate::object::context::Context;
@@ -56,7 +57,9 @@ pub fn context_get_info(context: Ref<Context>, query: ContextInfo, out: InfoOut)
                 .collect::<Vec<_>>(),
         ),
         ContextInfo::REFERENCE_COUNT => out.value(context.references()),
-        ContextInfo::USM_MEMCPY2D_SUPPORT | ContextInfo::USM_FILL2D_SUPPORT => out.value(true),
+        ContextInfo::USM_MEMCPY2D_SUPPORT => out.value(true),
+        // libsycl would count the pitch and the width in elements. Denied, it uses a kernel.
+        ContextInfo::USM_FILL2D_SUPPORT => out.value(!libsycl::is_caller()),
         _ => unanswered(query),
     }
 }

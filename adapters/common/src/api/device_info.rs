@@ -8,7 +8,7 @@ use ur_api::{InfoOut, Result, ext};
 
 use super::bindless::PITCH_ALIGNMENT;
 use super::queue::UNSUPPORTED_QUEUE_FLAGS;
-use super::{platform, unanswered};
+use super::{capabilities, platform, unanswered};
 use crate::handle::{Object, Ref};
 use crate::object::device::Device;
 use crate::work::PARAMETER_SPACE;
@@ -20,14 +20,7 @@ const IL_VERSIONS: &str =
 const PRESENT: &[Info] = &[
     Info::AVAILABLE,
     Info::ENDIAN_LITTLE,
-    // libsycl and dpctl pass over a device that denies these two.
-    Info::COMPILER_AVAILABLE,
-    Info::LINKER_AVAILABLE,
     Info::PREFERRED_INTEROP_USER_SYNC,
-    Info::ATOMIC_64,
-    Info::USE_NATIVE_ASSERT,
-    Info::IMAGE_SUPPORT,
-    Info::IMAGE_SRGB,
     Info::USM_POOL_SUPPORT,
     Info::ASYNC_USM_ALLOCATIONS_SUPPORT_EXP,
     Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP,
@@ -138,11 +131,6 @@ fn identity(device: &Device, query: Info, out: InfoOut) -> Result<()> {
 
 fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
     let (memory, physical) = (&device.description().memory, device.physical);
-    let usm = |offered: bool| match offered {
-        true if physical.is_the_host() => ur::DeviceUsmAccessCapabilityFlags::all(),
-        true => ur::DeviceUsmAccessCapabilityFlags::ACCESS,
-        false => ur::DeviceUsmAccessCapabilityFlags::empty(),
-    };
     let base_alignment = if physical.is_the_host() {
         physical.policy.alignment
     } else {
@@ -168,12 +156,6 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::USM_P2P_SUPPORT_EXP => {
             out.value(physical.is_the_host() || physical.driver.has_peers())
         }
-        Info::USM_HOST_SUPPORT => out.value(usm(memory.host_usm)),
-        Info::USM_DEVICE_SUPPORT => out.value(usm(memory.device_usm)),
-        Info::USM_SINGLE_SHARED_SUPPORT => out.value(usm(memory.shared_usm)),
-        Info::USM_CROSS_SHARED_SUPPORT | Info::USM_SYSTEM_SHARED_SUPPORT => {
-            out.value(usm(physical.is_the_host()))
-        }
 
         ext::DEVICE_INFO_HOST_PTR_ALIGNMENT => out.value(physical.policy.alignment),
         ext::DEVICE_INFO_HOST_PTR_STAGING => out.value(physical.policy.staging),
@@ -193,10 +175,6 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
 
 fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
     let compute = &device.description().compute;
-    let float = |offered: bool| match offered {
-        true => ur::DeviceFpCapabilityFlags::all() - ur::DeviceFpCapabilityFlags::SOFT_FLOAT,
-        false => ur::DeviceFpCapabilityFlags::empty(),
-    };
     match query {
         Info::MAX_COMPUTE_UNITS | Info::NUM_COMPUTE_UNITS => out.value(compute.units),
         Info::MAX_CLOCK_FREQUENCY => out.value(compute.clock_mhz),
@@ -219,16 +197,6 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
             out.value(ur::DeviceLocalMemType::GLOBAL)
         }
         Info::LOCAL_MEM_TYPE => out.value(ur::DeviceLocalMemType::LOCAL),
-        Info::SINGLE_FP_CONFIG => out.value(float(true)),
-        Info::HALF_FP_CONFIG => out.value(float(compute.fp16)),
-        Info::DOUBLE_FP_CONFIG => out.value(float(compute.fp64)),
-        Info::EXTENSIONS => {
-            let offered = [
-                compute.fp16.then_some("cl_khr_fp16"),
-                compute.fp64.then_some("cl_khr_fp64"),
-            ];
-            out.text(&offered.into_iter().flatten().collect::<Vec<_>>().join(" "))
-        }
         Info::PREFERRED_VECTOR_WIDTH_HALF | Info::NATIVE_VECTOR_WIDTH_HALF => {
             out.value(u32::from(compute.fp16))
         }
@@ -259,7 +227,7 @@ fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
             Some(Err(missing)) => out.text(&missing.to_string()),
             None => out.text("this adapter cannot run SPIR-V of the OpenCL flavour"),
         },
-        _ => alike_on_every_device(query, out),
+        _ => capabilities::answer(device, query, out, alike_on_every_device),
     }
 }
 
@@ -278,10 +246,6 @@ fn alike_on_every_device(query: Info, out: InfoOut) -> Result<()> {
         Info::PRINTF_BUFFER_SIZE => out.value(1usize << 20),
         Info::MAX_CONSTANT_BUFFER_SIZE => out.value(64u64 << 10),
         Info::MAX_CONSTANT_ARGS => out.value(8u32),
-        Info::ATOMIC_MEMORY_ORDER_CAPABILITIES | Info::ATOMIC_FENCE_ORDER_CAPABILITIES => out
-            .value(ur::MemoryOrderCapabilityFlags::all() - ur::MemoryOrderCapabilityFlags::SEQ_CST),
-        Info::ATOMIC_MEMORY_SCOPE_CAPABILITIES | Info::ATOMIC_FENCE_SCOPE_CAPABILITIES => out
-            .value(ur::MemoryScopeCapabilityFlags::all() - ur::MemoryScopeCapabilityFlags::SYSTEM),
         Info::MAX_COMPUTE_QUEUE_INDICES
         | Info::PREFERRED_VECTOR_WIDTH_CHAR
         | Info::PREFERRED_VECTOR_WIDTH_SHORT

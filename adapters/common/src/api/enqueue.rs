@@ -1,11 +1,13 @@
 //! What every `urEnqueue*` ends with, and the commands that name no memory.
 
+use std::ptr;
 use std::sync::Arc;
 
 use ur_api::Result;
 use ur_api::ur::{self, CommandType};
 
 use super::args::{Out, known};
+use crate::driver::libsycl;
 use crate::handle::callback::{UserData, UserFunction};
 use crate::handle::{Object, Ref};
 use crate::object::context::Context;
@@ -49,6 +51,8 @@ fn order(command: CommandType, after: &EventList) -> Order {
         CommandType::TIMESTAMP_RECORDING_EXP,
     ]
     .contains(&command);
+    // Advice has no wait list, so libsycl drops the dependencies that its event must stand for.
+    let is_marker = is_marker || command == CommandType::USM_ADVISE && libsycl::is_caller();
     Order {
         follows_earlier: (is_marker || is_barrier) && after.is_empty(),
         precedes_later: is_barrier,
@@ -57,12 +61,17 @@ fn order(command: CommandType, after: &EventList) -> Order {
 
 pub(super) fn check_events(context: &Context, events: &EventList) -> Result<()> {
     events.iter().try_for_each(|event| {
-        context.check_owns(&event.queue.context, "an entry of phEventWaitList")
+        let owner = &event.queue.context;
+        // libsycl passes on the events of a barrier, whatever their contexts.
+        match libsycl::is_caller() && ptr::eq(context.adapter(), owner.adapter()) {
+            true => Ok(()),
+            false => context.check_owns(owner, "an entry of phEventWaitList"),
+        }
     })
 }
 
 /// A command that only has a place in the order.
-fn marker(
+pub(super) fn marker(
     queue: &Arc<Queue>,
     command: CommandType,
     blocking: bool,

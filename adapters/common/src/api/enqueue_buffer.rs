@@ -8,7 +8,7 @@ use ur_api::backend::Extent;
 use ur_api::ur::{CommandType, MapFlags};
 use ur_api::{Result, ensure};
 
-use super::args::Out;
+use super::args::{Data, Out};
 use super::checked::{self, rect};
 use super::enqueue::{EventOut, enqueue};
 use crate::handle::Ref;
@@ -23,7 +23,7 @@ pub unsafe fn enqueue_mem_buffer_read(
     blocking: bool,
     offset: usize,
     size: usize,
-    to: NonNull<u8>,
+    to: Data,
     after: EventList,
     event: EventOut,
 ) -> Result<()> {
@@ -53,7 +53,7 @@ pub unsafe fn enqueue_mem_buffer_write(
     blocking: bool,
     offset: usize,
     size: usize,
-    from: NonNull<u8>,
+    from: Data,
     after: EventList,
     event: EventOut,
 ) -> Result<()> {
@@ -88,7 +88,7 @@ pub unsafe fn enqueue_mem_buffer_read_rect(
     buffer_slice: usize,
     host_row: usize,
     host_slice: usize,
-    to: NonNull<u8>,
+    to: Data,
     after: EventList,
     event: EventOut,
 ) -> Result<()> {
@@ -119,7 +119,7 @@ pub unsafe fn enqueue_mem_buffer_write_rect(
     buffer_slice: usize,
     host_row: usize,
     host_slice: usize,
-    from: NonNull<u8>,
+    from: Data,
     after: EventList,
     event: EventOut,
 ) -> Result<()> {

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use ur_api::ur::{self, CommandType};
 use ur_api::{Result, ensure};
 
+use super::args::Data;
 use super::checked::{self, line, plane};
 use super::enqueue::{EventOut, enqueue};
 use crate::handle::Ref;
@@ -108,7 +109,7 @@ pub unsafe fn enqueue_usm_fill_2d(
 
 pub unsafe fn enqueue_usm_prefetch(
     queue: Ref<Queue>,
-    pointer: NonNull<u8>,
+    pointer: Data,
     size: usize,
     flags: ur::UsmMigrationFlags,
     after: EventList,
@@ -121,7 +122,7 @@ pub unsafe fn enqueue_usm_prefetch(
 
 pub unsafe fn enqueue_usm_advise(
     queue: Ref<Queue>,
-    pointer: NonNull<u8>,
+    pointer: Data,
     size: usize,
     advice: ur::UsmAdviceFlags,
     event: EventOut,

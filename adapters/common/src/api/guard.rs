@@ -9,6 +9,7 @@ use ur_api::ur::{LoggerLevel, Status};
 use ur_api::{Error, Result, error};
 
 use crate::driver::contain;
+use crate::driver::float_env::DefaultFloatEnv;
 use crate::handle::callback::{LoggerCallback, UserData};
 use crate::handle::process::is_forked_child;
 
@@ -40,6 +41,7 @@ pub fn guard(call: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
     if is_forked_child() && call != "urAdapterGetLastError" {
         return refuse_in_child(call);
     }
+    let _float_env = DefaultFloatEnv::enter();
     let mut watch = Stopwatch::start();
     let status = match contain(body) {
         Ok(()) => Status::SUCCESS,

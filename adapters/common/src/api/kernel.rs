@@ -139,7 +139,9 @@ pub unsafe fn kernel_get_suggested_local_work_size(
     // SAFETY: the same contract.
     unsafe {
         let range = nd_range(dimensions, offset.as_ptr(), global.as_ptr(), null())?;
-        let group = kernel.on(&queue.device)?.suggest_group(range.global);
+        let group = kernel
+            .on(&queue.device)?
+            .suggest_group(range.global.map(|size| size.max(1)));
         out.as_ptr().copy_from(group.as_ptr(), dimensions as usize);
     }
     Ok(())

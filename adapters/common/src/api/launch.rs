@@ -10,15 +10,14 @@ use ur_api::{Result, bail, ensure};
 
 use super::args::{FromRaw, Optional, chained, known, list, typed};
 use super::enqueue::{EventOut, enqueue};
+use crate::driver::libsycl;
 use crate::handle::Ref;
 use crate::object::context::Context;
 use crate::object::event::EventList;
 use crate::object::mem::Mem;
 use crate::object::program::Kernel;
 use crate::object::queue::Queue;
-use crate::work::{
-    Argument, BufferArgument, Launch, LaunchOptions, NdRange, PARAMETER_SPACE, Work,
-};
+use crate::work::{Argument, BufferArgument, LaunchOptions, NdRange, PARAMETER_SPACE, Work};
 
 pub(super) type Arguments = SmallVec<[Argument; 8]>;
 
@@ -45,7 +44,7 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp(
         let range = nd_range(dimensions, offset, global, group)?;
         let arguments = arguments(&queue.context, given)?;
         let options = properties.map(|properties| options(&properties));
-        let launch = Launch::new(
+        let work = Work::launch(
             kernel.share(),
             &queue.device,
             range,
@@ -55,7 +54,7 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp(
         enqueue(
             &queue,
             CommandType::KERNEL_LAUNCH,
-            Work::Launch(launch),
+            work,
             false,
             after,
             event,
@@ -91,7 +90,7 @@ pub(super) unsafe fn nd_range(
     };
     let (offset, global) = (offset.unwrap_or_default(), global.unwrap_or_default());
     ensure!(
-        !global.contains(&0),
+        !global.contains(&0) || libsycl::is_caller(),
         INVALID_WORK_DIMENSION,
         "the global size is {global:?}"
     );
@@ -180,11 +179,11 @@ pub(super) unsafe fn by_value(value: *const c_void, size: usize) -> Result<Argum
 
 pub(super) fn local(size: usize) -> Result<Argument> {
     ensure!(
-        size != 0,
+        size != 0 || libsycl::is_caller(),
         INVALID_KERNEL_ARGUMENT_SIZE,
         "a local-memory argument has no bytes"
     );
-    Ok(Argument::Local(size))
+    Ok(Argument::Local(size.max(1)))
 }
 
 /// # Safety

@@ -4,6 +4,7 @@ use ur_api::{InfoOut, Result, ensure};
 
 use super::args::Out;
 use super::unanswered;
+use crate::driver::libsycl;
 use crate::handle::{Object, Ref};
 use crate::object::context::Context;
 use crate::object::mem::{Mem, Storage};
@@ -12,11 +13,15 @@ use crate::object::mem::{Mem, Storage};
 /// A host pointer is good for `size` bytes; with `USE_HOST_POINTER`, until the last release.
 pub unsafe fn mem_buffer_create(
     context: Ref<Context>,
-    flags: ur::MemFlags,
+    mut flags: ur::MemFlags,
     size: usize,
     properties: Option<ur::BufferProperties>,
     out: Out<ur::MemHandle>,
 ) -> Result<()> {
+    // libsycl asks for pinned memory even where it lends its own.
+    if libsycl::is_caller() && flags.contains(ur::MemFlags::USE_HOST_POINTER) {
+        flags.remove(ur::MemFlags::ALLOC_HOST_POINTER);
+    }
     let access = Access::of(flags)?;
     let backing = Backing::of(flags, properties.unwrap_or_default().p_host.cast())?;
     let limit = context.largest_allocation();
@@ -40,7 +45,11 @@ pub fn mem_buffer_partition(
 ) -> Result<()> {
     let ur::BufferRegion { origin, size, .. } = region;
     buffer.check_is_buffer()?;
-    let access = buffer.access.narrow(flags)?;
+    // libsycl asks to read and write every sub-buffer, whatever its parent allows.
+    let access = match libsycl::is_caller() {
+        true => buffer.access,
+        false => buffer.access.narrow(flags)?,
+    };
     ensure!(
         size != 0
             && origin

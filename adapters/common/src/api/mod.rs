@@ -9,6 +9,7 @@
 mod adapter;
 pub mod args;
 mod bindless;
+mod capabilities;
 mod checked;
 mod command_buffer;
 mod command_buffer_append;

@@ -5,6 +5,7 @@ use ur_api::{InfoOut, ListOut, Result, ensure};
 
 use super::args::Out;
 use super::unanswered;
+use crate::driver::libsycl;
 use crate::handle::{Object, Ref};
 use crate::object::adapter::{Adapter, Platform};
 
@@ -17,7 +18,8 @@ pub fn platform_get(adapter: Ref<Adapter>, out: ListOut<ur::PlatformHandle>) -> 
         INVALID_VALUE,
         "phPlatforms and pNumPlatforms are null"
     );
-    out.write(adapter.opened().platforms.iter().map(Object::handle));
+    libsycl::detect();
+    out.write(adapter.opened().listing().into_iter().map(Object::handle));
     Ok(())
 }
 
@@ -49,6 +51,11 @@ pub fn platform_get_backend_option(
     out: Out<*const c_char>,
 ) -> Result<()> {
     let known = [c"", c"-O0", c"-O1", c"-O2", c"-O3"].contains(&option);
-    ensure!(known, INVALID_VALUE, "{option:?} is no front-end option");
+    // No option changes the code, and each release of libsycl asks about more of them.
+    ensure!(
+        known || libsycl::is_caller(),
+        INVALID_VALUE,
+        "{option:?} is no front-end option"
+    );
     out.write(c"".as_ptr())
 }

@@ -5,7 +5,8 @@ use std::ptr::NonNull;
 use core_mem::host::PAGE;
 use ur_api::{Result, ensure, ur};
 
-use super::args::known;
+use super::args::{Data, known};
+use crate::driver::libsycl;
 use crate::handle::Ref;
 use crate::object::context::Context;
 use crate::object::usm::{self, Purpose};
@@ -40,13 +41,18 @@ pub fn usm_host_alloc_unregister_exp(context: Ref<Context>, host: NonNull<u8>) -
 
 /// # Safety
 /// The range stays mapped until it is released.
-pub unsafe fn usm_import_exp(context: Ref<Context>, host: NonNull<u8>, size: usize) -> Result<()> {
+pub unsafe fn usm_import_exp(context: Ref<Context>, host: Data, size: usize) -> Result<()> {
+    if size == 0 && libsycl::is_caller() {
+        return Ok(());
+    }
+    let host = host.start(size)?;
     ensure!(size != 0, INVALID_SIZE, "size is 0");
     // SAFETY: the same contract.
     unsafe { usm::register(&context, host, size, Purpose::Import) }
 }
 
 /// Importing what is pinned already does nothing, so neither may releasing it.
-pub fn usm_release_exp(context: Ref<Context>, host: NonNull<u8>) -> Result<()> {
+pub fn usm_release_exp(context: Ref<Context>, host: Data) -> Result<()> {
+    let host = host.start(0)?;
     usm::unregister(&context, host.addr().get(), true).map(drop)
 }

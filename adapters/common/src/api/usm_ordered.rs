@@ -1,16 +1,17 @@
 //! Allocating and freeing in a queue's order.
 
 use std::ffi::c_void;
-use std::ptr::{self, NonNull};
+use std::ptr;
 use std::sync::Arc;
 
 use ur_api::backend::MemoryKind;
 use ur_api::ur::{self, CommandType};
 use ur_api::{Result, ensure};
 
-use super::args::{Optional, Out, known};
-use super::enqueue::{EventOut, check_events, enqueue};
+use super::args::{Data, Optional, Out, known};
+use super::enqueue::{EventOut, check_events, enqueue, marker};
 use super::usm::check_request;
+use crate::driver::libsycl;
 use crate::handle::Ref;
 use crate::object::event::EventList;
 use crate::object::queue::Queue;
@@ -50,10 +51,14 @@ allocators! {
 pub fn enqueue_usm_free_exp(
     queue: Ref<Queue>,
     Optional(pool): Optional<UsmPool>,
-    pointer: NonNull<u8>,
+    pointer: Data,
     after: EventList,
     event: EventOut,
 ) -> Result<()> {
+    let command = CommandType::ENQUEUE_USM_FREE_EXP;
+    let Data(Some(pointer)) = pointer else {
+        return marker(&queue, command, false, after, event);
+    };
     let (context, address) = (&queue.context, pointer.addr().get());
     check_events(context, &after)?;
     if let Some((pool, allocation)) = pool.zip(usm::find(context, address)) {
@@ -66,7 +71,6 @@ pub fn enqueue_usm_free_exp(
     }
     context.releases.wait_for_room();
     let allocation = usm::take(context, address)?;
-    let command = CommandType::ENQUEUE_USM_FREE_EXP;
     let held = hold(&queue, command, &allocation, after, event);
     match held {
         Ok(()) => Retiring::add(&queue, allocation),
@@ -90,7 +94,8 @@ fn obtain(
         device: (kind != MemoryKind::Host).then(|| device.clone()),
         pool: (pool.map(|pool| pool.share()))
             .or_else(|| (kind == MemoryKind::Device).then(current)),
-        size,
+        // libsycl passes an empty request on, and later frees what it got.
+        size: size.max(libsycl::is_caller().into()),
         alignment: 0,
     };
     check_request(context, &request)?;

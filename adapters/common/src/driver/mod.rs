@@ -1,5 +1,7 @@
 //! The one way to a backend. It refuses calls after exit, and retries when memory runs out.
 
+pub mod float_env;
+pub mod libsycl;
 pub mod settings;
 
 use std::ops::Range;
@@ -8,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use ferrule_trace::log;
 use ur_api::backend::{
-    Compiler, Description, Device, Interop, Kernel, Link, MemoryKind, VirtualMemory,
+    Atomics, Compiler, Description, Device, Interop, Kernel, Link, MemoryKind, VirtualMemory,
 };
 use ur_api::{Error, Result, ensure, error};
 
@@ -61,7 +63,7 @@ impl Driver {
             DEVICE_NOT_AVAILABLE,
             "the process is exiting, and the driver may have shut down"
         );
-        call(&self.device)
+        call(&self.device).inspect_err(libsycl::abort_on_assertion)
     }
 
     pub fn interop<T>(&self, call: impl FnOnce(&dyn Interop) -> Result<T>) -> Result<T> {
@@ -153,6 +155,10 @@ impl Driver {
 
     pub fn compiler(&self) -> Option<Box<dyn Compiler>> {
         self.device.compiler()
+    }
+
+    pub fn atomics(&self) -> Atomics {
+        self.device.atomics()
     }
 
     pub fn has_interop(&self) -> bool {

@@ -11,8 +11,8 @@ use ur_api::{Result, ur};
 use super::device::Device;
 use super::exposed::Exposed;
 use super::usm::Allocation;
-use super::{exit, icd_loader};
-use crate::driver::settings;
+use super::{device_images, exit, icd_loader};
+use crate::driver::{libsycl, settings};
 use crate::handle::{Header, ledger, object, process};
 use crate::memory::{PhysicalDevice, Pins};
 
@@ -47,6 +47,8 @@ pub struct Opened {
     pub platforms: Vec<Arc<Platform>>,
     /// Why there is no device, or why one was left out.
     pub diagnosis: String,
+    /// Decided once, since a caller asks first for the count and then for the list.
+    portable_is_first: OnceLock<bool>,
 }
 
 #[repr(C)]
@@ -153,7 +155,24 @@ impl Adapter {
         Ok(Opened {
             platforms,
             diagnosis,
+            ..Opened::default()
         })
+    }
+}
+
+impl Opened {
+    /// The platforms, for the caller. Many a SYCL program takes the first device that it sees, so
+    /// there a native platform comes first only if the process has images for it.
+    pub fn listing(&self) -> Vec<&Arc<Platform>> {
+        let mut platforms: Vec<_> = self.platforms.iter().collect();
+        if let [native, _] = platforms[..]
+            && libsycl::is_caller()
+            && *(self.portable_is_first)
+                .get_or_init(|| !device_images::are_loaded_for(native.binary_target()))
+        {
+            platforms.reverse();
+        }
+        platforms
     }
 }
 

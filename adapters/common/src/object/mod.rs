@@ -3,6 +3,7 @@
 pub mod adapter;
 pub mod context;
 pub mod device;
+mod device_images;
 pub mod event;
 mod exit;
 mod exposed;

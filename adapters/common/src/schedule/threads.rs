@@ -13,6 +13,7 @@ use parking_lot::thread;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use ur_api::{Result, error};
 
+use crate::driver::float_env::DefaultFloatEnv;
 use crate::driver::{contain, warn_on_failure};
 
 pub type Task = Box<dyn FnOnce() + Send>;
@@ -158,8 +159,9 @@ impl ThreadPool {
     }
 }
 
-/// A panic must not keep later tasks from running.
+/// Neither a panic nor a change to the floating-point environment may reach later tasks.
 pub fn run(task: impl FnOnce()) {
+    let _float_env = DefaultFloatEnv::enter();
     warn_on_failure(contain(|| {
         task();
         Ok(())

@@ -21,7 +21,9 @@ pub use operand::Operand;
 
 use crate::handle::callback::{UserData, UserFunction};
 use crate::memory::{PhysicalDevice, transfer};
+use crate::object::device::Device;
 use crate::object::mem::{HostAccess, Storage};
+use crate::object::program::Kernel;
 use crate::object::queue::Queue;
 use crate::object::usm::Allocation;
 use crate::schedule::{self, Access, Operation, Request, Runner, Step, Submission, Usage, UseKind};
@@ -100,6 +102,20 @@ impl Work {
             to,
             pattern: SmallVec::from_slice(shortest_period(pattern)),
         })
+    }
+
+    /// As [`Launch::new`], but the range may be empty.
+    pub fn launch(
+        kernel: Arc<Kernel>,
+        device: &Device,
+        range: NdRange,
+        arguments: &[Argument],
+        options: LaunchOptions,
+    ) -> Result<Self> {
+        match range.global.contains(&0) {
+            true => Ok(Self::Nothing),
+            false => Launch::new(kernel, device, range, arguments, options).map(Self::Launch),
+        }
     }
 
     /// Gives the command, if the request asks for an event.

@@ -21,7 +21,7 @@ use crate::object::event::{Event, EventList};
 use crate::object::program::Kernel;
 use crate::object::queue::Queue;
 use crate::schedule::{Command, Request, WaitList};
-use crate::work::{Argument, Launch, NdRange, Work};
+use crate::work::{Argument, NdRange, Work};
 
 #[repr(C)]
 pub struct CommandBuffer {
@@ -84,14 +84,13 @@ pub struct LaunchSpec {
 
 impl LaunchSpec {
     pub fn work(&self, device: &Device) -> Result<Work> {
-        Launch::new(
+        Work::launch(
             self.kernel.clone(),
             device,
             self.range,
             &self.arguments,
             Default::default(),
         )
-        .map(Work::Launch)
     }
 }
 
