@@ -175,3 +175,17 @@ fn tables_that_are_not_in_one_structure_are_those_of_2026_2() {
     });
     assert_eq!(errors.concat(), "");
 }
+
+#[test]
+fn a_program_with_no_loader_may_ask_in_any_order_for_tables_anywhere() {
+    let test = "handshake::a_program_with_no_loader_may_ask_in_any_order_for_tables_anywhere";
+    let errors = apart(test, &[""], |_| {
+        let mut program = Loader::by_hand();
+        for (getter, start) in [(DEVICE, 100), (FIRST, 0), (SECOND, 145)] {
+            assert_eq!(program.ask(getter, start), Status::SUCCESS, "{getter}");
+        }
+        let (tables, device) = (program.dispatched(241), CURRENT.slots_of(DEVICE).unwrap());
+        assert_eq!(program.slots[100..][..device.len()], tables[device]);
+    });
+    assert_eq!(errors.concat(), "");
+}

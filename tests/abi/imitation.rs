@@ -9,6 +9,8 @@ use ur_api::layouts::{LAYOUTS, Layout};
 use ur_api::ur::{AdapterHandle, ApiVersion, Status};
 
 const ADAPTER: &str = "IMITATION_ADAPTER";
+/// An adapter looks for a library of a loader's name, so ours lends its own.
+const LOADER: &str = "IMITATION_LOADER";
 const CASE: &str = "IMITATION_CASE";
 
 /// Runs `body` on each case in a new process, since an adapter serves one release in each. `test`
@@ -24,6 +26,7 @@ pub fn apart(test: &str, cases: &[&str], body: impl Fn(&str)) -> Vec<String> {
             .args(["--exact", "--nocapture", test])
             .env(CASE, case)
             .env(ADAPTER, dist("lib/libur_adapter_native_cpu.so.0"))
+            .env(LOADER, dist("lib/libur_loader.so.0"))
             .env("FERRULE_CACHE_DIR", cache.path("kernels")));
         assert!(output.stdout.contains(" 1 passed"), "{}", output.stdout);
         output.stderr
@@ -54,6 +57,13 @@ pub struct Loader {
 
 impl Loader {
     pub fn new() -> Self {
+        // SAFETY: it is our own loader, which has no initialisers.
+        std::mem::forget(unsafe { Library::new(env::var_os(LOADER).unwrap()) }.unwrap());
+        Self::by_hand()
+    }
+
+    /// A program that calls the getters itself, with no loader in its process.
+    pub fn by_hand() -> Self {
         Self {
             // SAFETY: it is our own adapter, which has no initialisers.
             library: unsafe { Library::new(env::var_os(ADAPTER).unwrap()) }.unwrap(),

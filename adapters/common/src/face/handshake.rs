@@ -4,6 +4,8 @@
 //! ask for the first table first, so the distance to each later one shows the layout.
 
 use std::cell::RefCell;
+use std::ffi::{CStr, c_int, c_void};
+use std::ptr;
 
 use parking_lot::Mutex;
 use ur_api::layouts::{CURRENT, LAYOUTS, Layout};
@@ -63,8 +65,12 @@ thread_local! {
 /// The layout in which to fill `table`.
 ///
 /// # Safety
-/// If this is the first getter, one word after its table is readable.
+/// If a loader calls the first getter, one word after its table is readable.
 pub unsafe fn layout_for(getter: &str, table: *const Slot) -> Result<&'static Layout> {
+    // A program that calls the getters itself may keep its tables anywhere, and ask in any order.
+    if !has_loader() {
+        return serve(CURRENT).map(|_| CURRENT);
+    }
     HANDSHAKE.with_borrow_mut(|handshake| {
         if getter == FIRST_GETTER {
             // SAFETY: another table follows in Intel's loaders, and the mark in ours.
@@ -75,6 +81,22 @@ pub unsafe fn layout_for(getter: &str, table: *const Slot) -> Result<&'static La
         let layout = handshake.next(getter, table.addr());
         layout.inspect_err(|_| handshake.progress = Progress::Refused)
     })
+}
+
+/// Whether the process holds a library that is a UR loader, or has one built in.
+fn has_loader() -> bool {
+    unsafe extern "C" fn is_loader(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        _: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the dynamic linker passes a valid record, whose name ends in a nul.
+        let path = unsafe { CStr::from_ptr((*info).dlpi_name) }.to_bytes();
+        let file = path.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
+        c_int::from(file.starts_with(b"libur_loader") || file.starts_with(b"libsycl"))
+    }
+    // SAFETY: the callback only reads what it is given.
+    unsafe { libc::dl_iterate_phdr(Some(is_loader), ptr::null_mut()) != 0 }
 }
 
 impl Handshake {
