@@ -5,6 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use kernel_cases::{Arg, Device, Launch};
 
+use crate::interface::string;
+use crate::refusals::kernel;
+
 /// Takes the modules of each case's first launch, and leaves the case there.
 #[derive(Default)]
 struct Collector(RefCell<Vec<Vec<Vec<u8>>>>);
@@ -24,11 +27,33 @@ impl Device for Collector {
     }
 }
 
+/// What no case has, because it prints, traps or needs a cooperative launch.
+fn side_effects() -> Vec<u8> {
+    let declarations = string("%one", "%-*.*s|%5%|%v2hhx\n")
+        + &string("%other", "%d %c %lu %p")
+        + r#"Name %fail "__devicelib_assert_fail"; Define %fail void; %fallback: Return; FunctionEnd"#;
+    let body = "%first = IEqual bool @LocalInvocationId.0 0:u64
+        %format = Select constant*u8 %first (Bitcast constant*u8 %one) (Bitcast constant*u8 %other)
+        %x = printf u32 %format 4:u32 2:u32 %one (CompositeConstruct u8x2 1:u8 2:u8)
+        ControlBarrier 1:u32 1:u32 784:u32; BranchConditional %first %bad %good
+        %bad: %y = FunctionCall void %fail %one %one 7:u32 %other 1:u64 2:u64 3:u64 4:u64 5:u64 6:u64
+        Branch %good; %good: Nop";
+    kernel(&declarations, body)
+}
+
+/// The modules of each case, or of those that `CASES` names.
 pub fn first_launches() -> Vec<Vec<Vec<u8>>> {
-    let collector = Collector::default();
+    let (collector, named) = (Collector::default(), std::env::var("CASES").ok());
+    let is_wanted = |case| named.as_ref().is_none_or(|names| names.contains(case));
     macro_rules! collect {
-        ($($case:ident),+ $(,)?) => { $(_ = catch_unwind(AssertUnwindSafe(|| kernel_cases::cases::$case(&collector)));)+ };
+        ($($case:ident),+ $(,)?) => {$(
+            if is_wanted(stringify!($case)) {
+                _ = catch_unwind(AssertUnwindSafe(|| kernel_cases::cases::$case(&collector)));
+            }
+        )+};
     }
     kernel_cases::each_case!(collect);
-    collector.0.take()
+    let mut launches = collector.0.take();
+    launches.push(vec![side_effects()]);
+    launches
 }

@@ -1,7 +1,7 @@
 //! Mutated modules get a translation or an error, and never a panic.
 //!
 //! `FUZZ_SECONDS` runs for that long instead of a fixed count, from the seed `FUZZ_SEED`, and also
-//! has the C compiler check some of what is accepted.
+//! has the C compiler check some of what is accepted. `CASES` lists the kernel cases to mutate.
 
 use std::panic::catch_unwind;
 use std::time::{Duration, Instant};
@@ -113,15 +113,18 @@ fn mutants_never_panic() {
         number("FUZZ_SEED").unwrap_or(0),
     );
     let (originals, start) = (originals(), Instant::now());
-    let (mut runs, mut accepted) = (0, 0);
+    let (mut runs, mut accepted, mut slowest) = (0, 0, (Duration::ZERO, 0));
     while limit.map_or(runs < QUICK_RUNS, |limit| start.elapsed() < limit) {
-        let seed = first + runs;
+        let (seed, began) = (first + runs, Instant::now());
         let outcome =
             catch_unwind(|| attempt(&originals, seed, limit.is_some() && seed % 100 == 0));
         accepted += u64::from(outcome.unwrap_or_else(|_| panic!("FUZZ_SEED={seed} failed")));
+        slowest = slowest.max((began.elapsed(), seed));
         runs += 1;
     }
-    println!("{runs} mutants, of which {accepted} were accepted");
+    println!(
+        "{runs} mutants, of which {accepted} were accepted; the slowest, and its seed: {slowest:.1?}"
+    );
     assert!(
         accepted > runs / 50 && accepted < runs / 2,
         "the mutator no longer tests both outcomes"

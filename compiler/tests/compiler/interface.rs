@@ -112,7 +112,7 @@ fn the_cpu_gives_a_required_sub_group_size() {
     }
 }
 
-fn string(name: &str, text: &str) -> String {
+pub fn string(name: &str, text: &str) -> String {
     let (ty, bytes) = (
         format!("u8[{}]", text.len() + 1),
         text.bytes().map(|byte| format!("{byte}:u8 ")),
