@@ -136,6 +136,19 @@ fn dpctl_fails_only_where_it_compiles_opencl_c() {
     assert!(with(r#""outcome": "passed""#).count() >= 1390);
 }
 
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn dpctl_sees_a_gpu_first_where_it_takes_spirv() {
+    const PROGRAM: &str = "import dpctl; print(*[p.backend.name for p in dpctl.get_platforms()])";
+    for (selector, expected) in [("*:*", "opencl hip\n"), ("hip:*", "hip\n")] {
+        let output = run(client("hip", venv("bin/python"))
+            .args(["-Bc", PROGRAM])
+            .env("ONEAPI_DEVICE_SELECTOR", selector)
+            .env("UR_ADAPTERS_FORCE_LOAD", library("hip")));
+        assert_eq!(output.stdout, expected);
+    }
+}
+
 macro_rules! on_adapters {
     ($($adapter:ident),*) => {$(
         mod $adapter {
