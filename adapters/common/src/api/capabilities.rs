@@ -1,6 +1,7 @@
 //! The answers of `urDeviceGetInfo` that say what a kernel may do. Each follows from what builds
 //! the device's kernels: our translator, or else the driver alone.
 
+use ur_api::backend::Compiler;
 use ur_api::ur::{
     self, DeviceFpCapabilityFlags as Float, DeviceInfo as Info,
     DeviceUsmAccessCapabilityFlags as Usm, MemoryOrderCapabilityFlags as Order,
@@ -98,6 +99,11 @@ pub(super) fn answer(
         Info::USM_CROSS_SHARED_SUPPORT | Info::USM_SYSTEM_SHARED_SUPPORT => {
             out.value(usm(physical.is_the_host(), Usm::empty()))
         }
+        Info::SUB_GROUP_SIZES_INTEL => out.list(&sub_group_sizes(device)?),
+        Info::MAX_NUM_SUB_GROUPS => {
+            let smallest = sub_group_sizes(device)?.into_iter().min();
+            out.value(compute.work_group_size as u32 / smallest.unwrap_or(1))
+        }
         Info::EXTENSIONS => out.text(&extensions(device).join(" ")),
         _ => otherwise(query, out),
     }
@@ -118,15 +124,26 @@ fn has_int64_atomics(device: &Device) -> bool {
     physical.compiler.is_some() || physical.driver.atomics().int64 && builds_programs(device)
 }
 
+/// What translates this caller's kernels. libsycl brings no SPIR-V to a native platform.
+fn translator(device: &Device) -> Option<&dyn Compiler> {
+    let gets_spirv = device.platform.backend == ur::Backend::OPENCL || !libsycl::is_caller();
+    device.physical.compiler.as_deref().filter(|_| gets_spirv)
+}
+
+fn sub_group_sizes(device: &Device) -> Result<Vec<u32>> {
+    match translator(device) {
+        Some(compiler) => ferrule_jit::sub_group_sizes(compiler.dialect()),
+        None => Ok(vec![device.description().compute.sub_group_size.max(1)]),
+    }
+}
+
 fn extensions(device: &Device) -> Vec<&'static str> {
     let compute = &device.description().compute;
-    // libsycl brings no SPIR-V to a native platform.
-    let gets_spirv = device.platform.backend == ur::Backend::OPENCL || !libsycl::is_caller();
     let groups: [(bool, &[&str]); 4] = [
         (compute.fp16, &["cl_khr_fp16"]),
         (compute.fp64, &["cl_khr_fp64"]),
         (has_int64_atomics(device), INT64_ATOMICS),
-        (device.physical.compiler.is_some() && gets_spirv, TRANSLATED),
+        (translator(device).is_some(), TRANSLATED),
     ];
     let offered = groups.into_iter().filter(|(is_offered, _)| *is_offered);
     offered.flat_map(|(_, names)| names).copied().collect()

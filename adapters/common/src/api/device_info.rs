@@ -189,9 +189,6 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
             offered.set(ur::KernelLaunchPropertiesFlags::COOPERATIVE, cooperative);
             out.value(offered)
         }
-        Info::MAX_NUM_SUB_GROUPS => {
-            out.value(compute.work_group_size as u32 / compute.sub_group_size.max(1))
-        }
         Info::LOCAL_MEM_SIZE => out.value(compute.local_memory),
         Info::LOCAL_MEM_TYPE if device.physical.is_the_host() => {
             out.value(ur::DeviceLocalMemType::GLOBAL)
@@ -214,10 +211,6 @@ fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::GLOBAL_VARIABLE_SUPPORT => out.value(compiler.is_some()),
         Info::IL_VERSION => out.text(compiler.map_or("", |_| IL_VERSIONS)),
         Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS => out.value(device.specialises()),
-        Info::SUB_GROUP_SIZES_INTEL => match compiler.map(|compiler| compiler.dialect()) {
-            Some(dialect) => out.list(&ferrule_jit::sub_group_sizes(dialect)?),
-            None => out.value(device.description().compute.sub_group_size.max(1)),
-        },
         ext::DEVICE_INFO_COMPILER => match identity() {
             Some(Ok(found)) => out.text(&found.name),
             _ => out.text(""),

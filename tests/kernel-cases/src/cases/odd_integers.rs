@@ -74,7 +74,8 @@ impl Odd {
             });
         }
         let spare = 128 - self.0;
-        let others: [(&str, &dyn Fn(u128, u32) -> u128); 10] = [
+        type Other<'a> = &'a dyn Fn(u128, u32) -> u128;
+        let others: [(&str, Other); 10] = [
             ("ShiftLeftLogical %odd %y %n", &|y, n| y << n),
             ("ShiftRightLogical %odd %y %n", &|y, n| y >> n),
             ("ShiftRightArithmetic %odd %y %n", &|y, n| {

@@ -48,6 +48,12 @@ const ALLOWED: &[(Fault, &str)] = &[
         "numMemsInMemList urContextCreateWithNativeHandle.numDevices
          urKernelGetSuggestedLocalWorkSizeWithArgs.numArgs",
     ),
+    // The answer is that no such group fits.
+    (
+        Huge,
+        "urKernelSuggestMaxCooperativeGroupCount.pLocalWorkSize
+         urKernelSuggestMaxCooperativeGroupCount.dynamicSharedMemorySize",
+    ),
     // The answer is that the format is not supported.
     (
         Undefined,
