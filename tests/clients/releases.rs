@@ -1,9 +1,10 @@
 //! Each oneAPI release's own loader, libsycl and dpctl, on the CPU adapter.
 
 use std::env;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
-use ferrule_system_tests::{Scratch, dist, run, source, venv};
+use ferrule_system_tests::{Scratch, dist, isolated, run, source, venv};
 
 use crate::{client, dpctl_passes_its_memory_tests, library};
 
@@ -58,6 +59,23 @@ fn kernels_run_on_each() {
                 assert!(!output.stderr.contains("ferrule:"), "{}", output.stderr);
             }
         }
+    }
+}
+
+#[test]
+#[ignore = "needs FERRULE_TEST_OTHER_VENVS and spirv-as"]
+fn a_failed_assertion_aborts_each() {
+    const SIGABRT: i32 = 6;
+    for environment in environments() {
+        let mut python = isolated(environment.join("bin/python"));
+        let output = (python.arg(source("tests/clients/failed_assertion.py")))
+            .env("UR_ADAPTERS_FORCE_LOAD", library("cpu"))
+            .env("FERRULE_CACHE_MIB", "0")
+            .output()
+            .unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert!(errors.contains("Assertion `it holds` failed."), "{errors}");
+        assert_eq!(output.status.signal(), Some(SIGABRT), "{errors}");
     }
 }
 
