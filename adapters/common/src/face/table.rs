@@ -81,6 +81,8 @@ for_each_slot!(slots);
 for_each_adapted_call!(adapted_slots);
 
 // In the C calling convention the caller removes the arguments, so this fits any list of them.
+// A function that may be inlined has an address for each copy, and tables would then differ.
+#[inline(never)]
 extern "C" fn unused() -> Status {
     Status::UNSUPPORTED_FEATURE
 }
