@@ -2,11 +2,11 @@
 
 use spirv::{MemorySemantics, Op};
 
-use super::types::Type;
+use super::types::{Kind, Type};
 use super::{Class, Lowerer, Parts, one};
 use crate::Result;
 use crate::error::ensure;
-use crate::ir::{self, Binary, Compare, Scope, Ty, Value};
+use crate::ir::{self, Access, Binary, Compare, Scope, Space, Ty, Value};
 use crate::module::{Id, Inst};
 
 const BOTH_WAYS: MemorySemantics =
@@ -111,14 +111,39 @@ impl Lowerer<'_> {
         self.b.require(
             self.b.ty(address) == Ty::Ptr && values.iter().all(|&value| self.b.ty(value) == ty),
         );
+        let space = match self.operand(ids[0])?.ty.kind {
+            Kind::Pointer(None, _) => self.known_space(address),
+            Kind::Pointer(space, _) => space,
+            _ => None,
+        };
         self.fence_if(semantics.intersects(RELEASES), scope);
-        let old = self.b.push(
-            ir::Op::Atomic(name, scope),
-            ty,
-            &[&[address], values].concat(),
-        );
+        let old = match space {
+            Some(Space::Private) => self.unshared(name, ty, address, values),
+            _ => (self.b).push(
+                ir::Op::Atomic(name, scope),
+                ty,
+                &[&[address], values].concat(),
+            ),
+        };
         self.fence_if(semantics.intersects(ACQUIRES), scope);
         Ok(old)
+    }
+
+    /// The same operation on memory that no other work-item sees, where a GPU has no atomics.
+    fn unshared(&mut self, name: &'static str, ty: Ty, address: Value, values: &[Value]) -> Value {
+        let (b, access) = (&mut self.b, Access::aligned(ty.size()));
+        let old = b.load(ty, address, access);
+        let new = match (name, values) {
+            (_, []) => return old,
+            ("store" | "exchange", &[new]) => new,
+            (_, &[expected, new]) => {
+                let matches = b.compare(Compare::Eq, old, expected);
+                b.select(matches, new, old)
+            }
+            _ => b.call(name, &[old, values[0]]),
+        };
+        b.store(address, new, access);
+        old
     }
 
     pub(super) fn memory_barrier(&mut self, inst: Inst) -> Result<()> {

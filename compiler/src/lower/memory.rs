@@ -115,15 +115,19 @@ impl Lowerer<'_> {
         Ok(self.pointee(&pointer)?.size)
     }
 
-    fn points_into(&mut self, pointer: Value, space: Space) -> Value {
+    /// Where a generic pointer points, if the cast that made it can be seen.
+    pub(super) fn known_space(&self, pointer: Value) -> Option<Space> {
         let base = |&value: &Value| {
             let def = &self.b.function[value];
             (def.op == ir::Op::Offset).then(|| def.args[0])
         };
         let mut origins = std::iter::successors(Some(pointer), base).take(ORIGIN_STEPS);
-        let known = origins.find_map(|origin| *self.function.spaces.get(&origin)?);
+        origins.find_map(|origin| *self.function.spaces.get(&origin)?)
+    }
+
+    fn points_into(&mut self, pointer: Value, space: Space) -> Value {
         self.b.require(self.b.ty(pointer) == Ty::Ptr);
-        match known {
+        match self.known_space(pointer) {
             Some(known) => self.b.constant(Ty::Bool, (known == space).into()),
             None => self.b.push(ir::Op::PointsInto(space), Ty::Bool, &[pointer]),
         }

@@ -104,6 +104,7 @@ macro_rules! each_case {
             odd_integers_in_memory,
             continued_composites,
             local_initialisers,
+            private_atomics,
             promoted_variables,
             subroutines,
             function_pointers,

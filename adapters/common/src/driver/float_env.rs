@@ -15,6 +15,13 @@ const FE_DFL_ENV: *const Environment = ptr::without_provenance(usize::MAX);
 unsafe extern "C" {
     fn fegetenv(environment: *mut Environment) -> c_int;
     fn fesetenv(environment: *const Environment) -> c_int;
+    safe fn fedisableexcept(exceptions: c_int) -> c_int;
+}
+
+/// Turns this thread's traps off for good. Its rounding and its denormals stay as they are.
+pub fn disable_traps() {
+    // Only the bits of real exceptions count.
+    fedisableexcept(-1);
 }
 
 /// Gives this thread the default environment until it is dropped, and then the one that it had.

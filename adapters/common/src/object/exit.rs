@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::driver::warn_on_failure;
+use crate::driver::{float_env, warn_on_failure};
 use crate::handle::process;
 use crate::memory::PhysicalDevice;
 use crate::schedule::threads::PROGRAM;
@@ -55,6 +55,8 @@ impl Drop for Watcher {
 }
 
 extern "C" fn close() {
+    // The exit handler of NVIDIA's Vulkan driver would set off a trap that the program had enabled.
+    float_env::disable_traps();
     if process::are_drivers_closed() {
         return;
     }

@@ -53,6 +53,24 @@ pub fn local_initialisers(device: &dyn Device) {
     s.check(device);
 }
 
+/// A GPU faults if one of its atomic instructions is aimed at private memory.
+pub fn private_atomics(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape::line(2, 40));
+    s.variables = "%cells = Variable private*u32[2] Function".into();
+    s.code(
+        "%cell = AccessChain private*u32 %cells (BitwiseAnd u32 %c 1:u32)
+        %generic = PtrCastToGeneric generic*u32 %cell; AtomicStore %cell 2:u32 0:u32 %a",
+    );
+    s.bits("AtomicUMax u32 %generic 1:u32 0:u32 %b", |[a, ..]| a);
+    let swap = "AtomicCompareExchange u32 %cell 1:u32 0:u32 0:u32 7:u32 %b";
+    s.bits(swap, |[a, b, _]| a.max(b));
+    s.bits("AtomicExchange u32 %cell 1:u32 0:u32 %c", |[a, b, _]| {
+        if a > b { a } else { 7 }
+    });
+    s.bits("AtomicLoad u32 %generic 1:u32 0:u32", |[.., c]| c);
+    s.check(device);
+}
+
 const BYTES: usize = 24;
 
 /// A random access to one of three variables, under a condition that is a bit of `%c`.
