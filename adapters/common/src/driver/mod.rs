@@ -1,6 +1,7 @@
 //! The one way to a backend. It refuses calls after exit, and retries when memory runs out.
 
 pub mod float_env;
+pub mod libraries;
 pub mod libsycl;
 pub mod settings;
 

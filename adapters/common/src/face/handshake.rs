@@ -4,14 +4,13 @@
 //! ask for the first table first, so the distance to each later one shows the layout.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_int, c_void};
-use std::ptr;
 
 use parking_lot::Mutex;
 use ur_api::layouts::{CURRENT, LAYOUTS, Layout};
 use ur_api::{Result, bail};
 
 use super::table::Slot;
+use crate::driver::libraries::loaded_files;
 
 const FIRST_GETTER: &str = "urGetAdapterProcAddrTable";
 /// What Ferrule's loader puts after each table, which it keeps apart from the others.
@@ -85,18 +84,10 @@ pub unsafe fn layout_for(getter: &str, table: *const Slot) -> Result<&'static La
 
 /// Whether the process holds a library that is a UR loader, or has one built in.
 fn has_loader() -> bool {
-    unsafe extern "C" fn is_loader(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        _: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the dynamic linker passes a valid record, whose name ends in a nul.
-        let path = unsafe { CStr::from_ptr((*info).dlpi_name) }.to_bytes();
-        let file = path.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
-        c_int::from(file.starts_with(b"libur_loader") || file.starts_with(b"libsycl"))
-    }
-    // SAFETY: the callback only reads what it is given.
-    unsafe { libc::dl_iterate_phdr(Some(is_loader), ptr::null_mut()) != 0 }
+    loaded_files().iter().any(|path| {
+        let file = path.file_name().unwrap_or_default().as_encoded_bytes();
+        file.starts_with(b"libur_loader") || file.starts_with(b"libsycl")
+    })
 }
 
 impl Handshake {

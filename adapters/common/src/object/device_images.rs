@@ -3,13 +3,14 @@
 //! libsycl lists the platforms before it shows an adapter any image. But DPC++ puts a target's
 //! images in a section that is named after it, and that survives stripping.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::CStr;
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use elf::ElfStream;
 use elf::endian::NativeEndian;
+
+use crate::driver::libraries::loaded_files;
 
 const SECTION_PREFIX: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__sycl-";
 
@@ -26,25 +27,4 @@ fn has_section(path: &Path, prefix: &[u8]) -> Option<bool> {
     let names = names?;
     let mut names = (sections.iter()).flat_map(|section| names.get_raw(section.sh_name as usize));
     Some(names.any(|name| name.starts_with(prefix)))
-}
-
-fn loaded_files() -> Vec<PathBuf> {
-    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> c_int {
-        // SAFETY: the dynamic linker passes an object with a name, and the list below.
-        let (name, files) = unsafe {
-            (
-                CStr::from_ptr((*info).dlpi_name).to_bytes(),
-                &mut *files.cast::<Vec<PathBuf>>(),
-            )
-        };
-        files.push(match name {
-            b"" => "/proc/self/exe".into(),
-            name => OsStr::from_bytes(name).into(),
-        });
-        0
-    }
-    let mut files = Vec::<PathBuf>::new();
-    // SAFETY: `add` takes the pointer for such a list, and is not called after this returns.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut files).cast()) };
-    files
 }

@@ -246,7 +246,7 @@ impl Launch {
     /// The kernel touches only what the program has allowed it to.
     pub unsafe fn run(&self, physical: &PhysicalDevice, submission: &mut Submission<'_>) -> Step {
         // An attempt that may not block can be given up and repeated, which only one part can bear.
-        if self.part_starts().nth(1).is_some() {
+        if (0..3).any(|axis| self.groups.count[axis] > self.part[axis]) {
             submission.may_wait_for_device()?;
         }
         let mut with_buffers;
