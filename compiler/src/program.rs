@@ -20,6 +20,7 @@ pub struct Program {
     exports: FxHashMap<String, Symbol>,
     /// The definition of each import that has one.
     links: FxHashMap<Symbol, Symbol>,
+    pub(crate) own_maths: bool,
 }
 
 impl Program {
@@ -44,6 +45,7 @@ impl Program {
             modules,
             exports,
             links,
+            own_maths: false,
         };
 
         let (mut names, mut reached) = (FxHashSet::default(), FxHashSet::default());
@@ -53,6 +55,13 @@ impl Program {
             checked.map_err(|error| error.within(format_args!("kernel {name:?}")))?;
         }
         Ok(program)
+    }
+
+    /// Has C use Ferrule's own maths library, as Vulkan does, and not the system's.
+    #[must_use]
+    pub fn with_own_maths(mut self) -> Self {
+        self.own_maths = true;
+        self
     }
 
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {

@@ -35,7 +35,7 @@ pub fn translate(program: &Program, target: Target) -> Result<Translation> {
     let mut shared = ModuleState::new(program);
     budget.share(|budget| Lowerer::new(program, target, budget, &mut shared).host_globals())?;
 
-    let (mut prelude, mut text) = (Prelude::new(target)?, String::new());
+    let (mut prelude, mut text) = (Prelude::new(target, program.own_maths)?, String::new());
     let (mut kernels, mut refusals) = (Vec::new(), Vec::new());
     for (number, (name, symbol)) in program.kernels().enumerate() {
         let outcome = budget.share(|budget| -> Result<()> {

@@ -12,6 +12,8 @@
 //! | `$T`, `$U`, `$S`, `$N` | the type, the unsigned and the signed integer of its size, and its bits |
 //! | `$M`, `$F` | what goes before and after the name of one of C's maths functions |
 
+mod maths;
+
 use std::sync::LazyLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -20,7 +22,7 @@ use crate::error::error;
 use crate::ir::{Collective, Ty};
 use crate::{Result, Target};
 
-const FILES: [&str; 7] = [
+const FILES: &[&str] = &[
     include_str!("base.h"),
     include_str!("integer.h"),
     include_str!("float.h"),
@@ -35,7 +37,8 @@ const TYPES: [Ty; 7] = [Ty::U8, Ty::U16, Ty::U32, Ty::U64, Ty::F32, Ty::F64, Ty:
 /// By name, then by dialect.
 static SNIPPETS: LazyLock<FxHashMap<&str, Vec<(&str, &str)>>> = LazyLock::new(|| {
     let mut snippets = FxHashMap::<_, Vec<_>>::default();
-    for snippet in FILES.iter().flat_map(|file| file.split("//@ ").skip(1)) {
+    let files = FILES.iter().chain(maths::FILES);
+    for snippet in files.flat_map(|file| file.split("//@ ").skip(1)) {
         let (heading, text) = snippet.split_once('\n').expect("a snippet has a body");
         let (dialects, names) = heading.split_once(": ").expect("a heading has two parts");
         for name in names.split(' ') {
@@ -47,6 +50,18 @@ static SNIPPETS: LazyLock<FxHashMap<&str, Vec<(&str, &str)>>> = LazyLock::new(||
     }
     snippets
 });
+
+/// Where to look for a snippet, in order.
+pub type Dialects = &'static [&'static str];
+
+pub fn dialects(target: Target, own_maths: bool) -> Dialects {
+    match target {
+        Target::C if own_maths => &["own", "c", "all"],
+        Target::C => &["c", "all"],
+        Target::Cuda => &["cuda", "gpu", "all"],
+        Target::Hip { .. } => &["hip", "gpu", "all"],
+    }
+}
 
 pub fn collective(kind: Collective, ty: Ty) -> String {
     match kind {
@@ -62,15 +77,15 @@ pub fn collective(kind: Collective, ty: Ty) -> String {
 
 /// All that must come before the kernels.
 pub struct Prelude {
-    target: Target,
+    dialects: Dialects,
     pub text: String,
     defined: FxHashSet<String>,
 }
 
 impl Prelude {
-    pub fn new(target: Target) -> Result<Self> {
+    pub fn new(target: Target, own_maths: bool) -> Result<Self> {
         let mut prelude = Self {
-            target,
+            dialects: dialects(target, own_maths),
             text: String::new(),
             defined: FxHashSet::default(),
         };
@@ -86,8 +101,7 @@ impl Prelude {
         let words = code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         for name in words.filter_map(|word| word.strip_prefix(PREFIX)) {
             if !self.defined.contains(name) {
-                let text = self
-                    .instantiate(name)
+                let text = instantiate(name, self.dialects)
                     .ok_or_else(|| error!(Unsupported, "the library lacks {name}"))?;
                 self.defined.insert(name.into());
                 // Another kernel that names it must fail too.
@@ -97,55 +111,51 @@ impl Prelude {
         }
         Ok(())
     }
+}
 
-    fn snippet(&self, name: &str) -> Option<&'static str> {
-        let dialects: &[&str] = match self.target {
-            Target::C => &["c", "all"],
-            Target::Cuda => &["cuda", "gpu", "all"],
-            Target::Hip { .. } => &["hip", "gpu", "all"],
+fn snippet(name: &str, dialects: Dialects) -> Option<&'static str> {
+    let versions = SNIPPETS.get(name)?;
+    dialects
+        .iter()
+        .find_map(|wanted| versions.iter().find(|(dialect, _)| dialect == wanted))
+        .map(|&(_, text)| text)
+}
+
+/// The definition of a function, whose `name` is without the prefix.
+pub fn instantiate(name: &str, dialects: Dialects) -> Option<String> {
+    let typed = TYPES
+        .iter()
+        .find_map(|&ty| Some((name.strip_suffix(&format!("_{ty}"))?, ty)));
+    let (base, ty) = typed.unwrap_or((name, Ty::Void));
+    let (family, operation) = base.split_once('_').unwrap_or((base, ""));
+    let patterns = [
+        Some(name.to_owned()),
+        ty.is_integer().then(|| format!("{base}_$I")),
+        typed.map(|_| format!("{base}_$T")),
+        typed.map(|_| format!("{family}_$O_$T")),
+    ];
+    let text = patterns
+        .iter()
+        .flatten()
+        .find_map(|pattern| snippet(pattern, dialects))?;
+
+    let mut pieces = text.trim_end().split('$');
+    let mut result = pieces.next()?.to_owned();
+    for piece in pieces {
+        let (letter, rest) = piece.split_at_checked(1)?;
+        result += &match letter {
+            "0" => format!("{PREFIX}{name}"),
+            "B" => base.into(),
+            "O" => operation.into(),
+            "T" => ty.to_string(),
+            "U" => ty.as_integer().to_string(),
+            "S" => format!("s{}", ty.bits()),
+            "N" => ty.bits().to_string(),
+            "M" if dialects.contains(&"c") => "__builtin_".into(),
+            "F" if ty == Ty::F32 => "f".into(),
+            _ => String::new(),
         };
-        let versions = SNIPPETS.get(name)?;
-        dialects
-            .iter()
-            .find_map(|wanted| versions.iter().find(|(dialect, _)| dialect == wanted))
-            .map(|&(_, text)| text)
+        result += rest;
     }
-
-    fn instantiate(&self, name: &str) -> Option<String> {
-        let typed = TYPES
-            .iter()
-            .find_map(|&ty| Some((name.strip_suffix(&format!("_{ty}"))?, ty)));
-        let (base, ty) = typed.unwrap_or((name, Ty::Void));
-        let (family, operation) = base.split_once('_').unwrap_or((base, ""));
-        let patterns = [
-            Some(name.to_owned()),
-            ty.is_integer().then(|| format!("{base}_$I")),
-            typed.map(|_| format!("{base}_$T")),
-            typed.map(|_| format!("{family}_$O_$T")),
-        ];
-        let text = patterns
-            .iter()
-            .flatten()
-            .find_map(|pattern| self.snippet(pattern))?;
-
-        let mut pieces = text.trim_end().split('$');
-        let mut result = pieces.next()?.to_owned();
-        for piece in pieces {
-            let (letter, rest) = piece.split_at_checked(1)?;
-            result += &match letter {
-                "0" => format!("{PREFIX}{name}"),
-                "B" => base.into(),
-                "O" => operation.into(),
-                "T" => ty.to_string(),
-                "U" => ty.as_integer().to_string(),
-                "S" => format!("s{}", ty.bits()),
-                "N" => ty.bits().to_string(),
-                "M" if self.target == Target::C => "__builtin_".into(),
-                "F" if ty == Ty::F32 => "f".into(),
-                _ => String::new(),
-            };
-            result += rest;
-        }
-        Some(result + "\n")
-    }
+    Some(result + "\n")
 }
