@@ -15,6 +15,12 @@ pub struct Grid {
 
 impl Grid {
     pub const BYTES: usize = 80;
+    /// Where the argument has each field.
+    pub(crate) const OFFSET: usize = 0;
+    pub(crate) const SIZE: usize = 24;
+    pub const GROUPS: usize = 48;
+    pub(crate) const FIRST_GROUP: usize = 60;
+    pub(crate) const DIMENSIONS: usize = 72;
 
     /// The argument, laid out as `Grid` in `emit/library/base.h`.
     pub fn to_bytes(&self) -> [u8; Self::BYTES] {

@@ -1,8 +1,8 @@
-//! Translates the OpenCL flavour of SPIR-V to C, CUDA or HIP source.
+//! Translates the OpenCL flavour of SPIR-V to C, CUDA or HIP source, or to Vulkan's flavour.
 //!
 //! This crate is internal to Ferrule, and its API may change in any release.
 //!
-//! Bytes go in and text comes out: this crate knows of no driver, process or file.
+//! Bytes go in and code comes out: this crate knows of no driver, process or file.
 //! `docs/compiler.md` describes the pipeline and what it supports.
 //!
 //! ```no_run
@@ -27,6 +27,7 @@ mod passes;
 mod program;
 mod target;
 mod translation;
+pub mod vulkan;
 
 pub use error::{Error, ErrorKind, Result};
 pub use grid::Grid;

@@ -7,6 +7,8 @@ use std::cell::Cell;
 pub const MODULE_BYTES: usize = 256 << 20;
 /// How deep types, constants and inlined calls may nest.
 pub const NESTING: usize = 64;
+/// How deep loops may nest, for a target that needs structured control flow.
+pub const LOOP_NESTING: usize = 200;
 /// The scalars in one value, such as an array that is loaded whole.
 pub const VALUE_SCALARS: usize = 1 << 20;
 /// The scalar operations in one function, with what is inlined into it.

@@ -1,10 +1,13 @@
 //! The dialects, and how each is launched.
 
+use crate::vulkan::Profile;
+
 /// What to translate for.
 ///
 /// On CUDA and HIP a kernel is an `extern "C" __global__` function. It takes the kernel's
 /// [parameters](crate::Param) in order, and then a [`Grid`](crate::Grid) by value.
-/// x, y and z are SPIR-V's dimensions 0, 1 and 2. For C, see [`cpu`](crate::cpu).
+/// x, y and z are SPIR-V's dimensions 0, 1 and 2. For the others, see [`cpu`](crate::cpu) and
+/// [`vulkan`](crate::vulkan).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     /// GNU C, for gcc or clang.
@@ -13,6 +16,8 @@ pub enum Target {
     Cuda,
     /// For hipRTC. `wavefront` is 32 or 64, as the device has it.
     Hip { wavefront: u32 },
+    /// Compute shaders, which need no other compiler than the driver.
+    Vulkan(Profile),
 }
 
 impl Target {
@@ -22,6 +27,7 @@ impl Target {
             Self::C => crate::cpu::SUB_GROUP_SIZE,
             Self::Cuda => 32,
             Self::Hip { wavefront } => wavefront,
+            Self::Vulkan(profile) => profile.sub_group_size,
         }
     }
 
@@ -42,6 +48,7 @@ impl Target {
             Self::C => crate::limits::OBJECT_BYTES,
             Self::Cuda => 48 << 10,
             Self::Hip { .. } => 64 << 10,
+            Self::Vulkan(profile) => profile.local_bytes as u64,
         }
     }
 
@@ -51,6 +58,7 @@ impl Target {
         match self {
             Self::C => crate::cpu::MAX_GROUP_SIZE,
             Self::Cuda | Self::Hip { .. } => 1024,
+            Self::Vulkan(profile) => profile.max_group_size,
         }
     }
 
@@ -71,6 +79,7 @@ impl Target {
             ],
             Self::Cuda => &["-w"],
             Self::Hip { .. } => &["-O3", "-fno-strict-aliasing", "-w"],
+            Self::Vulkan(_) => &[],
         }
     }
 }

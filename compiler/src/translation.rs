@@ -2,11 +2,14 @@
 
 use crate::Error;
 use crate::cpu::Scratch;
+use crate::vulkan::Shaders;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Translation {
     /// ASCII, with no `#include`. Compile it with [`compiler_flags`](crate::Target::compiler_flags).
     pub source: String,
+    /// What Vulkan gets instead of source.
+    pub shaders: Option<Shaders>,
     /// In the order of [`kernel_names`](crate::Program::kernel_names), less those that are refused.
     pub kernels: Vec<Kernel>,
     pub refusals: Vec<Refusal>,

@@ -4,7 +4,7 @@ use super::put;
 use crate::limits::Budget;
 use crate::{Global, Result, Target, ir};
 
-fn symbol(index: u32) -> String {
+pub fn symbol(index: u32) -> String {
     format!("ferrule_global{index}")
 }
 
@@ -16,13 +16,20 @@ pub fn address(index: u32, offset: u64) -> String {
     )
 }
 
-/// The definitions, and those of the globals that the host can name.
-pub fn define(
-    globals: &[ir::Global],
-    target: Target,
-    budget: &Budget,
-) -> Result<(String, Vec<Global>)> {
-    let (mut text, mut named) = (String::new(), Vec::new());
+/// Those that the host can name.
+pub fn named(globals: &[ir::Global]) -> Vec<Global> {
+    let describe = |(global, index): (&ir::Global, u32)| {
+        Some(Global {
+            name: global.host_name.clone()?,
+            symbol: symbol(index),
+            size: global.size,
+        })
+    };
+    globals.iter().zip(0..).filter_map(describe).collect()
+}
+
+pub fn define(globals: &[ir::Global], target: Target, budget: &Budget) -> Result<String> {
+    let mut text = String::new();
     for (global, index) in globals.iter().zip(0..) {
         budget.spend(3 * global.bytes.len())?;
         let (symbol, align) = (symbol(index), global.align.max(8));
@@ -38,13 +45,8 @@ pub fn define(
             (_, None) => put!(text, "static __device__ {definition}"),
             (_, Some(_)) => put!(text, "extern \"C\" {{ __device__ {definition} }}"),
         }
-        named.extend(global.host_name.clone().map(|name| Global {
-            name,
-            symbol,
-            size: global.size,
-        }));
     }
-    Ok((text, named))
+    Ok(text)
 }
 
 /// Runs of words, with the pointers between them: no cast between the two is a constant in CUDA.

@@ -1,5 +1,4 @@
-//! From the IR to source. Operations are written alike in every dialect; what differs is the
-//! library that they call, and how a kernel's blocks are run.
+//! From the IR to what a target runs: source for a compiler, or shaders for Vulkan.
 
 mod cpu;
 mod expression;
@@ -7,12 +6,13 @@ mod globals;
 mod gpu;
 mod library;
 mod scalar;
+mod source;
+mod vulkan;
 
 use crate::error::ensure;
 use crate::limits::Budget;
 use crate::lower::{Lowerer, ModuleState};
 use crate::{Kernel, Program, Refusal, Result, Target, Translation, ir, passes};
-use library::Prelude;
 
 /// Appends a formatted line to a `String`.
 macro_rules! put {
@@ -24,62 +24,83 @@ macro_rules! put {
 }
 use put;
 
+/// Gathers the code of a program's kernels.
+trait Emitter {
+    /// Adds a kernel, or else nothing. It may complete the kernel's description.
+    fn kernel(
+        &mut self,
+        kernel: &mut Kernel,
+        code: ir::Code,
+        globals: &[ir::Global],
+        budget: &Budget,
+    ) -> Result<()>;
+
+    /// Defines the globals, and gives all the code to the translation.
+    fn finish(self, globals: &[ir::Global], into: &mut Translation, budget: &Budget) -> Result<()>;
+}
+
 pub fn translate(program: &Program, target: Target) -> Result<Translation> {
     let width = target.sub_group_size();
+    if let Target::Vulkan(profile) = target {
+        ensure!(
+            width.is_power_of_two() && width <= 64,
+            Unsupported,
+            "a sub-group cannot have {width} lanes"
+        );
+        return translate_with(program, target, vulkan::ShaderEmitter::new(profile));
+    }
     ensure!(
         matches!(width, 32 | 64),
         Unsupported,
         "a wavefront has 32 or 64 lanes, not {width}"
     );
+    translate_with(
+        program,
+        target,
+        source::SourceEmitter::new(target, program.own_maths)?,
+    )
+}
+
+fn translate_with(
+    program: &Program,
+    target: Target,
+    mut emitter: impl Emitter,
+) -> Result<Translation> {
     let budget = Budget::new();
     let mut shared = ModuleState::new(program);
     budget.share(|budget| Lowerer::new(program, target, budget, &mut shared).host_globals())?;
 
-    let (mut prelude, mut text) = (Prelude::new(target, program.own_maths)?, String::new());
-    let (mut kernels, mut refusals) = (Vec::new(), Vec::new());
+    let mut translation = Translation::default();
     for (number, (name, symbol)) in program.kernels().enumerate() {
-        let outcome = budget.share(|budget| -> Result<()> {
+        let outcome = budget.share(|budget| -> Result<Kernel> {
             let lowerer = Lowerer::new(program, target, budget, &mut shared);
-            let (mut kernel, code) = lowerer.kernel(number, name, symbol)?;
-            let source = write_kernel(&mut kernel, code, target, budget)?;
-            prelude.define_all(&source)?;
-            text += &source;
-            kernels.push(kernel);
-            Ok(())
+            let (mut kernel, mut code) = lowerer.kernel(number, name, symbol)?;
+            passes::prepare(&mut code, &kernel.params, budget)?;
+            describe(&mut kernel, &code);
+            emitter.kernel(&mut kernel, code, &shared.globals, budget)?;
+            Ok(kernel)
         });
-        refusals.extend(outcome.err().map(|error| Refusal {
-            kernel: name.to_owned(),
-            error: error.within(format_args!("kernel {name:?}")),
-        }));
+        match outcome {
+            Ok(kernel) => translation.kernels.push(kernel),
+            Err(error) => translation.refusals.push(Refusal {
+                kernel: name.to_owned(),
+                error: error.within(format_args!("kernel {name:?}")),
+            }),
+        }
     }
-    if kernels.is_empty() && !refusals.is_empty() {
-        return Err(refusals.swap_remove(0).error);
+    if translation.kernels.is_empty() && !translation.refusals.is_empty() {
+        return Err(translation.refusals.swap_remove(0).error);
     }
-    let (definitions, globals) = globals::define(&shared.globals, target, &budget)?;
-    Ok(Translation {
-        source: prelude.text + &definitions + &text,
-        kernels,
-        refusals,
-        globals,
-    })
+    translation.globals = globals::named(&shared.globals);
+    emitter.finish(&shared.globals, &mut translation, &budget)?;
+    Ok(translation)
 }
 
-/// Gives the kernel's source, and completes its description.
-fn write_kernel(
-    kernel: &mut Kernel,
-    mut code: ir::Code,
-    target: Target,
-    budget: &Budget,
-) -> Result<String> {
-    passes::prepare(&mut code, &kernel.params, budget)?;
-    kernel.memory = passes::memory_use(&code, &kernel.params);
+/// Completes a kernel's description with what its code tells.
+fn describe(kernel: &mut Kernel, code: &ir::Code) {
+    kernel.memory = passes::memory_use(code, &kernel.params);
     let variables = code.functions().flat_map(ir::Function::live_variables);
     kernel.private_bytes = variables.map(|(_, variable)| variable.size).sum();
     let mut ops = code.functions().flat_map(ir::Function::ops);
     kernel.needs_whole_groups = ops.any(ir::Op::needs_whole_group);
-    drop(ops);
-    match target {
-        Target::C => cpu::kernel(kernel, code, budget),
-        _ => gpu::kernel(kernel, code, target, budget),
-    }
 }

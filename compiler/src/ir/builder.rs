@@ -83,6 +83,16 @@ impl Builder {
         self.function.blocks[self.block].exit = exit;
     }
 
+    /// As [`Self::end`], but a branch on a constant becomes a jump.
+    pub fn end_folded(&mut self, mut exit: Exit) {
+        if let Exit::Branch(condition, edges) = &exit
+            && let Some(holds) = self.function.constant(*condition)
+        {
+            exit = Exit::Jump(edges[usize::from(holds == 0)].clone());
+        }
+        self.end(exit);
+    }
+
     pub fn variable(&mut self, size: u64, align: u64) -> Value {
         let index = self.function.variables.len() as u32;
         self.function.variables.push(Variable { size, align });
@@ -126,8 +136,8 @@ impl Builder {
     }
 
     /// Builds a pure operation afresh, so that it folds if its operands have become constants.
-    pub fn rebuild(&mut self, def: &Def) -> Option<Value> {
-        Some(match (def.op, &def.args[..]) {
+    pub fn rebuild(&mut self, def: &Def, args: &[Value]) -> Option<Value> {
+        Some(match (def.op, args) {
             (Op::Binary(op), &[a, b]) => self.binary(op, a, b),
             (Op::Compare(op), &[a, b]) => self.compare(op, a, b),
             (Op::Convert { signed }, &[a]) => self.convert(a, def.ty, signed),
@@ -136,6 +146,11 @@ impl Builder {
             (Op::Offset, &[pointer, bytes]) => self.offset(pointer, bytes),
             _ => return None,
         })
+    }
+
+    /// Any operation again, on other operands.
+    pub fn copy(&mut self, def: &Def, args: &[Value]) -> Value {
+        (self.rebuild(def, args)).unwrap_or_else(|| self.push(def.op, def.ty, args))
     }
 
     /// The bits of a constant that is no float.
@@ -318,6 +333,25 @@ impl Builder {
             value
         };
         self.push(Op::Store(access), Ty::Void, &[address, stored]);
+    }
+
+    /// What an [`Op::Atomic`] with these operands leaves where `old` was.
+    pub fn updated(&mut self, name: &'static str, old: Value, operands: &[Value]) -> Value {
+        match (name, operands) {
+            (_, []) => old,
+            ("store" | "exchange", &[new]) => new,
+            (_, &[expected, new]) => {
+                let matches = self.compare(Compare::Eq, old, expected);
+                self.select(matches, new, old)
+            }
+            _ => self.call(name, &[old, operands[0]]),
+        }
+    }
+
+    pub fn print(&mut self, format: Vec<u8>, args: &[Value]) -> Value {
+        let index = self.function.formats.len() as u32;
+        self.function.formats.push(format);
+        self.push(Op::Print(index), Ty::Void, args)
     }
 
     /// A library function whose arguments and result all have one type.

@@ -148,7 +148,7 @@ impl Code {
 }
 
 /// Block 0 is the entry.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Function {
     /// What a subroutine takes.
     pub params: Vec<Ty>,

@@ -1,7 +1,9 @@
 //! The types and operations of the IR.
 
+use crate::vulkan::Input;
+
 /// Integers have no sign: an operation says how it reads them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Ty {
     Void,
     Bool,
@@ -197,6 +199,8 @@ pub enum Op {
     StaticLocal(u64),
     /// The start of the local memory that the launch asked for.
     DynamicLocal,
+    /// A `U64` that a launch gives a Vulkan shader.
+    Input(Input),
 
     /// A block's parameter.
     Param,
@@ -211,6 +215,8 @@ pub enum Op {
     /// A pointer plus bytes.
     Offset,
     PointsInto(Space),
+    /// The place of an element in one of a Vulkan shader's arrays. Only the access after it uses it.
+    Element(u32),
     /// A pure library function, in the version for its first argument's type.
     Call(&'static str),
 
@@ -260,6 +266,7 @@ impl Op {
                 | Parameter(_)
                 | StaticLocal(_)
                 | DynamicLocal
+                | Input(_)
         )
     }
 

@@ -133,16 +133,10 @@ impl Lowerer<'_> {
     fn unshared(&mut self, name: &'static str, ty: Ty, address: Value, values: &[Value]) -> Value {
         let (b, access) = (&mut self.b, Access::aligned(ty.size()));
         let old = b.load(ty, address, access);
-        let new = match (name, values) {
-            (_, []) => return old,
-            ("store" | "exchange", &[new]) => new,
-            (_, &[expected, new]) => {
-                let matches = b.compare(Compare::Eq, old, expected);
-                b.select(matches, new, old)
-            }
-            _ => b.call(name, &[old, values[0]]),
-        };
-        b.store(address, new, access);
+        let new = b.updated(name, old, values);
+        if new != old {
+            b.store(address, new, access);
+        }
         old
     }
 

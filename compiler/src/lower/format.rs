@@ -30,6 +30,42 @@ impl Conversion<'_> {
         let sizes = [Some(self.width), self.precision].into_iter().flatten();
         1 + sizes.filter(|size| *size == b"*").count()
     }
+
+    /// The type of the value, once it is promoted.
+    pub fn reads(&self) -> Ty {
+        match self.letter {
+            b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => Ty::U64,
+            b'c' => Ty::U32,
+            b's' | b'p' => Ty::Ptr,
+            _ => Ty::F64,
+        }
+    }
+
+    /// As C's `printf` takes it. With `is_long`, an integer is a `long long`.
+    pub fn directive(&self, is_long: bool) -> Vec<u8> {
+        let mut text = vec![b'%'];
+        // A kernel has no locale to group digits by.
+        text.extend(self.flags.iter().filter(|&&flag| flag != b'\''));
+        text.extend(self.width);
+        if let Some(precision) = self.precision {
+            text.push(b'.');
+            text.extend(precision);
+        }
+        if is_long && self.reads() == Ty::U64 {
+            text.extend(b"ll");
+        }
+        text.push(self.letter);
+        text
+    }
+}
+
+/// What stands for a byte of text in a format.
+pub fn escape(byte: &u8) -> &[u8] {
+    if *byte == b'%' {
+        b"%%"
+    } else {
+        std::slice::from_ref(byte)
+    }
 }
 
 /// A `%` that begins no conversion stands for itself, as it does in glibc.

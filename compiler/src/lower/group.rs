@@ -9,10 +9,10 @@ use super::Class::{self, Bool, Float, Int};
 use super::builtin::{group_items, group_size, linear, local_index};
 use super::types::{Kind, Type};
 use super::{Lowerer, Parts, one};
-use crate::Result;
 use crate::error::{bail, ensure};
 use crate::ir::{self, Access, Binary, Builtin, Collective, Compare, Scope, Ty, Value};
 use crate::module::{Id, Inst};
+use crate::{Result, Target};
 
 /// The library function that an instruction combines with, and whether it is convergent.
 fn combiner(op: Op) -> Option<(Class, &'static str, bool)> {
@@ -94,6 +94,11 @@ impl Lowerer<'_> {
         };
         self.fence_if(scope != Scope::Group, scope);
         if self.literal(inst.word(0)?)? == spirv::Scope::Device as u64 {
+            ensure!(
+                !matches!(self.target, Target::Vulkan(_)),
+                Unsupported,
+                "Vulkan cannot promise a barrier across groups"
+            );
             self.wait_for_root_group();
         } else if self.party(inst.word(0)?, true)? == Party::WorkGroup {
             self.wait_for_group();

@@ -9,7 +9,7 @@ mod constant;
 mod convert;
 mod device_library;
 mod flow;
-mod format;
+pub mod format;
 mod global;
 mod group;
 mod inlining;

@@ -71,8 +71,7 @@ impl Lowerer<'_> {
         let mut line = Line::default();
         for piece in pieces {
             match piece {
-                Piece::Text(b'%') => line.format.extend(b"%%"),
-                Piece::Text(byte) => line.format.push(*byte),
+                Piece::Text(byte) => line.format.extend(format::escape(byte)),
                 Piece::Conversion(conversion) => {
                     let taken;
                     (taken, args) = args.split_at(conversion.arguments());
@@ -84,15 +83,20 @@ impl Lowerer<'_> {
     }
 
     fn flush(&mut self, line: Line) {
-        let index = self.b.function.formats.len() as u32;
-        self.b.function.formats.push(line.format);
-        self.b.push(Op::Print(index), Ty::Void, &line.args);
+        self.b.print(line.format, &line.args);
     }
 
     /// The last of `args` is the value, and the others are its width and precision.
     fn convert(&mut self, line: &mut Line, conversion: &Conversion, args: &[Operand]) {
         let (value, sizes) = (&args[args.len() - 1], &args[..args.len() - 1]);
-        let directive = directive(conversion, self.target);
+        let mut directive = conversion.directive(true);
+        if self.target == Target::Cuda && conversion.letter == b'F' {
+            // CUDA's `printf` knows only the small letter.
+            directive
+                .last_mut()
+                .into_iter()
+                .for_each(u8::make_ascii_lowercase);
+        }
         for (index, &part) in value.parts.iter().enumerate() {
             if line.args.len() + args.len() > MAX_ARGUMENTS {
                 self.flush(mem::take(line));
@@ -117,7 +121,7 @@ impl Lowerer<'_> {
             true => b.resize(value, Ty::F64),
             false => value,
         };
-        let to = type_read_by(conversion.letter);
+        let to = conversion.reads();
         if b.ty(value) == to && conversion.narrow.is_none() {
             return value;
         }
@@ -164,33 +168,4 @@ fn checked<'a>(format: &'a [u8], mut args: &[Operand]) -> Result<Vec<Piece<'a>>>
         );
     }
     Ok(pieces)
-}
-
-fn type_read_by(letter: u8) -> Ty {
-    match letter {
-        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => Ty::U64,
-        b'c' => Ty::U32,
-        b's' | b'p' => Ty::Ptr,
-        _ => Ty::F64,
-    }
-}
-
-/// The conversion, as the target's own `printf` takes it.
-fn directive(conversion: &Conversion, target: Target) -> Vec<u8> {
-    let mut text = vec![b'%'];
-    // A kernel has no locale to group digits by.
-    text.extend(conversion.flags.iter().filter(|&&flag| flag != b'\''));
-    text.extend(conversion.width);
-    if let Some(precision) = conversion.precision {
-        text.push(b'.');
-        text.extend(precision);
-    }
-    if type_read_by(conversion.letter) == Ty::U64 {
-        text.extend(b"ll");
-    }
-    text.push(match conversion.letter {
-        b'F' if target == Target::Cuda => b'f',
-        letter => letter,
-    });
-    text
 }

@@ -1,22 +1,32 @@
 //! Analyses and rewrites of a kernel's IR.
 
+mod contract;
 mod divergence;
+mod flatten;
 mod graph;
+mod inline;
 mod outline;
 mod points_to;
 mod privates;
 mod promote;
+mod rewrite;
 mod simplify;
+mod structure;
 
+pub use contract::contract;
 pub use divergence::Divergence;
+pub use flatten::flatten;
 pub use graph::{Dominators, predecessors, reachable};
+pub use inline::inline;
 pub use outline::outline;
-pub use points_to::memory_use;
+pub use points_to::{AddressTargets, Targets, memory_use};
 pub use privates::interleave;
+pub use rewrite::{Rewritten, rewrite};
 pub use simplify::remove_dead_values;
+pub use structure::{Condition, Statement, Structure, structure};
 
 use crate::error::ensure;
-use crate::ir::Code;
+use crate::ir::{Code, Function};
 use crate::limits::Budget;
 use crate::{Param, Result};
 
@@ -24,13 +34,7 @@ use crate::{Param, Result};
 pub fn prepare(code: &mut Code, params: &[Param], budget: &Budget) -> Result<()> {
     for function in std::iter::once(&mut code.main).chain(&mut code.subroutines) {
         simplify::check(function, budget)?;
-        simplify::simplify(function, budget)?;
-        privates::forward_arguments(function, params);
-        // Promoting a variable that held an address may free the variable at that address.
-        while promote::promote(function, budget)? {
-            simplify::simplify(function, budget)?;
-            privates::forward_arguments(function, params);
-        }
+        improve(function, params, budget)?;
     }
     let mut called = code.subroutines.iter().flat_map(|function| function.ops());
     ensure!(
@@ -39,4 +43,16 @@ pub fn prepare(code: &mut Code, params: &[Param], budget: &Budget) -> Result<()>
         "a function that is not inlined holds a barrier or a collective"
     );
     Ok(())
+}
+
+/// Simplifies a function, and turns its private variables into values where it can.
+pub fn improve(function: &mut Function, params: &[Param], budget: &Budget) -> Result<()> {
+    loop {
+        simplify::simplify(function, budget)?;
+        privates::forward_arguments(function, params);
+        // Promoting a variable that held an address may free the variable at that address.
+        if !promote::promote(function, budget)? {
+            return Ok(());
+        }
+    }
 }

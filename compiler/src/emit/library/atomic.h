@@ -54,7 +54,7 @@ FN $T $0(ptr p, $T x, bool system) { *(volatile $T *)p = x; return x; }
 //@ cuda: atomic_compare_exchange_u32 atomic_compare_exchange_u64
 FN $T $0(ptr p, $T old, $T x, bool system) { return system ? atomicCAS_system(($T *)p, old, x) : atomicCAS(($T *)p, old, x); }
 
-//@ cuda: atomic_compare_exchange_u8 atomic_compare_exchange_u16
+//@ cuda vulkan: atomic_compare_exchange_u8 atomic_compare_exchange_u16
 FN $T $0(ptr p, $T old, $T x, bool system) {
   u32 shift = (u64)p % 4 * 8, word, seen;
   p -= shift / 8;
@@ -66,7 +66,7 @@ FN $T $0(ptr p, $T old, $T x, bool system) {
   return seen >> shift;
 }
 
-//@ cuda: exchange_$I
+//@ cuda vulkan: exchange_$I
 FN $T $0($T old, $T x) { return x; }
 
 //@ cuda: atomic_exchange_u32 atomic_exchange_u64
@@ -95,6 +95,21 @@ FN $T $0(ptr p, $S x, bool system) { return system ? atomicMin_system(($S *)p, x
 
 //@ cuda: atomic_s_max_u32 atomic_s_max_u64
 FN $T $0(ptr p, $S x, bool system) { return system ? atomicMax_system(($S *)p, x) : atomicMax(($S *)p, x); }
+
+//@ vulkan: atomic_load_u32 atomic_load_u64
+FN $T $0(ptr p, bool system);
+
+//@ vulkan: atomic_compare_exchange_u32 atomic_compare_exchange_u64
+FN $T $0(ptr p, $T old, $T x, bool system);
+
+//@ vulkan: atomic_add_u32 atomic_u_max_u32
+FN $T $0(ptr p, $T x, bool system);
+
+//@ vulkan: atomic_load_u8 atomic_load_u16
+FN $T $0(ptr p, bool system) { return fr_atomic_load_u32(p - (u64)p % 4, system) >> (u64)p % 4 * 8; }
+
+//@ vulkan: atomic_store_u8 atomic_store_u16
+FN $T $0(ptr p, $T x, bool system) { return fr_atomic_exchange_$T(p, x, system); }
 
 //@ c: group_fence
 FN void $0(void) { __atomic_signal_fence(__ATOMIC_SEQ_CST); }

@@ -19,13 +19,13 @@ FN u64 $0($T x) {
   return fr_to_long_$T(high ? x - 9223372036854775808.0f : x) ^ (u64)high << 63;
 }
 
-//@ c: from_half_u16
+//@ c vulkan: from_half_u16
 FN f32 $0(u32 half) {
   u32 size = half & 0x7fff, normal = (size << 13) + 0x38000000, subnormal = fr_bits_f32((s32)size * 0x1p-24f);
   return fr_as_f32((half & 0x8000) << 16 | (size >= 0x7c00 ? normal + 0x38000000 : size >= 0x400 ? normal : subnormal));
 }
 
-//@ c: to_half_f32
+//@ c vulkan: to_half_f32
 FN u16 $0(f32 x) {
   u32 size = fr_bits_f32(x) & 0x7fffffff, normal = (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
   // The last place of a float just above 0.5 is the smallest half.

@@ -12,6 +12,7 @@
 //! | `$T`, `$U`, `$S`, `$N` | the type, the unsigned and the signed integer of its size, and its bits |
 //! | `$M`, `$F` | what goes before and after the name of one of C's maths functions |
 
+mod front_end;
 mod maths;
 
 use std::sync::LazyLock;
@@ -20,7 +21,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::error;
 use crate::ir::{Collective, Ty};
+use crate::vulkan::Features;
 use crate::{Result, Target};
+pub use front_end::Library;
 
 const FILES: &[&str] = &[
     include_str!("base.h"),
@@ -30,6 +33,7 @@ const FILES: &[&str] = &[
     include_str!("atomic.h"),
     include_str!("cpu_lanes.h"),
     include_str!("gpu_lanes.h"),
+    include_str!("vulkan.h"),
 ];
 const PREFIX: &str = "fr_";
 const TYPES: [Ty; 7] = [Ty::U8, Ty::U16, Ty::U32, Ty::U64, Ty::F32, Ty::F64, Ty::Ptr];
@@ -60,6 +64,10 @@ pub fn dialects(target: Target, own_maths: bool) -> Dialects {
         Target::C => &["c", "all"],
         Target::Cuda => &["cuda", "gpu", "all"],
         Target::Hip { .. } => &["hip", "gpu", "all"],
+        Target::Vulkan(profile) if profile.has(Features::FUSED_FMA) => {
+            &["fused", "vulkan", "own", "all"]
+        }
+        Target::Vulkan(_) => &["vulkan", "own", "all"],
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod solver;
+mod targets;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ use super::graph::reverse_postorder;
 use crate::ir::{Code, Collective, Def, Function, Op, Ty, Value};
 use crate::{Access, MemoryUse, Param, ParamUse, PointerUse};
 use solver::{Constraint, Node, Object, Origin, Solver, WORD};
+pub use targets::{AddressTargets, Targets};
 
 /// A longer copy is not followed word by word.
 const COPIED_BYTES: u64 = 4096;
@@ -25,10 +27,10 @@ pub fn memory_use(code: &Code, params: &[Param]) -> MemoryUse {
     let mut summaries = vec![None; code.subroutines.len()];
     for index in callees_first(code) {
         let subroutine = &code.subroutines[index];
-        let summary = analyse(subroutine, &[], subroutine.params.len(), &summaries);
-        summaries[index] = Some(summary);
+        let summary = Analysis::solved(subroutine, &[], subroutine.params.len(), &summaries);
+        summaries[index] = Some(summary.summarise());
     }
-    analyse(&code.main, params, params.len(), &summaries)
+    Analysis::solved(&code.main, params, params.len(), &summaries).summarise()
 }
 
 /// The subroutines that the kernel reaches, each after those that it calls, unless they recurse.
@@ -45,29 +47,6 @@ fn callees_first(code: &Code) -> impl Iterator<Item = usize> {
     order.into_iter().skip(1).rev().map(|node| node - 1)
 }
 
-/// A kernel has `params`, and a subroutine only a `count` of scalars.
-fn analyse(
-    function: &Function,
-    params: &[Param],
-    count: usize,
-    subroutines: &[Option<MemoryUse>],
-) -> MemoryUse {
-    let values = function.defs.len();
-    let mut analysis = Analysis {
-        function,
-        subroutines,
-        solver: Solver::new(params, values, BASE_STEPS + STEPS_PER_VALUE * values),
-        accesses: Vec::new(),
-        summary: MemoryUse {
-            params: vec![ParamUse::default(); count],
-            ..MemoryUse::default()
-        },
-    };
-    analysis.constrain();
-    analysis.solver.solve();
-    analysis.summarise()
-}
-
 struct Analysis<'a> {
     function: &'a Function,
     /// What each subroutine uses, where that is known yet.
@@ -78,7 +57,38 @@ struct Analysis<'a> {
     summary: MemoryUse,
 }
 
-impl Analysis<'_> {
+impl<'a> Analysis<'a> {
+    /// A kernel has `params`, and a subroutine only a `count` of scalars.
+    fn solved(
+        function: &'a Function,
+        params: &'a [Param],
+        count: usize,
+        subroutines: &'a [Option<MemoryUse>],
+    ) -> Self {
+        let values = function.defs.len();
+        let mut analysis = Self {
+            function,
+            subroutines,
+            solver: Solver::new(params, values, BASE_STEPS + STEPS_PER_VALUE * values),
+            accesses: Vec::new(),
+            summary: MemoryUse {
+                params: vec![ParamUse::default(); count],
+                ..MemoryUse::default()
+            },
+        };
+        analysis.constrain();
+        analysis.solver.solve();
+        analysis
+    }
+
+    /// Where an address may point. One that is made of constants alone may point anywhere.
+    fn origins(&self, address: Value) -> &[Origin] {
+        match self.solver.origins(address.into()) {
+            [] => &[Origin::Unknown],
+            origins => origins,
+        }
+    }
+
     fn constrain(&mut self) {
         let function = self.function;
         let invariants = (0..function.defs.len() as u32)
@@ -107,7 +117,7 @@ impl Analysis<'_> {
         match def.op {
             // Null is the base of nothing.
             Op::Const(bits) if arithmetic::is_small(bits) => {}
-            Op::Global(..) => solver.add(to, Origin::Global),
+            Op::Global(..) | Op::Input(_) => solver.add(to, Origin::Global),
             Op::StaticLocal(_) | Op::DynamicLocal => solver.add(to, Origin::Local),
             Op::Variable(index) => solver.add(to, Origin::Inside(Object::Variable(index), Some(0))),
             Op::Argument(index) => solver.add(to, Origin::Inside(Object::Argument(index), Some(0))),
@@ -224,17 +234,13 @@ impl Analysis<'_> {
     }
 
     fn summarise(mut self) -> MemoryUse {
-        let mut summary = self.summary;
+        let mut summary = std::mem::take(&mut self.summary);
         let mut pointers = BTreeMap::new();
         // Sorted, so that an address is looked at once for each kind of access.
         self.accesses.sort_unstable();
         self.accesses.dedup();
-        for (address, access) in self.accesses {
-            let origins = match self.solver.origins(address.into()) {
-                [] => &[Origin::Unknown],
-                origins => origins,
-            };
-            for &origin in origins {
+        for &(address, access) in &self.accesses {
+            for &origin in self.origins(address) {
                 let noted = match origin {
                     Origin::Inside(..) | Origin::Local => continue,
                     Origin::Passed(param, Some(offset)) => {

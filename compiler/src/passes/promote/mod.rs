@@ -8,7 +8,7 @@ use std::mem;
 
 use super::graph::{Dominators, predecessors};
 use crate::Result;
-use crate::ir::{Access, Binary, BlockId, Builder, Def, Exit, Function, Op, Ty, Value};
+use crate::ir::{Access, Binary, BlockId, Builder, Def, Function, Op, Ty, Value};
 use crate::limits::Budget;
 use slots::{Place, Slots};
 
@@ -110,12 +110,7 @@ impl Renamer<'_> {
                 edge.args.push(self.get(slot));
             }
         }
-        if let Exit::Branch(condition, edges) = &exit
-            && let Some(holds) = self.b.function.constant(*condition)
-        {
-            exit = Exit::Jump(edges[usize::from(holds == 0)].clone());
-        }
-        self.b.end(exit);
+        self.b.end_folded(exit);
         Ok(())
     }
 
@@ -135,7 +130,7 @@ impl Renamer<'_> {
             (Op::Copy(access), Some(to), from) => self.copy_in(&def, access, to, from),
             (Op::Copy(access), None, Some(from)) => self.copy_out(&def, access, from),
             _ if self.may_fold(value, &def)
-                && let Some(rebuilt) = self.b.rebuild(&def) =>
+                && let Some(rebuilt) = self.b.rebuild(&def, &def.args) =>
             {
                 self.replacements[value.index()] = rebuilt;
             }

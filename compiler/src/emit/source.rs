@@ -1,0 +1,47 @@
+//! Source for a C, CUDA or HIP compiler. Operations are written alike in every dialect; what
+//! differs is the library that they call, and how a kernel's blocks are run.
+
+use super::library::Prelude;
+use super::{Emitter, cpu, globals, gpu};
+use crate::limits::Budget;
+use crate::{Kernel, Result, Target, Translation, ir};
+
+pub struct SourceEmitter {
+    target: Target,
+    prelude: Prelude,
+    kernels: String,
+}
+
+impl SourceEmitter {
+    pub fn new(target: Target, own_maths: bool) -> Result<Self> {
+        Ok(Self {
+            target,
+            prelude: Prelude::new(target, own_maths)?,
+            kernels: String::new(),
+        })
+    }
+}
+
+impl Emitter for SourceEmitter {
+    fn kernel(
+        &mut self,
+        kernel: &mut Kernel,
+        code: ir::Code,
+        _: &[ir::Global],
+        budget: &Budget,
+    ) -> Result<()> {
+        let source = match self.target {
+            Target::C => cpu::kernel(kernel, code, budget),
+            target => gpu::kernel(kernel, code, target, budget),
+        }?;
+        self.prelude.define_all(&source)?;
+        self.kernels += &source;
+        Ok(())
+    }
+
+    fn finish(self, globals: &[ir::Global], into: &mut Translation, budget: &Budget) -> Result<()> {
+        let definitions = globals::define(globals, self.target, budget)?;
+        into.source = self.prelude.text + &definitions + &self.kernels;
+        Ok(())
+    }
+}
