@@ -175,9 +175,9 @@ impl Wide {
 
     /// Rounds towards zero.
     pub fn from_float(b: &mut Builder, x: Value) -> Self {
-        let x = b.resize(x, Ty::F64);
-        let (magnitude, word) = (b.call("fabs", &[x]), b.float(Ty::F64, TWO_TO_THE_64));
-        let words = b.binary(Binary::Div, magnitude, word);
+        let [word, per_word] = [TWO_TO_THE_64, TWO_TO_THE_64.recip()].map(|n| b.float(b.ty(x), n));
+        let magnitude = b.call("fabs", &[x]);
+        let words = b.binary(Binary::Mul, magnitude, per_word);
         let rest = b.call("fmod", &[magnitude, word]);
         let [low, high] = [rest, words].map(|part| b.call_as("to_unsigned_long", Ty::U64, &[part]));
         let negative = b.compare_with(Compare::Lt, x, 0);

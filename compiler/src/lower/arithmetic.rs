@@ -7,7 +7,7 @@ use super::types::Type;
 use super::{Lowerer, Parts, one};
 use crate::Result;
 use crate::error::ensure;
-use crate::ir::{Binary, Builder, Compare, Ty, Value};
+use crate::ir::{Binary, Builder, Compare, Value};
 use crate::module::{Id, Inst};
 
 pub fn binary(op: Op) -> Option<(Class, Binary)> {
@@ -159,11 +159,8 @@ impl Lowerer<'_> {
 
     pub(super) fn fma(&mut self, ty: &Type, ids: &[Id]) -> Result<Parts> {
         // Rounding to a float on the way would round a half twice.
-        let half = ty.is_half();
-        self.map(ty, ids, Float, |b, args: [Value; 3]| {
-            let args = args.map(|arg| if half { b.resize(arg, Ty::F64) } else { arg });
-            b.call("fma", &args)
-        })
+        let name = if ty.is_half() { "half_fma" } else { "fma" };
+        self.library::<3>(ty, ids, Float, name)
     }
 
     fn with_high_part(&mut self, op: Op, ty: &Type, ids: &[Id]) -> Result<Parts> {

@@ -19,10 +19,10 @@ FN $T $0($T x) { return exp10$F(x); }
 //@ c: rsqrt_$T
 FN $T $0($T x) { return 1 / fr_sqrt_$T(x); }
 
-//@ c: fmin_$T
+//@ c own: fmin_$T
 FN $T $0($T x, $T y) { return (y < x) | (x != x) ? y : x; }
 
-//@ c: fmax_$T
+//@ c own: fmax_$T
 FN $T $0($T x, $T y) { return (x < y) | (x != x) ? y : x; }
 
 //@ c: cbrt_f64
@@ -74,7 +74,7 @@ FN $T $0(void) { return fr_as_$T(($U)-1 >> 1); }
 FN bool $0($T x) { return fr_fabs_$T(x) == fr_as_f32(0x7f800000); }
 
 //@ all: pi_$T
-FN $T $0(void) { return 3.14159265358979323846; }
+FN $T $0(void) { return ($T)3.14159265358979323846; }
 
 //@ all: acospi_$T
 FN $T $0($T x) { return fr_acos_$T(x) / fr_pi_$T(); }
