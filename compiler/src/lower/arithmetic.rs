@@ -81,6 +81,9 @@ pub fn relation(op: Op) -> Option<(Class, Compare, Operands, bool)> {
 impl Lowerer<'_> {
     pub(super) fn arithmetic(&mut self, op: Op, ty: &Type, inst: Inst) -> Result<Option<Parts>> {
         let ids = inst.rest(2);
+        if op == Op::FDiv && self.program.own_maths {
+            return self.library::<2>(ty, ids, Float, "divide").map(Some);
+        }
         if let Some((class, op)) = binary(op) {
             return self
                 .map(ty, ids, class, |b, [x, y]| b.binary(op, x, y))

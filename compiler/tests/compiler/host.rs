@@ -23,12 +23,7 @@ impl Device for Host {
     }
 
     fn run(&self, launch: &Launch, args: &mut [Arg]) {
-        let values = launch.spec_constants.iter();
-        let values: Vec<_> = values.map(|(id, bytes)| (*id, &bytes[..])).collect();
-        let mut modules = launch.modules.clone();
-        modules[0] = ferrule_jit::spirv::specialise(&modules[0], &values).unwrap();
-        let modules = modules.iter().map(|bytes| Module::parse(bytes).unwrap());
-        let program = Program::link(modules).unwrap();
+        let program = link(launch);
         let c = (program.translate(Target::C)).unwrap_or_else(|error| panic!("{error}"));
         let required = c.kernels[0].required_sub_group_size.unwrap_or(1);
         for target in &TARGETS[1..] {
@@ -38,6 +33,15 @@ impl Device for Host {
         }
         assert_eq!(execute(&build(&c), &c.kernels[0], launch.shape, args), 0);
     }
+}
+
+pub fn link(launch: &Launch) -> Program {
+    let values = launch.spec_constants.iter();
+    let values: Vec<_> = values.map(|(id, bytes)| (*id, &bytes[..])).collect();
+    let mut modules = launch.modules.clone();
+    modules[0] = ferrule_jit::spirv::specialise(&modules[0], &values).unwrap();
+    let modules = modules.iter().map(|bytes| Module::parse(bytes).unwrap());
+    Program::link(modules).unwrap()
 }
 
 /// `CC` names the compiler.

@@ -6,6 +6,7 @@ mod gpu_compilers;
 mod growth;
 mod host;
 mod interface;
+mod maths;
 mod memory_use;
 mod refusals;
 

@@ -20,6 +20,11 @@ pub trait Device {
     /// The sizes that a kernel may require.
     fn sub_group_sizes(&self) -> Vec<usize>;
 
+    /// Whether floats of this width keep their denormals, or may have them flushed to zero.
+    fn keeps_denormals(&self, _bits: u32) -> bool {
+        true
+    }
+
     /// Builds the launch's modules, runs their kernel `main`, and waits for it.
     fn run(&self, launch: &Launch, args: &mut [Arg]);
 }
@@ -76,6 +81,7 @@ macro_rules! each_case {
             exact_functions,
             approximate_functions,
             functions_with_two_results,
+            maths_accuracy,
             contraction_off,
             integer_conversions,
             float_to_integer,

@@ -67,6 +67,24 @@ impl Scalar {
         value.clamp(least, least + i128::from(self.mask()))
     }
 
+    /// The bits in a float's significand.
+    pub fn precision(self) -> i32 {
+        match self.bits() {
+            64 => 53,
+            32 => 24,
+            _ => 11,
+        }
+    }
+
+    /// What is added to a float's exponent.
+    pub fn bias(self) -> i32 {
+        (1 << (self.bits() as i32 - self.precision() - 1)) - 1
+    }
+
+    pub fn is_denormal(self, value: f64) -> bool {
+        value != 0.0 && value.abs() < self.decode(1 << (self.precision() - 1))
+    }
+
     pub fn decode(self, bits: u64) -> f64 {
         match self.bits() {
             64 => f64::from_bits(bits),
@@ -85,7 +103,11 @@ impl Scalar {
     }
 
     pub fn encode(self, value: f64) -> u64 {
-        self.round(value, Rounding::RTE)
+        match self.bits() {
+            64 if !value.is_nan() => value.to_bits(),
+            32 if !value.is_nan() => (value as f32).to_bits().into(),
+            _ => self.round(value, Rounding::RTE),
+        }
     }
 
     pub fn round(self, value: f64, mode: Rounding) -> u64 {

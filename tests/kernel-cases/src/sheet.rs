@@ -40,6 +40,8 @@ struct Column {
     code: String,
     ty: Scalar,
     expected: Vec<Expected>,
+    /// Whether the result depends on the operands' values as floats, and not only on their bits.
+    reads_floats: bool,
 }
 
 pub struct Sheet {
@@ -115,7 +117,12 @@ impl Sheet {
         let expected = (0..self.rows.len())
             .map(|item| expected(item).into())
             .collect();
-        self.columns.push(Column { code, ty, expected });
+        self.columns.push(Column {
+            code,
+            ty,
+            expected,
+            reads_floats: false,
+        });
     }
 
     pub fn bits<E: Into<Expected>>(&mut self, code: &str, expected: impl Fn([u64; 3]) -> E) {
@@ -138,6 +145,7 @@ impl Sheet {
     pub fn floats<E: Into<Expected>>(&mut self, code: &str, expected: impl Fn([f64; 3]) -> E) {
         let ty = self.ty;
         self.bits(code, |row| expected(row.map(|bits| ty.decode(bits))));
+        self.columns.last_mut().expect("a column").reads_floats = true;
     }
 
     pub fn check(self, device: &dyn Device) {
@@ -184,6 +192,7 @@ impl Sheet {
         args.splice(..0, [Arg::Buffer(&mut rows), Arg::Buffer(&mut out)]);
         device.run(&self.launch, &mut args);
 
+        self.excuse_flushing(device);
         let results = self.columns.iter().zip(out.chunks(items));
         let faults: Vec<_> = results
             .filter_map(|(column, found)| self.first_fault(column, found))
@@ -196,7 +205,30 @@ impl Sheet {
         );
     }
 
-    fn first_fault(&self, Column { code, ty, expected }: &Column, found: &[u64]) -> Option<String> {
+    /// Leaves open each result that a device changes by flushing denormals.
+    fn excuse_flushing(&mut self, device: &dyn Device) {
+        let flushes = |ty| matches!(ty, Scalar::Float(bits) if !device.keeps_denormals(bits));
+        let flushed = |ty: Scalar, bits| flushes(ty) && ty.is_denormal(ty.decode(bits));
+        for column in &mut self.columns {
+            for (expected, row) in column.expected.iter_mut().zip(&self.rows) {
+                let operand = row.iter().any(|&bits| flushed(self.ty, bits));
+                let excused = match *expected {
+                    Expected::Near(value, _) => {
+                        operand || flushes(column.ty) && column.ty.is_denormal(value)
+                    }
+                    _ => operand && column.reads_floats,
+                };
+                if excused {
+                    *expected = Expected::Anything;
+                }
+            }
+        }
+    }
+
+    fn first_fault(&self, column: &Column, found: &[u64]) -> Option<String> {
+        let Column {
+            code, ty, expected, ..
+        } = column;
         let show = |ty: Scalar, bits: u64| match ty {
             Scalar::Int(_) => format!("{bits:#x}"),
             Scalar::Float(_) => format!("{:e}", ty.decode(bits)),

@@ -16,8 +16,16 @@ unsafe extern "C" {
     safe fn asinh(x: f64) -> f64;
     safe fn atanh(x: f64) -> f64;
     safe fn logb(x: f64) -> f64;
-    safe fn ldexp(x: f64, n: i32) -> f64;
-    safe fn remainder(x: f64, y: f64) -> f64;
+    pub(super) safe fn ldexp(x: f64, n: i32) -> f64;
+    pub(super) safe fn remainder(x: f64, y: f64) -> f64;
+}
+
+/// A double that rounds to the right result for the type.
+pub(super) fn fma(ty: Scalar, [a, b, c]: [f64; 3]) -> f64 {
+    match ty.bits() {
+        32 => (a as f32).mul_add(b as f32, c as f32).into(),
+        _ => a.mul_add(b, c),
+    }
 }
 
 pub fn float_arithmetic(device: &dyn Device) {
@@ -84,10 +92,7 @@ pub fn exact_functions(device: &dyn Device) {
         s.floats("fdim $ %a %b", |[a, b, _]| if a <= b { 0.0 } else { a - b });
         s.floats("fmod $ %a %b", |[a, b, _]| a % b);
         s.floats("remainder $ %a %b", |[a, b, _]| remainder(a, b));
-        s.floats("fma $ %a %b %c", |[a, b, c]| match ty.bits() {
-            32 => (a as f32).mul_add(b as f32, c as f32).into(),
-            _ => a.mul_add(b, c),
-        });
+        s.floats("fma $ %a %b %c", |row| fma(ty, row));
         s.floats("mad $ %a 2:$ 1:$", |[a, ..]| a * 2.0 + 1.0);
         // Which of two zeros is the greater is left open.
         let apart = |a: f64, b: f64, result: f64| (a != 0.0 || b != 0.0).then_some(result);

@@ -1,5 +1,6 @@
 //! The cases. Each panics with the instruction and the operands that went wrong.
 
+mod accuracy;
 mod calls;
 mod conversions;
 mod floats;
@@ -12,6 +13,7 @@ mod programs;
 mod variables;
 mod vectors;
 
+pub use accuracy::*;
 pub use calls::*;
 pub use conversions::*;
 pub use floats::*;

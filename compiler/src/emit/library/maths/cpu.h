@@ -16,7 +16,18 @@ FN $T $0($T x, $T y) { return x / y; }
 //@ c: native_rsqrt_$T
 FN $T $0($T x) { return 1 / $Msqrt$F(x); }
 
-//@ own: wide_$O_$T
+//@ c: wide_log_f32
+// glibc's vector logf may be 4 ulp off, and OpenCL allows 3.
+FN void $0(f32 *result, const f32 *x, int lanes) {
+  for (int at = 0; at < lanes; at += 8) {
+    f64 wide[8] __attribute__((aligned(64)));
+    for (int lane = 0; lane < 8; lane++) wide[lane] = x[at + lane];
+    fr_wide_log_f64(wide, wide, 8);
+    for (int lane = 0; lane < 8; lane++) result[at + lane] = wide[lane];
+  }
+}
+
+//@ own: wide_$O_$T wide_log_f32
 FN void $0($T *result, const $T *x, int lanes) { VECTOR_LANES(0, lanes) result[lane] = fr_$O_$T(x[lane]); }
 
 //@ own: wide_pow_$T

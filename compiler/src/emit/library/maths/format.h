@@ -20,6 +20,10 @@ FN $T $0(void) { return fr_two_to_$T(fr_bias_$T() + 1); }
 // Finite, and not zero.
 FN bool $0($T x) { return x != 0 && fr_fabs_$T(x) < fr_infinity_$T(); }
 
+//@ own: special_$T
+// An x that is not ordinary, with a denormal that was taken for zero made one.
+FN $T $0($T x) { return fr_as_$T(fr_bits_$T(x) & ~(x == 0 ? fr_fraction_mask_$T() : 0)); }
+
 //@ own: is_tiny_$T
 // So small that x^2 is lost beside x.
 FN bool $0($T x) { return fr_fabs_$T(x) < fr_two_to_$T(-fr_fraction_bits_$T() - 2); }
@@ -69,10 +73,12 @@ FN $T $0($T x, $T lost, int n) {
 }
 
 //@ own: ldexp_$T
-FN $T $0($T x, s32 n) { return fr_is_ordinary_$T(x) ? fr_scale_rounded_$T(x, 0, fr_s_clamp_u32(n, -4096, 4096)) : x; }
+FN $T $0($T x, s32 n) {
+  return fr_is_ordinary_$T(x) ? fr_scale_rounded_$T(x, 0, fr_s_clamp_u32(n, -4096, 4096)) : fr_special_$T(x);
+}
 
 //@ own: frexp_$T
-FN $T $0($T x) { return fr_is_ordinary_$T(x) ? fr_copysign_$T(fr_significand_$T(x) * 0.5f, x) : x; }
+FN $T $0($T x) { return fr_is_ordinary_$T(x) ? fr_copysign_$T(fr_significand_$T(x) * 0.5f, x) : fr_special_$T(x); }
 
 //@ own: exponent_$T
 FN u32 $0($T x) { return fr_is_ordinary_$T(x) ? fr_binade_$T(x) + 1 : 0; }
