@@ -14,7 +14,9 @@ GRID_POINTS = 600
 MAX_EXCHANGES = 30
 
 
-def minimax(function: Function, weight: Function, ends: tuple[Real, Real], goal: Real) -> list[Real]:
+def minimax(
+    function: Function, weight: Function, ends: tuple[Real, Real], goal: Real
+) -> list[Real]:
     """The shortest polynomial p with weight * |p - function| under goal, lowest power first."""
     low, high = map(mp.mpf, ends)
     angles = (mp.pi * (at + 0.5) / GRID_POINTS for at in range(GRID_POINTS))

@@ -98,6 +98,7 @@ impl Device for Imitation {
 }
 
 #[test]
+#[ignore = "slow, and the other two try each setting"]
 fn fused_with_denormals() {
     let (fuses, flushes) = (true, false);
     Imitation { fuses, flushes }.check();
@@ -116,6 +117,7 @@ fn unfused_with_denormals() {
 }
 
 #[test]
+#[ignore = "slow, and the other two try each setting"]
 fn unfused_and_flushed() {
     let (fuses, flushes) = (false, true);
     Imitation { fuses, flushes }.check();

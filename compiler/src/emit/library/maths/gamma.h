@@ -51,6 +51,6 @@ FN $T $0($T x) {
   if (fr_fabs_$T(x) >= 8) return fr_stirling_$T(x, &low);
   $T whole = fr_rint_$T(x), rest = x - whole;
   if (whole >= 2) return rest * fr_lgamma_series_$T(rest) + fr_log_$T(fr_rising_product_$T(rest + 2, (int)whole - 2));
-  $T log = fr_log1p_$T(rest * fr_gamma_series_$T(rest)) + fr_log_$T(fr_fabs_$T(fr_rising_product_$T(x, 1 - (int)whole)));
-  return x == 1 ? 0 : -log;
+  $T product = fr_fabs_$T(fr_rising_product_$T(x, 1 - (int)whole));
+  return x == 1 ? 0 : -fr_log1p_$T(rest * fr_gamma_series_$T(rest)) - fr_log_$T(product);
 }

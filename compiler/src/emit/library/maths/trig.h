@@ -27,8 +27,9 @@ FN $T $0($T x, int *quarters) {
 // Reduces |x| by Cody and Waite's method, with pi / 2 in three parts.
 FN $T $0($T x, int *quarters) {
   $T size = fr_fabs_$T(x), k = fr_rint_$T(size * (2 * fr_inverse_pi_$T()));
-  $T head = fr_residual_$T(size, k, 0.5f * fr_pi_$T()), rest = head - k * (0.5f * fr_pi_low_$T());
-  // Were that fused, head - rest would not be exact.
+  $T head = fr_residual_$T(size, k, 0.5f * fr_pi_$T());
+  // Not fused, so that head - rest is exact.
+  $T rest = head - k * (0.5f * fr_pi_low_$T());
   rest += fr_mad_$T(k, -0.5f * fr_pi_lowest_$T(), fr_residual_$T(head - rest, k, 0.5f * fr_pi_low_$T()));
   int count = (int)k;
   if (size > fr_two_to_$T($N == 32 ? 17 : 30)) {
