@@ -40,7 +40,7 @@ def best_fit(samples: list[tuple[Real, Real, Real]], terms: int, goal: Real) -> 
             return None
         errors = [weight * (mp.polyval(coefficients[::-1], x) - y) for x, y, weight in samples]
         if max(map(abs, errors)) < 1.001 * abs(level):
-            return coefficients
+            return list(coefficients)
         reference = alternating_peaks(errors, terms + 1)
     raise ArithmeticError("the exchange does not converge")
 

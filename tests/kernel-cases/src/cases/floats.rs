@@ -17,7 +17,16 @@ unsafe extern "C" {
     safe fn atanh(x: f64) -> f64;
     safe fn logb(x: f64) -> f64;
     pub(super) safe fn ldexp(x: f64, n: i32) -> f64;
-    pub(super) safe fn remainder(x: f64, y: f64) -> f64;
+    #[link_name = "remainder"]
+    safe fn c_remainder(x: f64, y: f64) -> f64;
+}
+
+/// glibc sometimes gives a zero the wrong sign.
+pub(super) fn remainder(x: f64, y: f64) -> f64 {
+    match c_remainder(x, y) {
+        0.0 => 0f64.copysign(x),
+        rest => rest,
+    }
 }
 
 /// A double that rounds to the right result for the type.
