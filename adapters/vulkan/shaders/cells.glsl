@@ -2,7 +2,7 @@
 // bytes, so that all but its first and last take one wide store. The invocations form a grid of
 // `across` by `down`, which steps over the cells of a row and over the rows.
 //
-// Memory is reached by address, so no binding limits a size. Blocks are smaller than 4 GiB, so
+// Memory is reached by address, so no binding limits a size. Each run spans less than 4 GiB, so
 // offsets fit 32 bits and the device needs no 64-bit integers.
 
 #extension GL_EXT_buffer_reference : require

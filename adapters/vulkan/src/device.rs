@@ -4,6 +4,7 @@ use std::sync::Arc;
 use rspirv::spirv::Capability;
 use ur_api::backend::{
     Atomics, Block, Description, Device, MemoryKind, Program, Recorder, Stream, StreamRole,
+    VirtualMemory,
 };
 use ur_api::{Error, Result};
 
@@ -32,6 +33,10 @@ impl VulkanDevice {
             shared: Arc::new(Shared::new(gpu, memory)),
         })
     }
+
+    pub fn memory(&self) -> &Memory {
+        &self.shared.memory
+    }
 }
 
 impl Device for VulkanDevice {
@@ -46,16 +51,12 @@ impl Device for VulkanDevice {
     }
 
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Block> {
-        Ok(self
-            .shared
-            .memory
-            .allocate(kind, size)?
-            .into_block(kind, size))
+        Ok(self.memory().allocate(kind, size)?.into_block(kind, size))
     }
 
     unsafe fn import(&self, host: NonNull<u8>, size: usize, _read_only: bool) -> Result<Block> {
         // SAFETY: the caller keeps the range mapped.
-        let buffer = unsafe { self.shared.memory.import(host, size) }?;
+        let buffer = unsafe { self.memory().import(host, size) }?;
         Ok(buffer.into_block(MemoryKind::Imported, size))
     }
 
@@ -63,6 +64,10 @@ impl Device for VulkanDevice {
         // SAFETY: the block is one of ours, and no command uses it.
         drop(unsafe { Buffer::from_block(block) });
         Ok(())
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        self.memory().virtual_memory()
     }
 
     fn free_memory(&self) -> Option<u64> {

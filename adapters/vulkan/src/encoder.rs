@@ -2,6 +2,7 @@
 //! It does not know when, or how often, the buffer is submitted.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::mem;
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
@@ -10,7 +11,7 @@ use ur_api::{Result, bail};
 
 use crate::gpu::{Engine, Gpu};
 use crate::hazards::Hazards;
-use crate::memory::Buffer;
+use crate::memory::{Buffer, for_each_part};
 use crate::pipeline::{MOST_ARGUMENTS, Pipeline};
 use crate::program::VulkanKernel;
 use crate::shaders::{Dispatch, Shaders};
@@ -66,22 +67,25 @@ impl Encoder {
         to: &Region,
         from: &Region,
     ) -> Result<()> {
+        let limit = gpu.physical.longest_command();
         // SAFETY: the buffer is recording, and the blocks are alive.
         unsafe {
-            let conflict = self.hazards.admit(to, Some(from));
-            self.barrier_if(gpu, conflict);
-            if self.engine == Engine::Compute && copies_by_shader(gpu, to, from) {
-                return self.run_built_in(gpu, shaders, &Dispatch::copy(to, from));
-            }
-            let range = vk::BufferCopy {
-                src_offset: from.start.offset as u64,
-                dst_offset: to.start.offset as u64,
-                size: to.bytes() as u64,
-            };
-            let (source, target) = (Buffer::at(from.start).raw(), Buffer::at(to.start).raw());
-            gpu.cmd_copy_buffer(self.commands, source, target, &[range]);
+            self.admit(gpu, to, Some(from));
+            let operands = [to, from].map(|region| Buffer::on_device(region));
+            for_each_part(operands, limit, |[to, from], _| {
+                if self.engine == Engine::Compute && copies_by_shader(gpu, &to, &from) {
+                    return self.run_built_in(gpu, shaders, &Dispatch::copy(&to, &from));
+                }
+                let range = vk::BufferCopy {
+                    src_offset: from.start.offset as u64,
+                    dst_offset: to.start.offset as u64,
+                    size: to.bytes() as u64,
+                };
+                let (source, target) = (Buffer::at(from.start).raw(), Buffer::at(to.start).raw());
+                gpu.cmd_copy_buffer(self.commands, source, target, &[range]);
+                Ok(())
+            })
         }
-        Ok(())
     }
 
     pub unsafe fn fill(
@@ -91,17 +95,23 @@ impl Encoder {
         to: &Region,
         pattern: &[u8],
     ) -> Result<()> {
+        let limit = gpu.physical.longest_command();
         // SAFETY: the buffer is recording, and the block is alive.
         unsafe {
-            let conflict = self.hazards.admit(to, None);
-            self.barrier_if(gpu, conflict);
-            let Some(word) = driver_fill_word(to, pattern) else {
-                return self.run_built_in(gpu, shaders, &Dispatch::fill(to, pattern));
-            };
-            let (target, offset) = (Buffer::at(to.start).raw(), to.start.offset as u64);
-            gpu.cmd_fill_buffer(self.commands, target, offset, to.bytes() as u64, word);
+            self.admit(gpu, to, None);
+            for_each_part([Buffer::on_device(to)], limit, |[to], before| {
+                let pattern = match pattern.split_at(before % pattern.len()) {
+                    ([], whole) => Cow::from(whole),
+                    (done, rest) => Cow::from([rest, done].concat()),
+                };
+                let Some(word) = driver_fill_word(&to, &pattern) else {
+                    return self.run_built_in(gpu, shaders, &Dispatch::fill(&to, &pattern));
+                };
+                let (target, offset) = (Buffer::at(to.start).raw(), to.start.offset as u64);
+                gpu.cmd_fill_buffer(self.commands, target, offset, to.bytes() as u64, word);
+                Ok(())
+            })
         }
-        Ok(())
     }
 
     pub unsafe fn launch(&mut self, gpu: &Gpu, launch: &Launch<'_>) -> Result<()> {
@@ -140,6 +150,20 @@ impl Encoder {
         // SAFETY: the buffer is recording, and the caller has reset the query.
         unsafe { gpu.cmd_write_timestamp(self.commands, Stage::BOTTOM_OF_PIPE, pool, query) };
         self.hazards.admit_unknown();
+    }
+
+    /// Puts a barrier before a copy or a fill, if it needs one.
+    unsafe fn admit(&mut self, gpu: &Gpu, to: &Region, from: Option<&Region>) {
+        // SAFETY: the buffer is recording, and the blocks are alive.
+        unsafe {
+            // Two mappings may show the same memory, so their addresses prove nothing.
+            let is_mapped = |region: &Region| Buffer::at(region.start).is_reservation();
+            let conflict = match is_mapped(to) || from.is_some_and(is_mapped) {
+                true => self.hazards.admit_unknown(),
+                false => self.hazards.admit(to, from),
+            };
+            self.barrier_if(gpu, conflict);
+        }
     }
 
     unsafe fn run_built_in(

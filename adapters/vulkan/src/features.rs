@@ -36,6 +36,8 @@ macro_rules! features {
 
 features! {
     core.sparse_binding,
+    core.sparse_residency_buffer,
+    core.sparse_residency_aliased,
     core.shader_float64 => Float64,
     core.shader_int16 => Int16,
     core.shader_int64 => Int64,

@@ -2,11 +2,11 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
-use ash::{ext, vk};
-use ur_api::Result;
+use ash::{ext, khr, vk};
 use ur_api::backend::{Priority, StreamRole};
+use ur_api::{Result, error};
 
 use crate::physical::{Family, Physical};
 use crate::queue::Queue;
@@ -33,6 +33,10 @@ pub struct Gpu {
     /// The compute queues, and then any transfer queues.
     queues: Vec<Arc<Queue>>,
     compute_queues: usize,
+    /// Binds sparse memory. It is one of those only where its family has none to spare.
+    binder: Option<Arc<Queue>>,
+    /// The sizes of the live sparse buffers.
+    pub sparse_bytes: AtomicU64,
     streams: AtomicUsize,
     submissions: AtomicU32,
     waits: AtomicU32,
@@ -40,26 +44,42 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn new(physical: Physical) -> Result<Arc<Self>> {
-        let request = |family: Family, priorities: &'static [f32]| {
-            vk::DeviceQueueCreateInfo::default()
-                .queue_family_index(family.index)
-                .queue_priorities(&priorities[..priorities.len().min(family.queues as usize)])
+        let request = |family: Family, priorities: &[f32]| {
+            let count = priorities.len().min(family.queues as usize);
+            (family.index, priorities[..count].to_vec())
         };
-        let mut requests = vec![request(physical.compute, &COMPUTE_PRIORITIES)];
+        let mut priorities = vec![request(physical.compute, &COMPUTE_PRIORITIES)];
+        let compute_queues = priorities[0].1.len();
         let engines = physical
             .transfer
             .filter(|family| family.index != physical.compute.index);
-        requests.extend(engines.map(|family| request(family, &TRANSFER_PRIORITIES)));
+        priorities.extend(engines.map(|family| request(family, &TRANSFER_PRIORITIES)));
+        let spare = (physical.binding).and_then(|family| add_queue(&mut priorities, family));
+        let requests = Vec::from_iter(priorities.iter().map(|(family, priorities)| {
+            vk::DeviceQueueCreateInfo::default()
+                .queue_family_index(*family)
+                .queue_priorities(priorities)
+        }));
 
         let mut extensions = Vec::new();
         if physical.import_alignment.is_some() {
             extensions.push(ext::external_memory_host::NAME.as_ptr());
+        }
+        if physical.places_maps {
+            extensions.push(khr::map_memory2::NAME.as_ptr());
+            extensions.push(ext::map_memory_placed::NAME.as_ptr());
         }
         if physical.calibrated {
             extensions.push(ext::calibrated_timestamps::NAME.as_ptr());
         }
         let mut features = physical.features;
         let mut features = features.chain(physical.properties.api_version);
+        let mut placing = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT::default()
+            .memory_map_placed(true)
+            .memory_unmap_reserve(true);
+        if physical.places_maps {
+            features = features.push_next(&mut placing);
+        }
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&requests)
             .enabled_extension_names(&extensions)
@@ -77,7 +97,9 @@ impl Gpu {
             raw,
             physical,
             queues: Vec::new(),
-            compute_queues: requests[0].queue_count as usize,
+            compute_queues,
+            binder: None,
+            sparse_bytes: AtomicU64::new(0),
             streams: AtomicUsize::new(0),
             submissions: AtomicU32::new(0),
             waits: AtomicU32::new(0),
@@ -86,8 +108,15 @@ impl Gpu {
             for index in 0..request.queue_count {
                 // SAFETY: the device was created with these queues.
                 let queue = unsafe { Queue::new(&gpu, request.queue_family_index, index) }?;
-                gpu.queues.push(queue);
+                match spare == Some((queue.family, index)) {
+                    true => gpu.binder = Some(queue),
+                    false => gpu.queues.push(queue),
+                }
             }
+        }
+        if let (None, Some(family)) = (spare, gpu.physical.binding) {
+            let mut queues = gpu.queues.iter();
+            gpu.binder = queues.rfind(|queue| queue.family == family.index).cloned();
         }
         Ok(Arc::new(gpu))
     }
@@ -135,6 +164,21 @@ impl Gpu {
         unsafe { self.queue_submit(queue, &[work], vk::Fence::null()) }.of("vkQueueSubmit")
     }
 
+    /// Returns when the binds have been made.
+    ///
+    /// # Safety
+    /// As for `vkQueueBindSparse`.
+    pub unsafe fn bind_sparse(
+        &self,
+        buffer: vk::Buffer,
+        binds: &[vk::SparseMemoryBind],
+    ) -> Result<()> {
+        let missing = || error!(UNSUPPORTED_FEATURE, "no queue binds sparse memory");
+        let binder = self.binder.as_ref().ok_or_else(missing)?;
+        // SAFETY: the queue's family binds, and the caller answers for the rest.
+        unsafe { binder.bind_sparse(self, buffer, binds) }
+    }
+
     /// # Safety
     /// As for `vkWaitSemaphores`.
     pub unsafe fn wait(&self, info: &vk::SemaphoreWaitInfo<'_>) -> Result<()> {
@@ -147,6 +191,20 @@ impl Gpu {
         }
         .of("vkWaitSemaphores")
     }
+}
+
+/// Asks for one more queue of a family that has one, so that a bind need not wait behind a kernel.
+/// Gives the family and the index of that queue.
+fn add_queue(priorities: &mut Vec<(u32, Vec<f32>)>, family: Family) -> Option<(u32, u32)> {
+    if priorities.iter().all(|(index, _)| *index != family.index) {
+        priorities.push((family.index, Vec::new()));
+    }
+    let (_, queues) = (priorities.iter_mut()).find(|(index, _)| *index == family.index)?;
+    let index = queues.len() as u32;
+    (index < family.queues).then(|| {
+        queues.push(1.0);
+        (family.index, index)
+    })
 }
 
 impl Deref for Gpu {
@@ -163,7 +221,9 @@ impl Drop for Gpu {
         unsafe {
             // It fails only on a lost device, which is idle too.
             let _ = self.raw.device_wait_idle();
-            for queue in &self.queues {
+            let is_shared = |binder| self.queues.iter().any(|queue| Arc::ptr_eq(queue, binder));
+            let spare = self.binder.iter().filter(|&binder| !is_shared(binder));
+            for queue in self.queues.iter().chain(spare) {
                 self.raw.destroy_semaphore(queue.semaphore, None);
             }
             self.raw.destroy_device(None);

@@ -3,15 +3,24 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use ash::{ext, vk};
+use ash::{ext, khr, vk};
 use ur_api::{Result, ensure, error};
 
 use crate::features::Features;
 use crate::instance::Instance;
 use crate::status::Checked;
 
-/// Offsets within a block must fit the shaders' 32 bits, with room to round up.
-const LARGEST_BLOCK: u64 = (4 << 30) - BLOCK_GRAIN;
+pub const HOST_ALLOCATION: vk::ExternalMemoryHandleTypeFlags =
+    vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
+pub const BUFFER_USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
+    vk::BufferUsageFlags::TRANSFER_SRC.as_raw()
+        | vk::BufferUsageFlags::TRANSFER_DST.as_raw()
+        | vk::BufferUsageFlags::STORAGE_BUFFER.as_raw()
+        | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS.as_raw(),
+);
+
+/// The offsets within one command must fit the shaders' 32 bits, with room to round up.
+const LONGEST_COMMAND: u64 = (4 << 30) - BLOCK_GRAIN;
 /// Pools round their requests up to this, which must not take one past the limit.
 const BLOCK_GRAIN: u64 = 2 << 20;
 
@@ -24,9 +33,18 @@ pub struct Physical {
     pub compute: Family,
     /// The copy engines, on a device that has to cross a bus.
     pub transfer: Option<Family>,
+    /// The family that binds memory to sparse buffers.
+    pub binding: Option<Family>,
+    /// Whether device addresses are the host's own, whatever the device poses as.
+    pub runs_on_host: bool,
+    /// Of the driver's. A larger block is a sparse buffer over several.
+    pub largest_allocation: u64,
+    pub largest_buffer: u64,
     pub largest_block: u64,
     /// The alignment of the host memory that can be imported, if any can.
     pub import_alignment: Option<usize>,
+    /// Whether the driver imports nothing, but maps its own memory where it is told to.
+    pub places_maps: bool,
     /// Whether the device's clock can be read together with the host's.
     pub calibrated: bool,
     /// Those that the logical device turns on.
@@ -89,6 +107,7 @@ impl Physical {
             return Err(lacks(&missing.join(", ")));
         }
         let switches = instance.switches;
+        let runs_on_host = properties.device_type == vk::PhysicalDeviceType::CPU;
         if switches.discrete {
             properties.device_type = vk::PhysicalDeviceType::DISCRETE_GPU;
         }
@@ -115,8 +134,14 @@ impl Physical {
             memory,
             compute,
             transfer: None,
+            binding: choose_binding_family(&families, compute)
+                .filter(|_| features.core.sparse_binding == vk::TRUE),
+            runs_on_host,
+            largest_allocation: 0,
+            largest_buffer: 0,
             largest_block: 0,
             import_alignment: None,
+            places_maps: false,
             calibrated: false,
             features,
             extensions: extensions.of("vkEnumerateDeviceExtensionProperties")?,
@@ -124,8 +149,9 @@ impl Physical {
         if !physical.is_unified() {
             physical.transfer = transfer.or(switches.discrete.then_some(compute));
         }
-        physical.largest_block = physical.find_largest_block();
+        physical.find_largest_sizes();
         physical.import_alignment = physical.find_import_alignment();
+        physical.places_maps = physical.import_alignment.is_none() && physical.can_place_maps();
         physical.calibrated = physical.finds_both_clocks();
 
         Ok(physical)
@@ -187,22 +213,70 @@ impl Physical {
         Some(heaps.heap_budget[heap].saturating_sub(heaps.heap_usage[heap]))
     }
 
-    fn find_largest_block(&self) -> u64 {
+    /// The most bytes that one copy or fill may span.
+    pub fn longest_command(&self) -> usize {
+        self.largest_allocation.min(LONGEST_COMMAND) as usize
+    }
+
+    /// Whether imported host memory can be bound to a sparse buffer.
+    pub fn binds_imports(&self) -> bool {
+        let info = vk::PhysicalDeviceExternalBufferInfo::default()
+            .flags(vk::BufferCreateFlags::SPARSE_BINDING)
+            .usage(BUFFER_USAGE)
+            .handle_type(HOST_ALLOCATION);
+        let mut answer = vk::ExternalBufferProperties::default();
+        // SAFETY: the handle is this instance's.
+        unsafe {
+            (self.instance.raw).get_physical_device_external_buffer_properties(
+                self.raw,
+                &info,
+                &mut answer,
+            );
+        }
+        let features = answer.external_memory_properties.external_memory_features;
+        // Lavapipe says that it can, but binds by mapping a file, which an import does not have.
+        features.contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE) && !self.runs_on_host
+    }
+
+    fn find_largest_sizes(&mut self) {
         let memory: vk::PhysicalDeviceMaintenance3Properties = self.query();
-        let mut largest = memory.max_memory_allocation_size.min(self.device_heap().1);
+        // An older driver does not tell, and may have 32 bits for a buffer's size.
+        self.largest_buffer = memory.max_memory_allocation_size.min(LONGEST_COMMAND);
         if self.properties.api_version >= vk::API_VERSION_1_3 {
             let buffers: vk::PhysicalDeviceMaintenance4Properties = self.query();
-            largest = largest.min(buffers.max_buffer_size);
+            self.largest_buffer = buffers.max_buffer_size;
         }
-        largest.min(LARGEST_BLOCK) / BLOCK_GRAIN * BLOCK_GRAIN
+        let ceiling = self.largest_buffer.min(self.device_heap().1);
+        let fit = |size: u64| size.min(ceiling) / BLOCK_GRAIN * BLOCK_GRAIN;
+        let clamp = self.instance.switches.allocation_mib;
+        let clamp = clamp.map_or(u64::MAX, |mib| (u64::from(mib) << 20).max(BLOCK_GRAIN));
+        self.largest_allocation = fit(memory.max_memory_allocation_size.min(clamp));
+        let sparse = (self.binding).map_or(0, |_| self.properties.limits.sparse_address_space_size);
+        self.largest_block = self.largest_allocation.max(fit(sparse));
     }
 
     fn find_import_alignment(&self) -> Option<usize> {
-        let offered =
-            self.has(ext::external_memory_host::NAME) && !self.instance.switches.no_host_import;
+        let switches = &self.instance.switches;
+        let offered = self.has(ext::external_memory_host::NAME)
+            && !(switches.no_host_import || switches.placed_maps);
         let limits: vk::PhysicalDeviceExternalMemoryHostPropertiesEXT =
             offered.then(|| self.query())?;
         Some(limits.min_imported_host_pointer_alignment as usize)
+    }
+
+    fn can_place_maps(&self) -> bool {
+        let offered = self.has(ext::map_memory_placed::NAME) && self.has(khr::map_memory2::NAME);
+        if !offered || self.instance.switches.no_host_import {
+            return false;
+        }
+        let mut placing = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT::default();
+        let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut placing);
+        // SAFETY: the device has the extension, and the chain is alive.
+        unsafe { (self.instance.raw).get_physical_device_features2(self.raw, &mut all) };
+        let limits: vk::PhysicalDeviceMapMemoryPlacedPropertiesEXT = self.query();
+        placing.memory_map_placed == vk::TRUE
+            && placing.memory_unmap_reserve == vk::TRUE
+            && limits.min_placed_memory_map_alignment <= BLOCK_GRAIN
     }
 
     fn finds_both_clocks(&self) -> bool {
@@ -232,14 +306,7 @@ fn choose_families(families: &[vk::QueueFamilyProperties]) -> Option<(Family, Op
     use vk::QueueFlags as Flags;
     let find = |wanted: Flags, unwanted: Flags| {
         let fits = |flags: Flags| flags.contains(wanted) && !flags.intersects(unwanted);
-        let index = families
-            .iter()
-            .position(|family| fits(family.queue_flags))?;
-        Some(Family {
-            index: index as u32,
-            queues: families[index].queue_count,
-            timestamp_bits: families[index].timestamp_valid_bits,
-        })
+        find_family(families, |_, flags| fits(flags))
     };
     // A family without graphics does not queue behind the desktop.
     let compute =
@@ -254,4 +321,30 @@ fn choose_families(families: &[vk::QueueFamilyProperties]) -> Option<(Family, Op
         compute,
         transfer.filter(|family| family.timestamp_bits == compute.timestamp_bits),
     ))
+}
+
+/// The compute family if it can bind, and else the plainest that can.
+fn choose_binding_family(
+    families: &[vk::QueueFamilyProperties],
+    compute: Family,
+) -> Option<Family> {
+    let binding = vk::QueueFlags::SPARSE_BINDING;
+    find_family(families, |index, flags| {
+        index == compute.index && flags.contains(binding)
+    })
+    .or_else(|| find_family(families, |_, flags| flags == binding))
+    .or_else(|| find_family(families, |_, flags| flags.contains(binding)))
+}
+
+fn find_family(
+    families: &[vk::QueueFamilyProperties],
+    fits: impl Fn(u32, vk::QueueFlags) -> bool,
+) -> Option<Family> {
+    let mut families = (0..).zip(families);
+    let (index, family) = families.find(|(index, family)| fits(*index, family.queue_flags))?;
+    Some(Family {
+        index,
+        queues: family.queue_count,
+        timestamp_bits: family.timestamp_valid_bits,
+    })
 }

@@ -106,6 +106,32 @@ impl Queue {
             value: *submissions,
         })
     }
+
+    /// Binds are in no order with submissions, so they keep off the semaphore and are awaited here.
+    ///
+    /// # Safety
+    /// The family binds sparse memory, and the binds suit the buffer.
+    pub unsafe fn bind_sparse(
+        &self,
+        gpu: &Gpu,
+        buffer: vk::Buffer,
+        binds: &[vk::SparseMemoryBind],
+    ) -> Result<()> {
+        let buffers = [vk::SparseBufferMemoryBindInfo::default()
+            .buffer(buffer)
+            .binds(binds)];
+        let info = [vk::BindSparseInfo::default().buffer_binds(&buffers)];
+        // SAFETY: the lock gives this thread the queue, and the caller answers for the binds. The
+        // fence goes once they have ended, or have failed.
+        unsafe {
+            let fence = (gpu.create_fence(&Default::default(), None)).of("vkCreateFence")?;
+            let queued = gpu.queue_bind_sparse(self.raw.lock().0, &info, fence);
+            let wait = || (gpu.wait_for_fences(&[fence], true, u64::MAX)).of("vkWaitForFences");
+            let outcome = (queued.of("vkQueueBindSparse")).and_then(|()| persist(wait));
+            gpu.destroy_fence(fence, None);
+            outcome
+        }
+    }
 }
 
 impl Signal {
@@ -131,14 +157,7 @@ impl Signal {
     }
 
     pub fn wait(&self, gpu: &Gpu) -> Result<()> {
-        // A wait that lacked memory leaves the device at work on what the caller would free next.
-        for _ in 0..RETRIES {
-            match self.try_wait(gpu) {
-                Err(error) if error.is_out_of_memory() => thread::sleep(RETRY_PAUSE),
-                outcome => return outcome,
-            }
-        }
-        self.try_wait(gpu)
+        persist(|| self.try_wait(gpu))
     }
 
     fn try_wait(&self, gpu: &Gpu) -> Result<()> {
@@ -163,4 +182,15 @@ impl Signal {
         }
         Ok(())
     }
+}
+
+/// A wait that lacked memory leaves the device at work on what the caller would free next.
+fn persist(wait: impl Fn() -> Result<()>) -> Result<()> {
+    for _ in 0..RETRIES {
+        match wait() {
+            Err(error) if error.is_out_of_memory() => thread::sleep(RETRY_PAUSE),
+            outcome => return outcome,
+        }
+    }
+    wait()
 }

@@ -11,8 +11,12 @@ pub struct Switches {
     /// Hides staging memory behind a cache that only flushing and invalidating pass.
     pub incoherent: bool,
     pub refuse_imports: bool,
-    /// Hides `VK_EXT_external_memory_host`.
+    /// Hides `VK_EXT_external_memory_host` and `VK_EXT_map_memory_placed`.
     pub no_host_import: bool,
+    /// Hides only the first of those, so that host and shared USM need the second.
+    pub placed_maps: bool,
+    /// Puts host and shared USM in the host window, whatever else the driver allows.
+    pub host_window: bool,
     /// Hides `VK_EXT_calibrated_timestamps`.
     pub uncalibrated: bool,
     /// Hides `bufferDeviceAddress`, which is required.
@@ -23,6 +27,8 @@ pub struct Switches {
     pub high_addresses: bool,
     /// Clamps `maxMemoryAllocationCount`.
     pub allocations: Option<u32>,
+    /// Clamps `maxMemoryAllocationSize`, and with it the length at which commands are cut.
+    pub allocation_mib: Option<u32>,
     /// Loses the device after this many submissions.
     pub lose_after: Option<u32>,
     /// Is lost without saying so: submissions and waits succeed, and nothing runs.

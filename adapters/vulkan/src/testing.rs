@@ -1,16 +1,32 @@
 //! Opens devices with [`Switches`] set. It exists only under the `testing` feature.
 
+use std::any::Any;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use ur_api::backend::Device;
 use ur_api::{Error, Result, bail, error};
 
+use crate::device::VulkanDevice;
+use crate::memory::{HostWindow, Memory};
 use crate::switches::Switches;
 
 /// Opens every device afresh, under a list of switches such as `validate,allocations=64`.
 pub fn open(switches: &str) -> Vec<Result<Arc<dyn Device>>> {
     crate::open(switches.parse())
+}
+
+pub fn host_window(device: &dyn Device) -> Option<HostWindow> {
+    memory(device).host_window()
+}
+
+pub fn device_address(device: &dyn Device, pointer: u64) -> u64 {
+    memory(device).device_address(pointer)
+}
+
+fn memory(device: &dyn Device) -> &Memory {
+    let device = (device as &dyn Any).downcast_ref::<VulkanDevice>();
+    device.expect("the device is Vulkan's").memory()
 }
 
 impl FromStr for Switches {
@@ -30,11 +46,14 @@ impl FromStr for Switches {
                 "incoherent" => switches.incoherent = true,
                 "refuse-imports" => switches.refuse_imports = true,
                 "no-host-import" => switches.no_host_import = true,
+                "placed-maps" => switches.placed_maps = true,
+                "host-window" => switches.host_window = true,
                 "uncalibrated" => switches.uncalibrated = true,
                 "no-addresses" => switches.no_addresses = true,
                 "twice" => switches.twice = true,
                 "high-addresses" => switches.high_addresses = true,
                 "allocations" => switches.allocations = count()?,
+                "allocation-mib" => switches.allocation_mib = count()?,
                 "lose-after" => switches.lose_after = count()?,
                 "drop-work" => switches.drop_work = true,
                 "starve-waits" => switches.starve_waits = count()?,

@@ -94,6 +94,7 @@ pub fn all(options: &Options) -> Vec<Target> {
             "allocations=4096,discrete,incoherent,twice",
         ),
         vulkan("vulkan-no-import", "no-host-import").light(),
+        vulkan("vulkan-window", "host-window").light().only("usm"),
         vulkan("vulkan-refusing", "refuse-imports").only("host_pointers::"),
     ]);
     // Cargo builds it beside this program, and the bundle keeps it there.

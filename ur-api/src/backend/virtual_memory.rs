@@ -1,5 +1,6 @@
 use std::ops::Range;
 
+use super::{MemoryKind, Place};
 use crate::Result;
 
 /// Addresses and device memory, obtained apart and joined by mapping.
@@ -26,6 +27,12 @@ pub trait VirtualMemory {
     unsafe fn unmap(&self, range: Range<usize>) -> Result<()>;
     /// Sets this device's access to one whole mapping, of its own memory or of a linked peer's.
     unsafe fn protect(&self, range: Range<usize>, protection: Protection) -> Result<()>;
+
+    /// What commands call a reserved address, for a backend that needs more than the address.
+    /// Such a backend leaves a gap between reservations, since a command may run across mappings.
+    fn place(&self, address: usize) -> Result<Place> {
+        Ok(Place::new(MemoryKind::Device, address as *mut u8))
+    }
 }
 
 /// Both are powers of two.

@@ -3,37 +3,54 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk;
-use ur_api::Result;
-use ur_api::backend::{Block, MemoryKind, Place};
+use ur_api::backend::{Block, MemoryKind, Place, Region};
+use ur_api::{Result, error};
 
-use super::heaps::{Backing, HOST_ALLOCATION};
+use super::heaps::Backing;
 use super::high_addresses::Lease;
 use super::mapping::{Mapping, Pages};
+use super::pieces::Pieces;
+use super::window::Slot;
 use crate::gpu::Gpu;
+use crate::physical::{BUFFER_USAGE, HOST_ALLOCATION};
 use crate::status::Checked;
+
+/// The usual sparse block, to which drivers round a sparse buffer's size.
+const SPARSE_GRAIN: u64 = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Binding {
     Allocated,
     Imported,
-    /// Never bound: it only occupies addresses.
+    /// Bound to several allocations, or never, if it only occupies addresses.
     Sparse,
+    SparseImported,
+    /// Partly bound, to memory that may be bound elsewhere too.
+    Reserved,
 }
 
 /// A buffer with no memory yet.
 pub struct Handle {
     raw: vk::Buffer,
+    /// Its share of the device's sparse addresses.
+    sparse_bytes: u64,
     gpu: Arc<Gpu>,
 }
 
 /// A buffer and all that stands behind it, in the order in which they must go.
 pub struct Buffer {
     handle: Handle,
-    backing: Backing,
+    /// None for a sparse buffer.
+    backing: Option<Backing>,
+    /// The memory of a sparse buffer, unless it is a reservation.
+    pieces: Pieces,
     /// What the block holds of the host's address space.
     pub mappings: Vec<Mapping>,
+    /// Where the program's pointers lead, if not to the device address.
+    pub slot: Option<Slot>,
     /// Where the host sees the bytes. It is the backing's own address, but for USM and in tests.
     pub host: Option<NonNull<u8>>,
     pub address: usize,
@@ -48,14 +65,26 @@ unsafe impl Sync for Buffer {}
 
 impl Handle {
     pub fn new(gpu: &Arc<Gpu>, size: usize, binding: Binding) -> Result<Self> {
-        use vk::BufferUsageFlags as Usage;
-        let usage = Usage::TRANSFER_SRC
-            | Usage::TRANSFER_DST
-            | Usage::STORAGE_BUFFER
-            | Usage::SHADER_DEVICE_ADDRESS;
+        use vk::BufferCreateFlags as Flags;
+        let flags = match binding {
+            Binding::Allocated | Binding::Imported => Flags::empty(),
+            Binding::Sparse | Binding::SparseImported => Flags::SPARSE_BINDING,
+            Binding::Reserved => {
+                Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED
+            }
+        };
+        let mut handle = Self {
+            raw: vk::Buffer::null(),
+            sparse_bytes: 0,
+            gpu: gpu.clone(),
+        };
+        if !flags.is_empty() {
+            handle.take_sparse_addresses(size as u64)?;
+        }
         let mut info = vk::BufferCreateInfo::default()
+            .flags(flags)
             .size(size as u64)
-            .usage(usage);
+            .usage(BUFFER_USAGE);
         let families = gpu.families();
         if families.len() > 1 {
             info = info
@@ -64,17 +93,28 @@ impl Handle {
         }
         let mut external =
             vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_ALLOCATION);
-        let info = match binding {
-            Binding::Allocated => info,
-            Binding::Imported => info.push_next(&mut external),
-            Binding::Sparse => info.flags(vk::BufferCreateFlags::SPARSE_BINDING),
-        };
+        if matches!(binding, Binding::Imported | Binding::SparseImported) {
+            info = info.push_next(&mut external);
+        }
         // SAFETY: `info` and all that it points at are alive.
-        let raw = unsafe { gpu.create_buffer(&info, None) }.of("vkCreateBuffer")?;
-        Ok(Self {
-            raw,
-            gpu: gpu.clone(),
-        })
+        handle.raw = unsafe { gpu.create_buffer(&info, None) }.of("vkCreateBuffer")?;
+        Ok(handle)
+    }
+
+    /// Going past the driver's limit is undefined.
+    fn take_sparse_addresses(&mut self, size: u64) -> Result<()> {
+        let limit = (self.gpu.physical.properties.limits).sparse_address_space_size;
+        let size = size.next_multiple_of(SPARSE_GRAIN);
+        let add = |taken: u64| taken.checked_add(size).filter(|&sum| sum <= limit);
+        let outcome = self.gpu.sparse_bytes.fetch_update(Relaxed, Relaxed, add);
+        outcome.map_err(|taken| {
+            error!(
+                OUT_OF_DEVICE_MEMORY,
+                "no room for {size} sparse addresses: {taken} of the driver's {limit} are taken"
+            )
+        })?;
+        self.sparse_bytes = size;
+        Ok(())
     }
 
     pub fn requirements(&self) -> vk::MemoryRequirements {
@@ -94,20 +134,43 @@ impl Handle {
     /// The backing meets the buffer's requirements.
     pub unsafe fn bind(self, backing: Backing) -> Result<Buffer> {
         // SAFETY: as the caller promises.
-        let address = unsafe {
+        let mut buffer = unsafe {
             self.gpu
                 .bind_buffer_memory(self.raw, backing.memory, backing.offset)
                 .of("vkBindBufferMemory")?;
-            self.address()
+            self.into_buffer()
         };
-        Ok(Buffer {
+        (buffer.host, buffer.backing) = (backing.host, Some(backing));
+        Ok(buffer)
+    }
+
+    /// # Safety
+    /// The device binds sparse buffers, this is one, and the pieces meet its requirements.
+    pub unsafe fn bind_pieces(self, pieces: Pieces) -> Result<Buffer> {
+        let binds = pieces.binds(0..self.requirements().size, 0);
+        // SAFETY: as the caller promises.
+        let mut buffer = unsafe {
+            self.gpu.bind_sparse(self.raw, &binds)?;
+            self.into_buffer()
+        };
+        buffer.pieces = pieces;
+        Ok(buffer)
+    }
+
+    /// # Safety
+    /// The buffer is bound or sparse.
+    pub unsafe fn into_buffer(self) -> Buffer {
+        Buffer {
+            // SAFETY: as the caller promises.
+            address: unsafe { self.address() },
             handle: self,
-            host: backing.host,
-            backing,
+            backing: None,
+            pieces: Pieces::default(),
             mappings: Vec::new(),
-            address,
+            slot: None,
+            host: None,
             lease: None,
-        })
+        }
     }
 }
 
@@ -115,20 +178,30 @@ impl Drop for Handle {
     fn drop(&mut self) {
         // SAFETY: no unfinished command uses a buffer that is dropped.
         unsafe { self.gpu.destroy_buffer(self.raw, None) };
+        self.gpu.sparse_bytes.fetch_sub(self.sparse_bytes, Relaxed);
     }
 }
 
 impl Buffer {
     /// Hands the buffer over. Each place in the block then points back at it.
     pub fn into_block(self, kind: MemoryKind, size: usize) -> Block {
-        let start = Place {
-            kind,
-            address: self.address,
-            host: self.host.filter(|_| kind != MemoryKind::Device),
-            block: Arc::into_raw(Arc::new(self)) as u64,
-            offset: 0,
-        };
+        let buffer = Arc::new(self);
+        let start = buffer.start(kind);
+        // The block holds this reference.
+        let _ = Arc::into_raw(buffer);
         Block { start, size }
+    }
+
+    /// Its first byte, which points back at it.
+    pub fn start(self: &Arc<Self>, kind: MemoryKind) -> Place {
+        let in_window = self.slot.as_ref().map(|slot| slot.start().addr().get());
+        Place {
+            kind,
+            address: in_window.unwrap_or(self.address),
+            host: self.host.filter(|_| kind != MemoryKind::Device),
+            block: Arc::as_ptr(self) as u64,
+            offset: 0,
+        }
     }
 
     /// # Safety
@@ -155,17 +228,40 @@ impl Buffer {
         }
     }
 
+    /// The same region, by the addresses that a shader can follow.
+    ///
+    /// # Safety
+    /// The region lies in a live block.
+    pub unsafe fn on_device(region: &Region) -> Region {
+        // SAFETY: as the caller promises.
+        let address = unsafe { Self::at(region.start) }.address + region.start.offset;
+        region.at(Place {
+            address,
+            ..region.start
+        })
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        self.backing.is_none()
+    }
+
+    /// Whether its bytes may have other addresses too.
+    pub fn is_reservation(&self) -> bool {
+        self.is_sparse() && self.pieces.is_empty()
+    }
+
     pub fn raw(&self) -> vk::Buffer {
         self.handle.raw
     }
 
     /// The driver's allocation that holds the buffer, and how far into it the buffer starts.
     pub fn place_in_allocation(&self) -> (vk::DeviceMemory, usize) {
-        (self.backing.memory, self.backing.offset as usize)
+        let place = |backing: &Backing| (backing.memory, backing.offset as usize);
+        self.backing.as_ref().map(place).unwrap_or_default()
     }
 
     pub fn is_coherent(&self) -> bool {
-        self.backing.coherent
+        self.backing.as_ref().is_none_or(|backing| backing.coherent)
     }
 
     /// Gives the host a copy of its own, as a cache that is not coherent would.
@@ -173,7 +269,9 @@ impl Buffer {
         let cache = Pages::new(size)?.map()?;
         self.host = Some(cache.start());
         self.mappings.push(cache);
-        self.backing.coherent = false;
+        if let Some(backing) = &mut self.backing {
+            backing.coherent = false;
+        }
         Ok(())
     }
 
@@ -184,7 +282,7 @@ impl Buffer {
     pub unsafe fn flush(&self, range: Range<usize>) -> Result<()> {
         // SAFETY: as the caller promises.
         unsafe {
-            copy_if_apart(self.host, self.backing.host, &range);
+            copy_if_apart(self.host, self.mapped_by_driver(), &range);
             self.handle
                 .gpu
                 .flush_mapped_memory_ranges(&[self.atoms(range)])
@@ -199,12 +297,16 @@ impl Buffer {
     pub unsafe fn invalidate(&self, range: Range<usize>) -> Result<()> {
         // SAFETY: as the caller promises.
         unsafe {
-            copy_if_apart(self.backing.host, self.host, &range);
+            copy_if_apart(self.mapped_by_driver(), self.host, &range);
             self.handle
                 .gpu
                 .invalidate_mapped_memory_ranges(&[self.atoms(range)])
         }
         .of("vkInvalidateMappedMemoryRanges")
+    }
+
+    fn mapped_by_driver(&self) -> Option<NonNull<u8>> {
+        self.backing.as_ref()?.host
     }
 
     fn atoms(&self, range: Range<usize>) -> vk::MappedMemoryRange<'static> {
@@ -216,9 +318,10 @@ impl Buffer {
             .limits
             .non_coherent_atom_size;
         let start = range.start as u64 / atom * atom;
+        let (memory, offset) = self.place_in_allocation();
         vk::MappedMemoryRange::default()
-            .memory(self.backing.memory)
-            .offset(self.backing.offset + start)
+            .memory(memory)
+            .offset(offset as u64 + start)
             .size((range.end as u64).next_multiple_of(atom) - start)
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::mem;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use ash::ext::external_memory_host;
+use ash::khr::map_memory2;
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
@@ -16,10 +17,8 @@ use ur_api::{Result, bail, ensure, error};
 
 use super::page_size;
 use crate::gpu::Gpu;
+use crate::physical::HOST_ALLOCATION;
 use crate::status::Checked;
-
-pub const HOST_ALLOCATION: vk::ExternalMemoryHandleTypeFlags =
-    vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 
 /// The size of the allocations that smaller blocks share.
 pub const SLAB: usize = 64 << 20;
@@ -51,8 +50,10 @@ pub struct Backing {
     pub offset: u64,
     pub host: Option<NonNull<u8>>,
     pub coherent: bool,
-    /// None for imported memory.
+    /// None for memory that is this backing's alone.
     allocation: Option<(Heap, Allocation)>,
+    /// Whether it is mapped in a reservation, which must outlast it.
+    is_placed: bool,
     heaps: Arc<Heaps>,
 }
 
@@ -146,6 +147,7 @@ impl Heaps {
                 .memory_properties()
                 .contains(Flags::HOST_COHERENT),
             allocation: Some((heap, allocation)),
+            is_placed: false,
             heaps: self.clone(),
         })
     }
@@ -157,8 +159,7 @@ impl Heaps {
     pub unsafe fn import(
         self: &Arc<Self>,
         host: NonNull<u8>,
-        size: usize,
-        allowed: u32,
+        needs: vk::MemoryRequirements,
     ) -> Result<Backing> {
         let gpu = &self.gpu;
         let pointer = host.as_ptr().cast();
@@ -169,22 +170,92 @@ impl Heaps {
         unsafe { query(gpu.handle(), HOST_ALLOCATION, pointer, &mut types) }
             .result()
             .of("vkGetMemoryHostPointerPropertiesEXT")?;
-        let memory_type =
-            self.find_host_type(allowed & types.memory_type_bits, Flags::HOST_COHERENT)?;
-
+        let allowed = needs.memory_type_bits & types.memory_type_bits;
+        let memory_type = self.find_host_type(allowed, Flags::HOST_COHERENT)?;
         let mut import = vk::ImportMemoryHostPointerInfoEXT::default()
             .handle_type(HOST_ALLOCATION)
             .host_pointer(pointer);
+        let info = vk::MemoryAllocateInfo::default().push_next(&mut import);
+        // SAFETY: the caller answers for the range.
+        let mut backing = unsafe { self.dedicate(info, memory_type, needs.size) }?;
+        backing.host = Some(host);
+        Ok(backing)
+    }
+
+    /// Coherent memory that is mapped at `host`.
+    ///
+    /// # Safety
+    /// The device places maps. The range is reserved, starts a granule, and outlives the backing.
+    pub unsafe fn allocate_placed(
+        self: &Arc<Self>,
+        host: NonNull<u8>,
+        needs: vk::MemoryRequirements,
+    ) -> Result<Backing> {
+        let memory_type = self.find_host_type(needs.memory_type_bits, Flags::HOST_COHERENT)?;
+        // SAFETY: nothing is imported.
+        let mut backing = unsafe { self.dedicate(Default::default(), memory_type, needs.size) }?;
+        let mut place = vk::MemoryMapPlacedInfoEXT::default().placed_address(host.as_ptr().cast());
+        let info = vk::MemoryMapInfoKHR::default()
+            .flags(vk::MemoryMapFlags::PLACED_EXT)
+            .memory(backing.memory)
+            .size(vk::WHOLE_SIZE)
+            .push_next(&mut place);
+        let map = self.mapper().fp().map_memory2_khr;
+        // SAFETY: the memory is visible to the host and unmapped, and the caller answers for the range.
+        unsafe { map(self.gpu.handle(), &info, &mut ptr::null_mut()) }
+            .result()
+            .of("vkMapMemory2KHR")?;
+        (backing.host, backing.is_placed) = (Some(host), true);
+        Ok(backing)
+    }
+
+    /// Mapped and coherent memory for the host to write and the device to read: its own if possible.
+    pub fn allocate_near_device(
+        self: &Arc<Self>,
+        needs: vk::MemoryRequirements,
+    ) -> Result<Backing> {
+        let with = |flags| {
+            let fits = |memory_type: &vk::MemoryType| memory_type.property_flags.contains(flags);
+            let memory_type = self.find_type(needs.memory_type_bits, fits)?;
+            // SAFETY: nothing is imported.
+            unsafe { self.dedicate(Default::default(), memory_type, needs.size) }
+        };
+        let mut backing = with(Flags::HOST_COHERENT | Flags::DEVICE_LOCAL)
+            .or_else(|_| with(Flags::HOST_COHERENT))?;
+        let (memory, flags) = (backing.memory, vk::MemoryMapFlags::empty());
+        // SAFETY: coherent memory is visible to the host, and this is not mapped yet.
+        let host = unsafe { self.gpu.map_memory(memory, 0, vk::WHOLE_SIZE, flags) };
+        backing.host = NonNull::new(host.of("vkMapMemory")?.cast());
+        Ok(backing)
+    }
+
+    /// An allocation of a coherent type, for one backing alone.
+    ///
+    /// # Safety
+    /// Whatever `info` imports has `size` bytes, and outlives the backing.
+    unsafe fn dedicate(
+        self: &Arc<Self>,
+        info: vk::MemoryAllocateInfo<'_>,
+        memory_type: u32,
+        size: u64,
+    ) -> Result<Backing> {
+        let gpu = &self.gpu;
+        let heap = gpu.physical.memory.memory_types[memory_type as usize].heap_index;
+        let capacity = gpu.physical.memory.memory_heaps[heap as usize].size;
+        ensure!(
+            size <= capacity,
+            OUT_OF_HOST_MEMORY,
+            "cannot pin {size} bytes: the driver's heap has {capacity}"
+        );
         let mut addressed =
             vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        let info = vk::MemoryAllocateInfo::default()
-            .allocation_size(size as u64)
+        let info = info
+            .allocation_size(size)
             .memory_type_index(memory_type)
-            .push_next(&mut import)
             .push_next(&mut addressed);
         let mut ledger = self.ledger.lock();
         ledger.check_count(self.allocation_limit())?;
-        // SAFETY: the caller answers for the range.
+        // SAFETY: the caller answers for what is imported.
         let memory = unsafe { gpu.allocate_memory(&info, None) }
             .of("vkAllocateMemory")
             .map_err(|why| error!(OUT_OF_HOST_MEMORY, "cannot pin {size} bytes: {why}"))?;
@@ -192,11 +263,16 @@ impl Heaps {
         Ok(Backing {
             memory,
             offset: 0,
-            host: Some(host),
+            host: None,
             coherent: true,
             allocation: None,
+            is_placed: false,
             heaps: self.clone(),
         })
+    }
+
+    fn mapper(&self) -> map_memory2::Device {
+        map_memory2::Device::new(&self.gpu.physical.instance.raw, &self.gpu)
     }
 
     /// Whether less than half of the driver's count of allocations is spent.
@@ -278,8 +354,19 @@ impl Drop for Backing {
                 // It fails only for an allocation that is not this allocator's.
                 let _ = ledger.allocator.free(allocation);
             }
-            // SAFETY: the memory is this backing's alone, and its buffer is gone.
-            None => unsafe { self.heaps.gpu.free_memory(self.memory, None) },
+            // SAFETY: the memory is this backing's alone, and its buffer is gone. It is placed only
+            // on a device that can leave the addresses reserved.
+            None => unsafe {
+                let gpu = &self.heaps.gpu;
+                if self.is_placed {
+                    let info = vk::MemoryUnmapInfoKHR::default()
+                        .flags(vk::MemoryUnmapFlagsKHR::RESERVE_EXT)
+                        .memory(self.memory);
+                    // Should it fail, freeing unmaps the memory.
+                    let _ = (self.heaps.mapper().fp().unmap_memory2_khr)(gpu.handle(), &info);
+                }
+                gpu.free_memory(self.memory, None);
+            },
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::NonNull;
 
@@ -71,19 +72,23 @@ impl Pages {
 
     /// Maps the same pages over and over, until they cover `size` bytes.
     pub fn map_repeated(&self, size: usize) -> Result<Mapping> {
-        let range = Mapping::new(0, size, libc::PROT_NONE, RESERVED, -1)
-            .map_err(|why| exhausted(size, why))?;
-        for offset in (0..size).step_by(self.size) {
-            let (at, length) = ((range.address + offset) as _, self.size.min(size - offset));
-            let flags = libc::MAP_SHARED | libc::MAP_FIXED;
-            // SAFETY: only a part of our own reservation is replaced.
-            if unsafe { libc::mmap(at, length, READ_WRITE, flags, self.file.as_raw_fd(), 0) }
-                == libc::MAP_FAILED
-            {
-                return Err(exhausted(size, io::Error::last_os_error()));
-            }
-        }
+        let range = Mapping::reserve_anywhere(size)?;
+        // SAFETY: the reservation is our own, and new.
+        unsafe { self.map_over(range.address, size) }?;
         Ok(range)
+    }
+
+    /// Likewise in the place of whatever lies at `address`.
+    ///
+    /// # Safety
+    /// The range is the caller's to replace, and to unmap afterwards.
+    pub unsafe fn map_over(&self, address: usize, size: usize) -> Result<()> {
+        for offset in (0..size).step_by(self.size) {
+            let part = address + offset..address + size.min(offset + self.size);
+            // SAFETY: it is a part of the caller's range.
+            unsafe { replace(part, READ_WRITE, libc::MAP_SHARED, self.file.as_raw_fd()) }?;
+        }
+        Ok(())
     }
 
     pub fn map_at(&self, address: usize) -> Result<Claim> {
@@ -101,6 +106,37 @@ impl Mapping {
     /// Keeps a range from every other use. Touching it faults.
     pub fn reserve(address: usize, size: usize) -> Result<Claim> {
         Self::claim(address, size, libc::PROT_NONE, RESERVED, -1)
+    }
+
+    pub fn reserve_anywhere(size: usize) -> Result<Self> {
+        Self::new(0, size, libc::PROT_NONE, RESERVED, -1).map_err(|why| exhausted(size, why))
+    }
+
+    /// Gives a part of a reservation private pages. A forked child does not get them, since the
+    /// parent's next write would then move it to a copy that the device does not see.
+    ///
+    /// # Safety
+    /// The part is whole pages of this mapping, which are the caller's alone.
+    pub unsafe fn commit(&self, part: Range<usize>) -> Result<()> {
+        let (start, size) = (part.start as _, part.len());
+        // SAFETY: the pages are the caller's, and hold nothing yet.
+        let failed = unsafe {
+            libc::madvise(start, size, libc::MADV_DONTFORK) != 0
+                || libc::mprotect(start, size, READ_WRITE) != 0
+        };
+        match failed {
+            true => Err(exhausted(size, io::Error::last_os_error())),
+            false => Ok(()),
+        }
+    }
+
+    /// Drops whatever is mapped in a part of a reservation, which stays reserved.
+    ///
+    /// # Safety
+    /// As for [`Self::commit`], and nothing uses the pages any more.
+    pub unsafe fn decommit(&self, part: Range<usize>) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe { replace(part, libc::PROT_NONE, RESERVED, -1) }
     }
 
     pub fn start(&self) -> NonNull<u8> {
@@ -154,6 +190,17 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is this mapping's own.
         unsafe { libc::munmap(self.address as _, self.size) };
+    }
+}
+
+/// # Safety
+/// The range is the caller's to replace.
+unsafe fn replace(range: Range<usize>, access: c_int, flags: c_int, file: c_int) -> Result<()> {
+    let (start, size) = (range.start as _, range.len());
+    // SAFETY: as the caller promises.
+    match unsafe { libc::mmap(start, size, access, flags | libc::MAP_FIXED, file, 0) } {
+        libc::MAP_FAILED => Err(exhausted(size, io::Error::last_os_error())),
+        _ => Ok(()),
     }
 }
 
@@ -211,6 +258,31 @@ mod tests {
             range.start().add(4 * page).read_volatile()
         };
         assert_eq!(seen, 9);
+    }
+
+    #[test]
+    fn committed_pages_are_kept_from_a_child_and_are_gone_once_decommitted() {
+        let (page, range) = (page_size(), Mapping::reserve_anywhere(1 << 20).unwrap());
+        let (part, byte) = (range.address..range.address + page, range.start());
+        // SAFETY: the part is ours, and is touched only while committed. The child makes only
+        // system calls.
+        unsafe {
+            range.commit(part.clone()).unwrap();
+            byte.write_volatile(9);
+            let (child, mut status) = (libc::fork(), 0);
+            if child == 0 {
+                let is_mapped = libc::msync(byte.as_ptr().cast(), page, libc::MS_ASYNC) == 0;
+                libc::_exit(is_mapped.into());
+            }
+            assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+            range.decommit(part.clone()).unwrap();
+            assert!(matches!(
+                Mapping::reserve(part.start, page),
+                Ok(Claim::Taken)
+            ));
+            range.commit(part).unwrap();
+            assert_eq!(byte.read_volatile(), 0);
+        }
     }
 
     #[test]

@@ -1,10 +1,16 @@
-//! Blocks of each kind of memory. A USM pointer is its buffer's real device address.
+//! Blocks of each kind of memory. A USM pointer is its buffer's real device address, unless it
+//! lies in the host window.
 
 mod addresses;
 mod buffer;
 mod heaps;
 mod high_addresses;
+mod host_usm;
 mod mapping;
+mod parts;
+mod pieces;
+mod virtual_memory;
+mod window;
 mod zones;
 
 use std::ptr::NonNull;
@@ -17,30 +23,57 @@ use ur_api::{Result, bail, ensure};
 use self::addresses::{Addresses, Spacer};
 pub use self::buffer::Buffer;
 use self::buffer::{Binding, Handle};
-use self::heaps::{Heap, Heaps};
+use self::heaps::{Backing, Heap, Heaps};
 use self::high_addresses::HighAddresses;
+use self::host_usm::HostUsm;
 pub use self::mapping::page_size;
-use self::mapping::{Claim, Mapping, Pages};
+use self::mapping::{Claim, Mapping};
+pub use self::parts::for_each_part;
+use self::pieces::Pieces;
+use self::virtual_memory::Reservations;
+pub use self::window::HostWindow;
+use self::window::Window;
 use crate::gpu::Gpu;
+
+/// Makes the memory for the part of a buffer that starts at an offset.
+trait Back: Fn(usize, vk::MemoryRequirements) -> Result<Backing> {}
+impl<F: Fn(usize, vk::MemoryRequirements) -> Result<Backing>> Back for F {}
 
 pub struct Memory {
     heaps: Arc<Heaps>,
     addresses: Addresses,
     high_addresses: Option<HighAddresses>,
+    host_usm: HostUsm,
+    reservations: Option<Reservations>,
 }
 
 impl Memory {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        Ok(Self {
+        let mut memory = Self {
             heaps: Heaps::new(gpu)?,
             addresses: Addresses::new(),
             high_addresses: gpu.switches().high_addresses.then(HighAddresses::default),
-        })
+            host_usm: HostUsm::Absent,
+            reservations: Reservations::new(gpu),
+        };
+        memory.host_usm = memory.find_host_usm();
+        Ok(memory)
     }
 
-    /// Only trying tells: a driver may import no shared mapping, or use addresses out of the host's reach.
     pub fn offers_host_usm(&self) -> bool {
-        self.host_usm(page_size()).is_ok()
+        !matches!(self.host_usm, HostUsm::Absent)
+    }
+
+    /// What kernels must translate pointers by, on a device that needs it.
+    #[cfg_attr(not(feature = "testing"), allow(dead_code))]
+    pub fn host_window(&self) -> Option<HostWindow> {
+        self.window().map(Window::for_kernels)
+    }
+
+    /// The address by which a shader reaches what the program's `pointer` points at.
+    #[cfg_attr(not(feature = "testing"), allow(dead_code))]
+    pub fn device_address(&self, pointer: u64) -> u64 {
+        (self.window()).map_or(pointer, |window| window.device_address(pointer))
     }
 
     pub fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Buffer> {
@@ -84,34 +117,57 @@ impl Memory {
             "{size} bytes at {host:p} are not aligned to {alignment}"
         );
         ensure!(
-            whole as u64 <= gpu.physical.largest_block && self.heaps.has_allocations_to_spare(),
+            !self.needs_pieces(whole) && self.heaps.has_allocations_to_spare(),
             OUT_OF_RESOURCES,
             "importing {size} bytes would strain the driver's limits"
         );
         // SAFETY: the range is aligned, and the caller keeps it mapped.
-        unsafe { self.over_host_memory(host, whole) }
+        let buffer = unsafe { self.over_host_memory(host, whole) }?;
+        ensure!(
+            !(self.window()).is_some_and(|window| window.shadows(buffer.address, whole)),
+            OUT_OF_RESOURCES,
+            "the device address of {host:p} lies among the host's addresses for USM"
+        );
+        Ok(buffer)
+    }
+
+    fn window(&self) -> Option<&Window> {
+        match &self.host_usm {
+            HostUsm::Windowed(window) => Some(window),
+            HostUsm::Absent | HostUsm::Mirrored => None,
+        }
     }
 
     fn staging(&self, size: usize) -> Result<Buffer> {
-        let mut buffer = self.in_heap(Heap::Staging, size)?;
+        let back = |_, needs| self.heaps.allocate(Heap::Staging, needs);
+        let mut buffer = self.whole(size, Binding::Allocated, back)?;
         if self.heaps.gpu.switches().incoherent {
             buffer.simulate_cache(size)?;
         }
         Ok(buffer)
     }
 
-    /// Device memory, whose range is reserved on the host so that no other pointer can equal it.
     fn device_usm(&self, size: usize) -> Result<Buffer> {
-        let make = || {
-            let mut buffer = self.in_heap(Heap::Device, size)?;
+        let back = |_, needs| self.heaps.allocate(Heap::Device, needs);
+        self.at_unique_address(size, || {
+            if self.needs_pieces(size) {
+                return self.in_pieces(size, Binding::Sparse, back);
+            }
+            let mut buffer = self.whole(size, Binding::Allocated, back)?;
             if let Some(addresses) = &self.high_addresses {
                 addresses.relocate(&mut buffer, size);
             }
             Ok(buffer)
-        };
+        })
+    }
+
+    /// Device memory, whose range is reserved on the host so that no other pointer can equal it.
+    fn at_unique_address(&self, size: usize, make: impl Fn() -> Result<Buffer>) -> Result<Buffer> {
         let spacer = |span| self.device_spacer(span);
         self.addresses.settle(size, make, spacer, |buffer| {
-            if is_at_its_address(buffer) {
+            // A CPU's sparse buffer is a mapping of the driver's own.
+            let is_mapped = buffer.is_sparse() && self.heaps.gpu.physical.runs_on_host;
+            if is_mapped || is_at_its_address(buffer) {
                 return Ok(true);
             }
             match Mapping::reserve(buffer.address, size)? {
@@ -120,32 +176,6 @@ impl Memory {
                 Claim::Taken => return Ok(false),
             }
             Ok(true)
-        })
-    }
-
-    /// Host memory, mapped once for the driver to import, and again at the address that it got.
-    fn host_usm(&self, size: usize) -> Result<Buffer> {
-        let size = size.next_multiple_of(self.import_alignment()?);
-        let pages = Pages::new(size)?;
-        let make = || self.over_mapping(pages.map()?, size);
-        let spacer = |span| self.host_spacer(span);
-        self.addresses.settle(size, make, spacer, |buffer| {
-            if is_at_its_address(buffer) {
-                return Ok(true);
-            }
-            match pages.map_at(buffer.address)? {
-                Claim::Granted(view) => {
-                    buffer.host = Some(view.start());
-                    buffer.mappings.push(view);
-                    Ok(true)
-                }
-                Claim::Taken => Ok(false),
-                Claim::OutOfReach => bail!(
-                    UNSUPPORTED_FEATURE,
-                    "the host cannot map the device address {:#x}",
-                    buffer.address
-                ),
-            }
         })
     }
 
@@ -167,47 +197,55 @@ impl Memory {
         })
     }
 
-    /// An import of a few pages many times over, since host memory has addresses of its own.
-    fn host_spacer(&self, span: usize) -> Option<Spacer> {
-        const PAGES: usize = 2 << 20;
-        let possible = span as u64 <= self.heaps.gpu.physical.largest_block;
-        let pages = possible.then(|| Pages::new(PAGES))?.ok()?;
-        let buffer = self
-            .over_mapping(pages.map_repeated(span).ok()?, span)
-            .ok()?;
-        Some(Spacer {
-            address: buffer.address,
-            holder: Box::new(buffer),
+    /// # Safety
+    /// As for [`Heaps::import`].
+    unsafe fn over_host_memory(&self, host: NonNull<u8>, size: usize) -> Result<Buffer> {
+        self.in_host_memory(size, Binding::Imported, |offset, needs| {
+            // SAFETY: this is an aligned part of the range, for which the caller answers.
+            unsafe { self.heaps.import(host.add(offset), needs) }
         })
     }
 
-    fn over_mapping(&self, mapping: Mapping, size: usize) -> Result<Buffer> {
-        // SAFETY: the mapping is whole pages, and the buffer keeps it.
-        let mut buffer = unsafe { self.over_host_memory(mapping.start(), size) }?;
-        buffer.mappings.push(mapping);
-        Ok(buffer)
+    /// A buffer over exactly `size` bytes that the host maps, which `back` makes part by part.
+    fn in_host_memory(&self, size: usize, binding: Binding, back: impl Back) -> Result<Buffer> {
+        let back = |offset, needs: vk::MemoryRequirements| {
+            let end = offset + needs.size as usize;
+            ensure!(
+                end <= size,
+                UNSUPPORTED_SIZE,
+                "the driver wants {end} bytes behind a buffer of {size}"
+            );
+            back(offset, needs)
+        };
+        let physical = &self.heaps.gpu.physical;
+        let sparse = match binding {
+            Binding::Imported => (physical.binds_imports()).then_some(Binding::SparseImported),
+            _ => Some(Binding::Sparse),
+        };
+        match sparse.filter(|_| self.needs_pieces(size)) {
+            Some(sparse) => self.in_pieces(size, sparse, back),
+            // Past its largest allocation a driver may refuse, but it need not.
+            None => self.whole(size, binding, back),
+        }
     }
 
-    fn in_heap(&self, heap: Heap, size: usize) -> Result<Buffer> {
-        let handle = Handle::new(&self.heaps.gpu, size, Binding::Allocated)?;
-        let backing = self.heaps.allocate(heap, handle.requirements())?;
+    fn needs_pieces(&self, size: usize) -> bool {
+        size as u64 > self.heaps.gpu.physical.largest_allocation
+    }
+
+    fn whole(&self, size: usize, binding: Binding, back: impl Back) -> Result<Buffer> {
+        let handle = Handle::new(&self.heaps.gpu, size, binding)?;
+        let backing = back(0, handle.requirements())?;
         // SAFETY: the backing was made to the buffer's requirements.
         unsafe { handle.bind(backing) }
     }
 
-    /// # Safety
-    /// As for [`Heaps::import`].
-    unsafe fn over_host_memory(&self, host: NonNull<u8>, size: usize) -> Result<Buffer> {
-        let handle = Handle::new(&self.heaps.gpu, size, Binding::Imported)?;
-        let needs = handle.requirements();
-        ensure!(
-            needs.size <= size as u64,
-            UNSUPPORTED_SIZE,
-            "the driver wants {} bytes behind a buffer of {size}",
-            needs.size
-        );
-        // SAFETY: the caller answers for the range, which is large enough and of an allowed type.
-        unsafe { handle.bind(self.heaps.import(host, size, needs.memory_type_bits)?) }
+    fn in_pieces(&self, size: usize, binding: Binding, back: impl Back) -> Result<Buffer> {
+        let handle = Handle::new(&self.heaps.gpu, size, binding)?;
+        let pieces = Pieces::new(&self.heaps.gpu, handle.requirements(), back)?;
+        // SAFETY: blocks exceed one allocation only where the device binds sparse buffers. This is
+        // one, and the pieces were made to its requirements.
+        unsafe { handle.bind_pieces(pieces) }
     }
 
     fn import_alignment(&self) -> Result<usize> {

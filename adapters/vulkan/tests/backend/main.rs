@@ -4,9 +4,12 @@
 //! not installed, set `FERRULE_VULKAN_TESTING` to nothing.
 
 mod devices;
+mod large;
 mod memory;
 mod pointers;
 mod rig;
 mod shaders;
 mod streams;
 mod transfers;
+mod virtual_memory;
+mod window;

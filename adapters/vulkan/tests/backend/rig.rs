@@ -26,6 +26,10 @@ pub fn open_all(switches: &str) -> Vec<Result<Arc<dyn Device>>> {
     ferrule_vulkan::testing::open(&format!("{always},{switches}"))
 }
 
+pub fn skip(reason: &str) {
+    eprintln!("skipped: {reason}");
+}
+
 /// Bytes with no zero and no short period.
 pub fn noise(size: usize, seed: usize) -> Vec<u8> {
     let byte = |at: usize| ((at + seed * 7919).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % 255 + 1;

@@ -12,6 +12,7 @@ fn the_committed_spirv_is_what_the_sources_compile_to() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let files = [
         "shaders",
+        "tests/backend/kernels",
         "../../tests/matrix/kernels/vulkan",
         "../../cli/kernels",
     ]

@@ -77,7 +77,7 @@ fn offsets(region: Region<usize>) -> impl Iterator<Item = usize> {
 #[test]
 #[ignore = "needs a Vulkan device"]
 fn any_run_of_copies_and_fills_matches_the_host_doing_them_in_order() {
-    for guise in GUISES {
+    for guise in GUISES.into_iter().chain(["host-window"]) {
         let rig = Rig::open(guise);
         let longest = rig.0.description().transfers.longest_pattern;
         let kinds = [
@@ -182,9 +182,11 @@ fn large_strided_copies_reach_every_row() {
 
 #[test]
 #[ignore = "needs a Vulkan device"]
-fn the_far_end_of_the_largest_block_is_in_reach() {
+fn the_far_end_of_a_very_large_block_is_in_reach() {
     let rig = Rig::open("");
-    let size = rig.0.description().memory.largest_allocation as usize;
+    // The limit may be the whole heap, of which some is always in use.
+    let limits = &rig.0.description().memory;
+    let size = (limits.largest_allocation).min(limits.size >> 22 << 21) as usize;
     let (block, queue) = (rig.allocate(MemoryKind::Device, size), rig.queue());
     let extent = Extent {
         width: 50,

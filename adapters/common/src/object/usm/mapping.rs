@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ur_api::Result;
-use ur_api::backend::Protection;
+use ur_api::backend::{Place, Protection};
 
 use super::physical::Backing;
 use crate::driver::warn_on_failure;
@@ -13,6 +13,8 @@ use crate::memory::PhysicalDevice;
 /// Its owner must not change or drop it while a command uses it.
 pub struct Mapping {
     pub range: Range<usize>,
+    /// What commands call its first byte.
+    pub start: Place,
     pub protection: Protection,
     /// A change has failed, so some device may allow more than that.
     is_unsettled: bool,
@@ -37,12 +39,14 @@ impl Mapping {
                 users.push(device);
             }
         }
+        let start = (owner.driver).virtual_memory(|driver| driver.place(range.start))?;
         // SAFETY: the same contract.
         (owner.driver).virtual_memory(|driver| unsafe {
             driver.map(range.clone(), backing.memory, offset)
         })?;
         Ok(Self {
             range,
+            start,
             protection: Protection::NoAccess,
             is_unsettled: false,
             backing,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
-use ur_api::backend::{MemoryKind, Place, Protection};
+use ur_api::backend::Protection;
 use ur_api::{Result, ensure, error};
 
 use super::mapping::Mapping;
@@ -131,10 +131,9 @@ impl AddressSpace {
             INVALID_VALUE,
             "{range:x?} is memory of devices that cannot reach each other"
         );
-        let pointer = first.range.start as *mut u8;
-        let mut start = Place::new(MemoryKind::Device, pointer);
+        let mut start = first.start;
         if physical.is_the_host() {
-            start.host = std::ptr::NonNull::new(pointer);
+            start.host = std::ptr::NonNull::new(start.address as *mut u8);
         }
         Ok(Arc::new(Allocation {
             physical,

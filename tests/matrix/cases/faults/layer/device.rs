@@ -125,4 +125,8 @@ impl VirtualMemory for LayerDevice {
         admit("protect")?;
         unsafe { self.mappings().protect(range, protection) }
     }
+
+    fn place(&self, address: usize) -> Result<Place> {
+        self.mappings().place(address)
+    }
 }
