@@ -10,15 +10,6 @@ use crate::features::Features;
 use crate::instance::Instance;
 use crate::status::Checked;
 
-pub const HOST_ALLOCATION: vk::ExternalMemoryHandleTypeFlags =
-    vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
-pub const BUFFER_USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
-    vk::BufferUsageFlags::TRANSFER_SRC.as_raw()
-        | vk::BufferUsageFlags::TRANSFER_DST.as_raw()
-        | vk::BufferUsageFlags::STORAGE_BUFFER.as_raw()
-        | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS.as_raw(),
-);
-
 /// The offsets within one command must fit the shaders' 32 bits, with room to round up.
 const LONGEST_COMMAND: u64 = (4 << 30) - BLOCK_GRAIN;
 /// Pools round their requests up to this, which must not take one past the limit.
@@ -37,7 +28,7 @@ pub struct Physical {
     pub binding: Option<Family>,
     /// Whether device addresses are the host's own, whatever the device poses as.
     pub runs_on_host: bool,
-    /// Of the driver's. A larger block is a sparse buffer over several.
+    /// Of the driver's. A larger block of device memory is a sparse buffer over several.
     pub largest_allocation: u64,
     pub largest_buffer: u64,
     pub largest_block: u64,
@@ -216,26 +207,6 @@ impl Physical {
     /// The most bytes that one copy or fill may span.
     pub fn longest_command(&self) -> usize {
         self.largest_allocation.min(LONGEST_COMMAND) as usize
-    }
-
-    /// Whether imported host memory can be bound to a sparse buffer.
-    pub fn binds_imports(&self) -> bool {
-        let info = vk::PhysicalDeviceExternalBufferInfo::default()
-            .flags(vk::BufferCreateFlags::SPARSE_BINDING)
-            .usage(BUFFER_USAGE)
-            .handle_type(HOST_ALLOCATION);
-        let mut answer = vk::ExternalBufferProperties::default();
-        // SAFETY: the handle is this instance's.
-        unsafe {
-            (self.instance.raw).get_physical_device_external_buffer_properties(
-                self.raw,
-                &info,
-                &mut answer,
-            );
-        }
-        let features = answer.external_memory_properties.external_memory_features;
-        // Lavapipe says that it can, but binds by mapping a file, which an import does not have.
-        features.contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE) && !self.runs_on_host
     }
 
     fn find_largest_sizes(&mut self) {

@@ -1,21 +1,25 @@
 //! Two Vulkan devices whose driver gives both the same addresses, which the host cannot reserve.
 
-use crate::client::command::fill;
+use crate::client::command::{copy, fill};
 use crate::client::*;
 
-tests![Alone: each_allocation_has_a_pointer_of_its_own];
+tests![Alone: each_allocation_has_a_pointer_of_its_own, mappings_take_commands];
 
 const SWITCHES: &str = "FERRULE_VULKAN_TESTING";
 /// Whole words are filled, and this many are read back, with no shader to follow the addresses.
 const CHECKED: usize = MIB;
 
-fn each_allocation_has_a_pointer_of_its_own() {
+fn switch_on() {
     let switches = std::env::var(SWITCHES).unwrap_or_default();
     if !switches.contains("twice") {
         skip!("only two Vulkan devices can be given the same addresses");
     }
     // SAFETY: the process has no other thread yet.
     unsafe { std::env::set_var(SWITCHES, switches + ",high-addresses") };
+}
+
+fn each_allocation_has_a_pointer_of_its_own() {
+    switch_on();
     let devices = &all_devices()[..2];
     let f = Fixture::over(devices);
     let queues = [0, 1].map(|index| f.queue_on(devices[index], QueueFlags::empty()));
@@ -41,4 +45,28 @@ fn each_allocation_has_a_pointer_of_its_own() {
         assert_eq!(owner, *device);
         assert_repeats(&memory.part(0, CHECKED), &[*value]);
     }
+}
+
+fn mappings_take_commands() {
+    switch_on();
+    let f = Fixture::new();
+    if !f.device.flag(DeviceInfo::VIRTUAL_MEMORY_SUPPORT) {
+        skip!(machine: "the driver has no virtual memory");
+    }
+    let (size, access) = (2 * MIB, VirtualMemAccessFlags::READ_WRITE);
+    let start: *mut _ = get!(urVirtualMemReserve(*f.context, null(), size));
+    assert!(start.addr() > isize::MAX as usize, "{start:p} is not high");
+    let memory = Owned(get!(urPhysicalMemCreate(
+        *f.context,
+        f.device,
+        size,
+        null()
+    )));
+    ok!(urVirtualMemMap(*f.context, start, size, *memory, 0, access));
+    let (mapped, mut bytes) = (Ptr(start.addr()), vec![0; CHECKED]);
+    f.queue.run(fill(mapped, &[7], CHECKED));
+    f.queue.run(copy(Ptr::of_mut(&mut bytes), mapped, CHECKED));
+    assert_repeats(&bytes, &[7]);
+    ok!(urVirtualMemUnmap(*f.context, start, size));
+    ok!(urVirtualMemFree(*f.context, start, size));
 }

@@ -9,13 +9,12 @@ use ash::vk;
 use ur_api::backend::{Block, MemoryKind, Place, Region};
 use ur_api::{Result, error};
 
-use super::heaps::Backing;
+use super::heaps::{Backing, HOST_ALLOCATION};
 use super::high_addresses::Lease;
 use super::mapping::{Mapping, Pages};
 use super::pieces::Pieces;
 use super::window::Slot;
 use crate::gpu::Gpu;
-use crate::physical::{BUFFER_USAGE, HOST_ALLOCATION};
 use crate::status::Checked;
 
 /// The usual sparse block, to which drivers round a sparse buffer's size.
@@ -27,7 +26,6 @@ pub enum Binding {
     Imported,
     /// Bound to several allocations, or never, if it only occupies addresses.
     Sparse,
-    SparseImported,
     /// Partly bound, to memory that may be bound elsewhere too.
     Reserved,
 }
@@ -65,10 +63,14 @@ unsafe impl Sync for Buffer {}
 
 impl Handle {
     pub fn new(gpu: &Arc<Gpu>, size: usize, binding: Binding) -> Result<Self> {
-        use vk::BufferCreateFlags as Flags;
+        use vk::{BufferCreateFlags as Flags, BufferUsageFlags as Usage};
+        let usage = Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST
+            | Usage::STORAGE_BUFFER
+            | Usage::SHADER_DEVICE_ADDRESS;
         let flags = match binding {
             Binding::Allocated | Binding::Imported => Flags::empty(),
-            Binding::Sparse | Binding::SparseImported => Flags::SPARSE_BINDING,
+            Binding::Sparse => Flags::SPARSE_BINDING,
             Binding::Reserved => {
                 Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED
             }
@@ -84,7 +86,7 @@ impl Handle {
         let mut info = vk::BufferCreateInfo::default()
             .flags(flags)
             .size(size as u64)
-            .usage(BUFFER_USAGE);
+            .usage(usage);
         let families = gpu.families();
         if families.len() > 1 {
             info = info
@@ -93,7 +95,7 @@ impl Handle {
         }
         let mut external =
             vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_ALLOCATION);
-        if matches!(binding, Binding::Imported | Binding::SparseImported) {
+        if binding == Binding::Imported {
             info = info.push_next(&mut external);
         }
         // SAFETY: `info` and all that it points at are alive.
@@ -145,7 +147,7 @@ impl Handle {
     }
 
     /// # Safety
-    /// The device binds sparse buffers, this is one, and the pieces meet its requirements.
+    /// The buffer is sparse, and the pieces meet its requirements.
     pub unsafe fn bind_pieces(self, pieces: Pieces) -> Result<Buffer> {
         let binds = pieces.binds(0..self.requirements().size, 0);
         // SAFETY: as the caller promises.

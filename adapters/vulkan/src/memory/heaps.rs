@@ -17,8 +17,10 @@ use ur_api::{Result, bail, ensure, error};
 
 use super::page_size;
 use crate::gpu::Gpu;
-use crate::physical::HOST_ALLOCATION;
 use crate::status::Checked;
+
+pub const HOST_ALLOCATION: vk::ExternalMemoryHandleTypeFlags =
+    vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 
 /// The size of the allocations that smaller blocks share.
 pub const SLAB: usize = 64 << 20;
@@ -229,7 +231,8 @@ impl Heaps {
         Ok(backing)
     }
 
-    /// An allocation of a coherent type, for one backing alone.
+    /// An allocation of a coherent type, for one backing alone. It may exceed the driver's largest,
+    /// which is only where it may start to refuse. NVIDIA's binds no host memory to a sparse buffer.
     ///
     /// # Safety
     /// Whatever `info` imports has `size` bytes, and outlives the backing.

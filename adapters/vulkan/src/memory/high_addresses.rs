@@ -31,7 +31,8 @@ impl HighAddresses {
     pub fn relocate(&self, buffer: &mut Buffer, size: usize) {
         let (memory, offset) = buffer.place_in_allocation();
         let mut allocations = self.allocations.lock();
-        let known = allocations.get(&memory).and_then(Weak::upgrade);
+        let known = allocations.get(&memory).filter(|_| !buffer.is_sparse());
+        let known = known.and_then(Weak::upgrade);
         let lease = known.unwrap_or_else(|| Arc::new(self.lease(size.max(SLAB))));
         allocations.insert(memory, Arc::downgrade(&lease));
         buffer.address = lease.start + offset;

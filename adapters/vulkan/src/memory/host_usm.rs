@@ -8,7 +8,7 @@ use super::addresses::Spacer;
 use super::buffer::{Binding, Buffer};
 use super::mapping::{Claim, Mapping, Pages};
 use super::window::{GRANULE, Slot, TABLE_BYTES, Window};
-use super::{Memory, is_at_its_address, page_size};
+use super::{Memory, ensure_room, is_at_its_address, page_size};
 
 pub enum HostUsm {
     Absent,
@@ -34,11 +34,6 @@ impl Memory {
     }
 
     pub(super) fn host_usm(&self, size: usize) -> Result<Buffer> {
-        // The pieces of a sparse buffer have a coarser grain than pages.
-        let size = match self.needs_pieces(size) {
-            true => size.next_multiple_of(GRANULE),
-            false => size,
-        };
         match &self.host_usm {
             HostUsm::Absent => bail!(UNSUPPORTED_FEATURE, "the driver has no host or shared USM"),
             HostUsm::Mirrored => self.mirrored(size),
@@ -73,7 +68,7 @@ impl Memory {
     }
 
     fn open_window(&self) -> Result<Arc<Window>> {
-        let table = self.whole(TABLE_BYTES, Binding::Allocated, |_, needs| {
+        let table = self.whole(TABLE_BYTES, Binding::Allocated, |needs| {
             self.heaps.allocate_near_device(needs)
         })?;
         // SAFETY: such memory is mapped and coherent, and it has the table's size.
@@ -101,10 +96,11 @@ impl Memory {
 
     /// The driver's own memory, which it maps in the slot.
     fn placed(&self, slot: &Slot, size: usize) -> Result<Buffer> {
-        self.in_host_memory(size, Binding::Allocated, |offset, needs| {
-            // SAFETY: the device places maps, and this is a part of the slot that starts a granule.
-            // The caller keeps the slot for as long as the buffer.
-            unsafe { self.heaps.allocate_placed(slot.start().add(offset), needs) }
+        self.whole(size, Binding::Allocated, |needs| {
+            ensure_room(needs, size)?;
+            // SAFETY: the device places maps, and the slot has room. The caller keeps it for as
+            // long as the buffer.
+            unsafe { self.heaps.allocate_placed(slot.start(), needs) }
         })
     }
 
@@ -120,7 +116,7 @@ impl Memory {
     /// An import of a few pages many times over, since host memory has addresses of its own.
     fn host_spacer(&self, span: usize) -> Option<Spacer> {
         const PAGES: usize = 2 << 20;
-        let pages = (!self.needs_pieces(span))
+        let pages = (!self.exceeds_one_allocation(span))
             .then(|| Pages::new(PAGES))?
             .ok()?;
         let buffer = self
@@ -135,7 +131,6 @@ impl Memory {
     fn over_mapping(&self, mapping: Mapping, size: usize) -> Result<Buffer> {
         // SAFETY: the mapping is whole pages, and the buffer keeps it.
         let mut buffer = unsafe { self.over_host_memory(mapping.start(), size) }?;
-        buffer.host = Some(mapping.start());
         buffer.mappings.push(mapping);
         Ok(buffer)
     }

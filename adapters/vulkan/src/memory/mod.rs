@@ -35,10 +35,6 @@ pub use self::window::HostWindow;
 use self::window::Window;
 use crate::gpu::Gpu;
 
-/// Makes the memory for the part of a buffer that starts at an offset.
-trait Back: Fn(usize, vk::MemoryRequirements) -> Result<Backing> {}
-impl<F: Fn(usize, vk::MemoryRequirements) -> Result<Backing>> Back for F {}
-
 pub struct Memory {
     heaps: Arc<Heaps>,
     addresses: Addresses,
@@ -117,7 +113,7 @@ impl Memory {
             "{size} bytes at {host:p} are not aligned to {alignment}"
         );
         ensure!(
-            !self.needs_pieces(whole) && self.heaps.has_allocations_to_spare(),
+            !self.exceeds_one_allocation(whole) && self.heaps.has_allocations_to_spare(),
             OUT_OF_RESOURCES,
             "importing {size} bytes would strain the driver's limits"
         );
@@ -139,8 +135,7 @@ impl Memory {
     }
 
     fn staging(&self, size: usize) -> Result<Buffer> {
-        let back = |_, needs| self.heaps.allocate(Heap::Staging, needs);
-        let mut buffer = self.whole(size, Binding::Allocated, back)?;
+        let mut buffer = self.in_heap(Heap::Staging, size)?;
         if self.heaps.gpu.switches().incoherent {
             buffer.simulate_cache(size)?;
         }
@@ -148,25 +143,27 @@ impl Memory {
     }
 
     fn device_usm(&self, size: usize) -> Result<Buffer> {
-        let back = |_, needs| self.heaps.allocate(Heap::Device, needs);
-        self.at_unique_address(size, || {
-            if self.needs_pieces(size) {
-                return self.in_pieces(size, Binding::Sparse, back);
-            }
-            let mut buffer = self.whole(size, Binding::Allocated, back)?;
-            if let Some(addresses) = &self.high_addresses {
-                addresses.relocate(&mut buffer, size);
-            }
-            Ok(buffer)
+        self.at_unique_address(size, || match self.exceeds_one_allocation(size) {
+            true => self.in_pieces(size),
+            false => self.in_heap(Heap::Device, size),
         })
     }
 
     /// Device memory, whose range is reserved on the host so that no other pointer can equal it.
     fn at_unique_address(&self, size: usize, make: impl Fn() -> Result<Buffer>) -> Result<Buffer> {
+        let make = || {
+            let mut buffer = make()?;
+            if let Some(addresses) = &self.high_addresses {
+                addresses.relocate(&mut buffer, size);
+            }
+            Ok(buffer)
+        };
         let spacer = |span| self.device_spacer(span);
         self.addresses.settle(size, make, spacer, |buffer| {
             // A CPU's sparse buffer is a mapping of the driver's own.
-            let is_mapped = buffer.is_sparse() && self.heaps.gpu.physical.runs_on_host;
+            let is_mapped = self.heaps.gpu.physical.runs_on_host
+                && buffer.is_sparse()
+                && buffer.lease.is_none();
             if is_mapped || is_at_its_address(buffer) {
                 return Ok(true);
             }
@@ -200,51 +197,39 @@ impl Memory {
     /// # Safety
     /// As for [`Heaps::import`].
     unsafe fn over_host_memory(&self, host: NonNull<u8>, size: usize) -> Result<Buffer> {
-        self.in_host_memory(size, Binding::Imported, |offset, needs| {
-            // SAFETY: this is an aligned part of the range, for which the caller answers.
-            unsafe { self.heaps.import(host.add(offset), needs) }
+        self.whole(size, Binding::Imported, |needs| {
+            ensure_room(needs, size)?;
+            // SAFETY: the caller answers for the range, which is large enough.
+            unsafe { self.heaps.import(host, needs.size(size as u64)) }
         })
     }
 
-    /// A buffer over exactly `size` bytes that the host maps, which `back` makes part by part.
-    fn in_host_memory(&self, size: usize, binding: Binding, back: impl Back) -> Result<Buffer> {
-        let back = |offset, needs: vk::MemoryRequirements| {
-            let end = offset + needs.size as usize;
-            ensure!(
-                end <= size,
-                UNSUPPORTED_SIZE,
-                "the driver wants {end} bytes behind a buffer of {size}"
-            );
-            back(offset, needs)
-        };
-        let physical = &self.heaps.gpu.physical;
-        let sparse = match binding {
-            Binding::Imported => (physical.binds_imports()).then_some(Binding::SparseImported),
-            _ => Some(Binding::Sparse),
-        };
-        match sparse.filter(|_| self.needs_pieces(size)) {
-            Some(sparse) => self.in_pieces(size, sparse, back),
-            // Past its largest allocation a driver may refuse, but it need not.
-            None => self.whole(size, binding, back),
-        }
-    }
-
-    fn needs_pieces(&self, size: usize) -> bool {
+    fn exceeds_one_allocation(&self, size: usize) -> bool {
         size as u64 > self.heaps.gpu.physical.largest_allocation
     }
 
-    fn whole(&self, size: usize, binding: Binding, back: impl Back) -> Result<Buffer> {
+    /// A buffer over one backing, which `back` makes to its requirements.
+    fn whole(
+        &self,
+        size: usize,
+        binding: Binding,
+        back: impl FnOnce(vk::MemoryRequirements) -> Result<Backing>,
+    ) -> Result<Buffer> {
         let handle = Handle::new(&self.heaps.gpu, size, binding)?;
-        let backing = back(0, handle.requirements())?;
+        let backing = back(handle.requirements())?;
         // SAFETY: the backing was made to the buffer's requirements.
         unsafe { handle.bind(backing) }
     }
 
-    fn in_pieces(&self, size: usize, binding: Binding, back: impl Back) -> Result<Buffer> {
-        let handle = Handle::new(&self.heaps.gpu, size, binding)?;
-        let pieces = Pieces::new(&self.heaps.gpu, handle.requirements(), back)?;
-        // SAFETY: blocks exceed one allocation only where the device binds sparse buffers. This is
-        // one, and the pieces were made to its requirements.
+    fn in_heap(&self, heap: Heap, size: usize) -> Result<Buffer> {
+        let back = |needs| self.heaps.allocate(heap, needs);
+        self.whole(size, Binding::Allocated, back)
+    }
+
+    fn in_pieces(&self, size: usize) -> Result<Buffer> {
+        let handle = Handle::new(&self.heaps.gpu, size, Binding::Sparse)?;
+        let pieces = Pieces::new(&self.heaps, handle.requirements())?;
+        // SAFETY: the buffer is sparse, and the pieces were made to its requirements.
         unsafe { handle.bind_pieces(pieces) }
     }
 
@@ -257,6 +242,17 @@ impl Memory {
             ),
         }
     }
+}
+
+/// For a buffer over host addresses, which end where it does.
+fn ensure_room(needs: vk::MemoryRequirements, size: usize) -> Result<()> {
+    ensure!(
+        needs.size <= size as u64,
+        UNSUPPORTED_SIZE,
+        "the driver wants {} bytes behind a buffer of {size}",
+        needs.size
+    );
+    Ok(())
 }
 
 /// Whether the device address is already the host's for the same bytes, as on a CPU.

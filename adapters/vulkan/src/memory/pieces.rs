@@ -1,32 +1,30 @@
-//! Memory for sparse buffers, in as many of the driver's allocations as its size needs.
+//! Device memory for sparse buffers, in as many of the driver's allocations as its size needs.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use ash::vk;
-use ur_api::Result;
+use ur_api::{Error, Result};
 
-use super::heaps::Backing;
-use crate::gpu::Gpu;
+use super::heaps::{Backing, Heap, Heaps};
 
 /// Each backing, after the range of the whole that it holds.
 #[derive(Default)]
 pub struct Pieces(Vec<(Range<u64>, Backing)>);
 
 impl Pieces {
-    /// `back` makes the piece that starts at an offset.
-    pub fn new(
-        gpu: &Gpu,
-        needs: vk::MemoryRequirements,
-        back: impl Fn(usize, vk::MemoryRequirements) -> Result<Backing>,
-    ) -> Result<Self> {
-        let step = gpu.physical.largest_allocation;
+    pub fn new(heaps: &Arc<Heaps>, needs: vk::MemoryRequirements) -> Result<Self> {
+        let (step, total) = (heaps.gpu.physical.largest_allocation, needs.size);
         let piece = |start: u64| {
-            let size = step.min(needs.size - start);
-            let backing = back(start as usize, vk::MemoryRequirements { size, ..needs })?;
-            Ok((start..start + size, backing))
+            let end = total.min(start + step);
+            let backing = heaps.allocate(Heap::Device, needs.size(end - start))?;
+            Ok((start..end, backing))
         };
-        let pieces = (0..needs.size).step_by(step as usize).map(piece);
-        pieces.collect::<Result<_>>().map(Self)
+        let pieces: Result<_> = (0..total).step_by(step as usize).map(piece).collect();
+        pieces.map(Self).map_err(|why| match total > step {
+            true => Error::new(why.status(), format!("for a part of {total} bytes, {why}")),
+            false => why,
+        })
     }
 
     pub fn is_empty(&self) -> bool {

@@ -10,7 +10,6 @@ use ur_api::backend::{Granularity, MemoryKind, Physical, Place, Protection, Virt
 use ur_api::{Result, ensure, error};
 
 use super::buffer::{Binding, Buffer, Handle};
-use super::heaps::Heap;
 use super::pieces::Pieces;
 use super::{Memory, page_size};
 use crate::gpu::Gpu;
@@ -112,8 +111,7 @@ impl VirtualMemory for Memory {
             alignment: reservations.granule as u64,
             memory_type_bits: reservations.memory_types,
         };
-        let back = |_, needs| self.heaps.allocate(Heap::Device, needs);
-        let pieces = Pieces::new(&self.heaps.gpu, needs, back)?;
+        let pieces = Pieces::new(&self.heaps, needs)?;
         let handle = Box::into_raw(Box::new(pieces)) as u64;
         Ok(Physical { handle, size })
     }

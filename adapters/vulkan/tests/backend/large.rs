@@ -56,6 +56,19 @@ fn commands_run_across_the_allocations_of_a_block() {
 
 #[test]
 #[ignore = "needs a Vulkan device"]
+fn a_block_that_fails_halfway_is_reported_whole_and_leaves_nothing() {
+    let rig = Rig::open("allocation-mib=128,allocations=8");
+    let size = 1024 * MIB;
+    for _ in 0..3 {
+        let refusal = rig.try_allocate(MemoryKind::Device, size).err().unwrap();
+        assert_eq!(refusal.status(), Status::OUT_OF_DEVICE_MEMORY);
+        assert!(refusal.to_string().contains(&size.to_string()), "{refusal}");
+        rig.allocate(MemoryKind::Device, 128 * MIB);
+    }
+}
+
+#[test]
+#[ignore = "needs a Vulkan device"]
 fn every_kind_of_block_may_pass_4_gib() {
     const SIZE: usize = 4100 * MIB;
     for (guise, kind) in [

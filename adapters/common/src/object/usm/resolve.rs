@@ -63,8 +63,11 @@ fn within(allocation: Arc<Allocation>, address: usize, span: Span) -> Result<Res
 }
 
 fn unallocated(context: &Context, pointer: NonNull<u8>, span: Span) -> Result<Resolved> {
-    let (address, pageable) = (pointer.addr().get(), pageable(pointer, span)?);
+    let address = pointer.addr().get();
     if context.usm.space.is_reserved(address) {
+        // A device's addresses may lie in the upper half, where the host has none.
+        let room = (usize::MAX - address).min(region::ADDRESS_SPACE);
+        region::check_within(&span, room, "an address space")?;
         let range = address..address + span.start + span.span();
         let mappings = context.usm.space.view(context, &range)?;
         ensure!(
@@ -74,6 +77,7 @@ fn unallocated(context: &Context, pointer: NonNull<u8>, span: Span) -> Result<Re
         );
         return within(mappings, address, span);
     }
+    let pageable = pageable(pointer, span)?;
     ensure!(
         !is_freed(context, address),
         INVALID_MEM_OBJECT,
