@@ -60,7 +60,7 @@ pub enum Command {
     /// Run a SYCL program on the chosen adapters
     #[command(
         override_usage = "ferrule run [OPTIONS] -- <COMMAND>...",
-        after_help = "Vulkan moves memory but runs no SYCL kernel, so it is used only when it is named.
+        after_help = "Vulkan is used only when it is named, or when FERRULE_VULKAN=1 or adapters.toml shows it to SYCL.
 
 Examples:
   ferrule run -- python script.py

@@ -3,6 +3,7 @@
 mod dpnp;
 mod releases;
 mod traces;
+mod vulkan_setting;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use ferrule_system_tests::{Scratch, dist, isolated, run, source, venv};
 
+use crate::vulkan_setting::the_setting_alone_shows_vulkan;
 use crate::{client, dpctl_passes_its_memory_tests, library};
 
 /// The usual environment, and those that hold other releases.
@@ -93,4 +94,12 @@ fn the_wheels_icd_loader_is_used_with_no_library_path() {
         .arg(source("tests/clients/spirv_program.py"))
         .env("UR_ADAPTERS_FORCE_LOAD", library("cpu")));
     assert_eq!(output.stdout, format!("ok\n{}\n", own.display()));
+}
+
+#[test]
+#[ignore = "needs FERRULE_TEST_OTHER_VENVS"]
+fn the_setting_shows_vulkan_to_each() {
+    for environment in environments() {
+        the_setting_alone_shows_vulkan(&environment.join("bin/python"));
+    }
 }

@@ -1,5 +1,6 @@
 //! `ferrule info`: the adapters and devices that the loader found, and why any are missing.
 
+mod advice;
 mod oneapi;
 
 use std::{env, fmt};
@@ -10,14 +11,21 @@ use serde::Serialize;
 use ur_api::ext;
 use ur_api::ur::DeviceInfo;
 
+use self::advice::Identity;
 use crate::data::MIB;
+use crate::memory::Kind;
 use crate::ur::{self, Loader};
+
+const VULKAN_USM_NEEDS: &str = "dpnp and most SYCL programs need it. It takes a driver with \
+    VK_EXT_external_memory_host or VK_EXT_map_memory_placed, and on some drivers 256 GiB of \
+    addresses (see `ulimit -v`)";
 
 #[derive(Serialize)]
 pub struct Report {
     config: Config,
     oneapi: Vec<oneapi::Runtime>,
     adapters: Vec<Adapter>,
+    suggestions: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -60,6 +68,10 @@ struct Device {
     /// The compiler of SPIR-V kernels, or else why there is none. Only Ferrule's adapters report these.
     compiler: Option<String>,
     compiler_diagnosis: Option<String>,
+    /// Why a Vulkan device has no host or shared USM.
+    usm_diagnosis: Option<&'static str>,
+    #[serde(skip)]
+    identity: Identity,
 }
 
 #[derive(Serialize)]
@@ -88,6 +100,7 @@ pub fn run(loader: &Loader) -> Report {
     Report {
         config,
         oneapi: oneapi::runtimes(),
+        suggestions: advice::suggestions(&adapters),
         adapters,
     }
 }
@@ -140,12 +153,14 @@ impl Adapter {
 impl Device {
     fn new(device: &ur::Device) -> Result<Self> {
         let policy = device.policy()?;
+        let pci_address = device.text(DeviceInfo::PCI_ADDRESS).ok();
+        let lacks_usm = device.adapter.name == "vulkan" && !device.offers(Kind::Pinned);
         Ok(Self {
             name: device.name.clone(),
             kind: word(device.kind),
             vendor: device.text(DeviceInfo::VENDOR)?,
             driver_version: device.text(DeviceInfo::DRIVER_VERSION)?,
-            pci_address: device.text(DeviceInfo::PCI_ADDRESS).ok(),
+            pci_address: pci_address.clone(),
             compute_units: device.value(DeviceInfo::MAX_COMPUTE_UNITS)?,
             memory_bytes: device.value(DeviceInfo::GLOBAL_MEM_SIZE)?,
             host_pointers: HostPointers {
@@ -155,6 +170,11 @@ impl Device {
             },
             compiler: device.remark(ext::DEVICE_INFO_COMPILER),
             compiler_diagnosis: device.remark(ext::DEVICE_INFO_COMPILER_DIAGNOSIS),
+            usm_diagnosis: lacks_usm.then_some(VULKAN_USM_NEEDS),
+            identity: Identity {
+                uuid: device.bytes(DeviceInfo::UUID).ok(),
+                pci_address,
+            },
         })
     }
 }
@@ -199,7 +219,9 @@ impl fmt::Display for Report {
             let names: Vec<&str> = absent.iter().map(|adapter| &*adapter.name).collect();
             writeln!(f, "\nNot installed: {}", names.join(", "))?;
         }
-        Ok(())
+        self.suggestions
+            .iter()
+            .try_for_each(|suggestion| writeln!(f, "\nSuggestion: {suggestion}"))
     }
 }
 
@@ -251,6 +273,9 @@ impl fmt::Display for Device {
             f,
             "    host pointers  alignment {alignment}, staged by the {staging}, written back by the {write_back}"
         )?;
+        if let Some(why) = self.usm_diagnosis {
+            writeln!(f, "    shared USM     none: {why}")?;
+        }
         match (&self.compiler, &self.compiler_diagnosis) {
             (Some(path), _) => writeln!(f, "    compiler       {path}"),
             (None, Some(why)) => writeln!(f, "    compiler       none: {why}"),

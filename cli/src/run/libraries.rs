@@ -8,8 +8,6 @@ use ferrule_config::Config;
 use super::source;
 
 const OUR_OWN: [&str; 4] = ["cpu", "cuda", "hip", "vulkan"];
-/// Vulkan is left out because it runs no SYCL kernel, and would often be the program's default device.
-const UNASKED: [&str; 3] = ["cpu", "cuda", "hip"];
 
 /// The libraries of `named`, or else of the adapters that the configuration chooses, in order.
 pub fn of(named: &[String]) -> Result<Vec<PathBuf>> {
@@ -19,7 +17,12 @@ pub fn of(named: &[String]) -> Result<Vec<PathBuf>> {
         named => named.to_vec(),
     };
     if names.is_empty() {
-        let is_unasked = |name: &&str| UNASKED.contains(name) || config.has_other_library(name);
+        let is_unasked = |name: &&str| match *name {
+            _ if config.has_other_library(name) => true,
+            // It would often become the program's default device.
+            "vulkan" => config.shows_vulkan_to_sycl(),
+            _ => OUR_OWN.contains(name),
+        };
         let unasked = config.by_priority().into_iter().filter(is_unasked);
         let enabled = unasked.filter(|name| config.adapter(name).enabled);
         names = enabled.map(str::to_owned).collect();

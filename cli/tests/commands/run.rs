@@ -49,6 +49,17 @@ fn the_program_gets_the_chosen_adapters_in_order() {
 }
 
 #[test]
+fn vulkan_joins_the_others_once_it_is_shown_to_sycl() {
+    let all = ["cuda", "hip", "vulkan", "native_cpu"];
+    let toml = "adapters.vulkan.visible_to_sycl = true";
+    assert_eq!(given(run(toml, "")), all);
+    assert_eq!(given(run("", "").with("FERRULE_VULKAN", "1")), all);
+    let hidden = given(run(toml, "").with("FERRULE_VULKAN", "0"));
+    assert_eq!(hidden, ["cuda", "hip", "native_cpu"]);
+    assert_eq!(given(run(toml, "-a hip ")), ["hip"]);
+}
+
+#[test]
 fn the_compilers_allow_list_is_emptied_unless_the_user_has_chosen_one() {
     for (variable, expected) in [
         ("UNRELATED", "''"),

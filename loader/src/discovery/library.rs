@@ -42,7 +42,7 @@ fn report_if_absent(folder: &PathBuf) {
     }
 }
 
-/// The library's tables, or `None` if there is no such file. It stays loaded for good, as threads
+/// The library's tables, or `None` if there is no such adapter. It stays loaded for good, as threads
 /// and exit handlers of its own may outlive the loader.
 pub fn open(path: &Path) -> Result<Option<Tables>, String> {
     // Binding now turns an unresolved symbol into a message, where it would be a crash later.
@@ -53,6 +53,7 @@ pub fn open(path: &Path) -> Result<Option<Tables>, String> {
     // SAFETY: whoever installs or configures an adapter answers for its initialisers being safe to
     // run.
     match unsafe { Library::open(Some(path), flags) } {
+        Ok(library) if is_vulkans_alias(&library) => Ok(None),
         Ok(library) => read_tables(&library).and_then(refuse_our_own).map(Some),
         Err(error) => {
             let reason = error.source().unwrap_or(&error).to_string();
@@ -66,6 +67,12 @@ pub fn open(path: &Path) -> Result<Option<Tables>, String> {
             if is_absent { Ok(None) } else { Err(reason) }
         }
     }
+}
+
+/// Our own `libur_adapter_offload.so.0` is no adapter. It only leads Intel's loader to Vulkan's.
+fn is_vulkans_alias(library: &Library) -> bool {
+    // SAFETY: the symbol's address is not used.
+    unsafe { library.get::<*const u8>("FERRULE_VULKAN_ALIAS") }.is_ok()
 }
 
 fn read_tables(library: &Library) -> Result<Tables, String> {

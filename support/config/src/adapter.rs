@@ -14,6 +14,8 @@ pub struct AdapterConfig {
     /// Adapters are listed from the highest down.
     pub priority: i32,
     pub enabled: bool,
+    /// Only Vulkan's section may set it. The others are visible without.
+    pub(crate) visible_to_sycl: bool,
     pub host_pointers: PolicyOverride,
     pub tuning: Tuning,
 }
@@ -24,6 +26,7 @@ impl Default for AdapterConfig {
             library: None,
             priority: 0,
             enabled: true,
+            visible_to_sycl: false,
             host_pointers: PolicyOverride::default(),
             tuning: Tuning::default(),
         }

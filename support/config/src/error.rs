@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-/// Why a file was refused. It prints as one line: `PATH:LINE: CAUSE`.
+/// Why a file or a variable was refused. It prints as one line: `PATH:LINE: CAUSE`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError {
     path: PathBuf,
@@ -16,6 +16,10 @@ impl ConfigError {
             line: None,
             cause: cause.to_string(),
         }
+    }
+
+    pub(crate) fn of_variable(name: &str, cause: impl fmt::Display) -> Self {
+        Self::of_file(name.as_ref(), cause)
     }
 
     /// A fault that follows the text `before`.

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use ur_api::Owner;
 
-use crate::{AdapterConfig, ConfigError, normal_name};
+use crate::{AdapterConfig, ConfigError, VULKAN, normal_name};
 
 const VERSION: i64 = 1;
 const KIB: usize = 1 << 10;
@@ -42,6 +42,7 @@ struct Section {
     library: Option<Spanned<PathBuf>>,
     priority: Option<i32>,
     enabled: Option<bool>,
+    visible_to_sycl: Option<Spanned<bool>>,
     host_pointers: PolicySection,
     tuning: TuningSection,
 }
@@ -131,6 +132,11 @@ fn apply_document(
             let cause = format!("unknown adapter `{written}`: give its `library`, or use {known}");
             return Err(Fault(written.span(), cause));
         }
+        if let Some(key) = section.visible_to_sycl.as_ref().filter(|_| name != VULKAN) {
+            let cause =
+                format!("`visible_to_sycl` is for {VULKAN} alone: use `enabled` for {name}");
+            return Err(Fault(key.span(), cause));
+        }
         section.apply(folder, adapters.entry(name).or_default())?;
     }
     Ok(())
@@ -147,6 +153,8 @@ impl Section {
         }
         adapter.priority = self.priority.unwrap_or(adapter.priority);
         adapter.enabled = self.enabled.unwrap_or(adapter.enabled);
+        adapter.visible_to_sycl =
+            (self.visible_to_sycl).map_or(adapter.visible_to_sycl, Spanned::into_inner);
 
         let (from, to) = (self.host_pointers, &mut adapter.host_pointers);
         to.alignment = alignment(from.alignment)?.or(to.alignment);

@@ -23,6 +23,9 @@ pub use error::ConfigError;
 pub use locate::own_folder;
 
 const BUILT_IN: &str = include_str!("../../../adapters.toml");
+const VULKAN: &str = "vulkan";
+/// Overrides Vulkan's `visible_to_sycl`.
+pub const VULKAN_VARIABLE: &str = "FERRULE_VULKAN";
 
 /// What the user has asked of the adapters. The default is the built-in `adapters.toml` alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,11 +36,13 @@ pub struct Config {
 }
 
 impl Config {
-    /// Reads `FERRULE_ADAPTERS`, and the first `adapters.toml` of `FERRULE_CONFIG`, the user's
-    /// configuration folder and the installation.
+    /// Reads `FERRULE_ADAPTERS`, `FERRULE_VULKAN`, and the first `adapters.toml` of
+    /// `FERRULE_CONFIG`, the user's configuration folder and the installation.
     pub fn load() -> Result<Self, ConfigError> {
         let file = locate::config_file().map(|path| Self::from_file(&path));
-        Ok(file.transpose()?.unwrap_or_default().with_selection())
+        let config = file.transpose()?.unwrap_or_default().with_selection();
+        let switch = env::var_os(VULKAN_VARIABLE).unwrap_or_default();
+        config.switching_vulkan(&switch.to_string_lossy())
     }
 
     /// The built-in copy, overridden key by key by one file. It reads no variable.
@@ -58,6 +63,28 @@ impl Config {
         let names = names.split(',').map(normal_name);
         self.selection = names.filter(|name| !name.is_empty()).collect();
         self
+    }
+
+    fn switching_vulkan(mut self, switch: &str) -> Result<Self, ConfigError> {
+        let is_visible = match normal_name(switch).as_str() {
+            "" => return Ok(self),
+            "1" | "true" => true,
+            "0" | "false" => false,
+            _ => {
+                let cause = format!("it is {switch:?}, but must be 1 or 0");
+                return Err(ConfigError::of_variable(VULKAN_VARIABLE, cause));
+            }
+        };
+        self.adapters
+            .entry(VULKAN.into())
+            .or_default()
+            .visible_to_sycl = is_visible;
+        Ok(self)
+    }
+
+    /// Whether a SYCL program gets Vulkan without naming it.
+    pub fn shows_vulkan_to_sycl(&self) -> bool {
+        self.adapter(VULKAN).visible_to_sycl
     }
 
     /// The file that was read, if any.
@@ -129,6 +156,19 @@ mod tests {
         let config = Config::default().selecting(" CUDA , cpu,\r");
         assert_eq!(config.selection(), ["cuda", "cpu"]);
         assert!(config.is_selected("cpu") && !config.is_selected("vulkan"));
+    }
+
+    #[test]
+    fn the_variable_shows_or_hides_vulkan_unless_it_is_empty() {
+        let shown = Config::default().switching_vulkan(" True").unwrap();
+        assert!(shown.shows_vulkan_to_sycl() && !Config::default().shows_vulkan_to_sycl());
+        let after = |switch| shown.clone().switching_vulkan(switch);
+        assert!(after("").unwrap().shows_vulkan_to_sycl());
+        assert!(!after("0").unwrap().shows_vulkan_to_sycl());
+        assert_eq!(
+            after("gpu").unwrap_err().to_string(),
+            "FERRULE_VULKAN: it is \"gpu\", but must be 1 or 0"
+        );
     }
 
     #[test]

@@ -73,6 +73,17 @@ fn the_way_a_file_was_saved_changes_nothing() {
 }
 
 #[test]
+fn one_line_shows_vulkan_to_sycl() {
+    let shows = |text: &str| read(text).map(|config| config.shows_vulkan_to_sycl());
+    assert_eq!(shows("adapters.vulkan.visible_to_sycl = true"), Ok(true));
+    for text in [VERSION_1, "adapters.vulkan.enabled = true"] {
+        assert_eq!(shows(text), Ok(false));
+    }
+    let refusal = shows("\nadapters.cuda.visible_to_sycl = false").unwrap_err();
+    assert!(refusal.contains(":2: `visible_to_sycl` is for vulkan alone"));
+}
+
+#[test]
 fn a_relative_library_is_beside_the_file() {
     let config = read("adapters.a.library = './a.so'\nadapters.b.library = 'b.so'").unwrap();
     let beside = config.path().unwrap().with_file_name("a.so");
