@@ -18,9 +18,14 @@ impl Grid {
     /// Where the argument has each field.
     pub(crate) const OFFSET: usize = 0;
     pub(crate) const SIZE: usize = 24;
-    pub const GROUPS: usize = 48;
+    pub(crate) const GROUPS: usize = 48;
     pub(crate) const FIRST_GROUP: usize = 60;
     pub(crate) const DIMENSIONS: usize = 72;
+
+    /// The field `groups` of an argument.
+    pub fn groups_in(bytes: &[u8; Self::BYTES]) -> [u32; 3] {
+        [0, 1, 2].map(|axis| u32::from_ne_bytes(bytes.as_chunks().0[Self::GROUPS / 4 + axis]))
+    }
 
     /// The argument, laid out as `Grid` in `emit/library/base.h`.
     pub fn to_bytes(&self) -> [u8; Self::BYTES] {

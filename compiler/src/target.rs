@@ -1,6 +1,6 @@
 //! The dialects, and how each is launched.
 
-use crate::vulkan::Profile;
+use crate::vulkan::{Features, Profile};
 
 /// What to translate for.
 ///
@@ -39,6 +39,28 @@ impl Target {
             _ => self.sub_group_size(),
         };
         (0..=largest.checked_ilog2().unwrap_or(0)).map(|power| 1 << power)
+    }
+
+    /// Whether floats of this many bits keep their denormals.
+    pub fn keeps_denormals(self, bits: u32) -> bool {
+        match (self, bits) {
+            (Self::Vulkan(profile), 32) => profile.has(Features::FLOAT32_DENORMALS),
+            (Self::Vulkan(profile), 64) => profile.has(Features::FLOAT64_DENORMALS),
+            _ => true,
+        }
+    }
+
+    /// Whether kernels have 64-bit atomics, on global and on local memory.
+    pub fn has_int64_atomics(self) -> bool {
+        match self {
+            Self::Vulkan(profile) => profile.has(Features::BUFFER_INT64_ATOMICS | Features::LOCAL_INT64_ATOMICS),
+            _ => true,
+        }
+    }
+
+    /// Whether its memory model has the sequentially consistent order and the system's scope.
+    pub fn has_strongest_ordering(self) -> bool {
+        !matches!(self, Self::Vulkan(_))
     }
 
     /// The most local memory that a kernel may declare. Past it a GPU's compiler would refuse the

@@ -124,8 +124,8 @@ pub struct Shader {
     pub pushed: Vec<Input>,
     /// What does not fit there. If there is any, one more push constant is its address.
     pub spilled: Vec<Input>,
-    /// Where the launch's local memory begins, after the kernel's own.
-    pub local_bytes: u32,
+    /// Where the launch's local memory begins, after the kernel's own. `None` if it uses neither.
+    pub local_bytes: Option<u32>,
     /// As [`Kernel::needs_whole_groups`](crate::Kernel::needs_whole_groups).
     pub needs_whole_groups: bool,
     /// The most operations that a work-item runs. `None` if it has a loop.

@@ -98,7 +98,7 @@ fn compute_limits(physical: &Physical, sub_group_size: u32) -> ComputeLimits {
 }
 
 /// Only vendors' extensions tell.
-fn compute_units(physical: &Physical) -> u32 {
+pub fn compute_units(physical: &Physical) -> u32 {
     if physical.has(nv::shader_sm_builtins::NAME) {
         let cores: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV = physical.query();
         cores.shader_sm_count

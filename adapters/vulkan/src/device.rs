@@ -1,9 +1,10 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use ferrule_jit::vulkan;
 use rspirv::spirv::Capability;
 use ur_api::backend::{
-    Atomics, Block, Description, Device, MemoryKind, Program, Recorder, Stream, StreamRole,
+    Atomics, Block, Compiler, Description, Device, MemoryKind, Program, Recorder, Stream, StreamRole,
     VirtualMemory,
 };
 use ur_api::{Error, Result};
@@ -12,11 +13,13 @@ use crate::description::describe;
 use crate::gpu::Gpu;
 use crate::memory::{Buffer, Memory};
 use crate::physical::{Physical, text};
+use crate::portable::{PortableProgram, Translator};
 use crate::program::VulkanProgram;
 use crate::stream::{Shared, VulkanRecorder, VulkanStream};
 
 pub struct VulkanDevice {
     description: Description,
+    translator: Translator,
     shared: Arc<Shared>,
 }
 
@@ -30,6 +33,7 @@ impl VulkanDevice {
         let memory = Memory::new(&gpu).map_err(named)?;
         Ok(Self {
             description: describe(&gpu.physical, &memory),
+            translator: Translator::new(&gpu.physical, memory.host_window().is_some()),
             shared: Arc::new(Shared::new(gpu, memory)),
         })
     }
@@ -75,7 +79,17 @@ impl Device for VulkanDevice {
     }
 
     fn load_program(&self, binaries: &[&[u8]]) -> Result<Arc<dyn Program>> {
-        Ok(Arc::new(VulkanProgram::load(&self.shared.gpu, binaries)?))
+        Ok(match binaries {
+            [binary] if vulkan::is_packed(binary) => {
+                let shaders = vulkan::unpack(binary)?;
+                Arc::new(PortableProgram::load(&self.shared, &self.translator, shaders)?)
+            }
+            _ => Arc::new(VulkanProgram::load(&self.shared.gpu, binaries)?),
+        })
+    }
+
+    fn compiler(&self) -> Option<Box<dyn Compiler>> {
+        Some(Box::new(self.translator.clone()))
     }
 
     fn record(&self) -> Result<Box<dyn Recorder>> {

@@ -1,19 +1,17 @@
 //! Writes commands into a command buffer, with no more barriers than their order needs.
 //! It does not know when, or how often, the buffer is submitted.
 
-use std::any::Any;
 use std::borrow::Cow;
 use std::mem;
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
-use ur_api::backend::{Launch, MemoryKind, Region};
-use ur_api::{Result, bail};
+use ur_api::backend::{MemoryKind, Region};
+use ur_api::Result;
 
 use crate::gpu::{Engine, Gpu};
 use crate::hazards::Hazards;
 use crate::memory::{Buffer, for_each_part};
-use crate::pipeline::{MOST_ARGUMENTS, Pipeline};
-use crate::program::VulkanKernel;
+use crate::pipeline::{self, Pipeline};
 use crate::shaders::{Dispatch, Shaders};
 use crate::status::Checked;
 
@@ -114,24 +112,14 @@ impl Encoder {
         }
     }
 
-    pub unsafe fn launch(&mut self, gpu: &Gpu, launch: &Launch<'_>) -> Result<()> {
-        let Some(kernel) = (launch.kernel as &dyn Any).downcast_ref::<VulkanKernel>() else {
-            bail!(INVALID_KERNEL, "{:?} is not a Vulkan kernel", launch.kernel);
-        };
-        let mut buffer = [0; MOST_ARGUMENTS];
-        let (pipeline, arguments) = kernel.prepare(launch, &mut buffer)?;
+    pub unsafe fn launch(&mut self, gpu: &Gpu, dispatch: &pipeline::Dispatch) {
         let conflict = self.hazards.admit_unknown();
+        let arguments = &dispatch.arguments[..dispatch.size];
         // SAFETY: the buffer is recording, and the kernel keeps the pipeline until the launch ends.
         unsafe {
             self.barrier_if(gpu, conflict);
-            self.dispatch(
-                gpu,
-                &pipeline,
-                arguments,
-                launch.groups.map(|count| count as u32),
-            );
+            self.dispatch(gpu, &dispatch.pipeline, arguments, dispatch.groups);
         }
-        Ok(())
     }
 
     /// Runs a secondary command buffer, which must outlive this one's run.

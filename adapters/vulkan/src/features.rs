@@ -1,6 +1,8 @@
 //! The features that the adapter needs, and those that it turns on for programs' sake.
 
-use ash::vk;
+use std::ffi::CStr;
+
+use ash::{ext, khr, vk};
 use rspirv::spirv::Capability;
 
 use crate::instance::Instance;
@@ -11,14 +13,26 @@ pub struct Features {
     pub v11: vk::PhysicalDeviceVulkan11Features<'static>,
     pub v12: vk::PhysicalDeviceVulkan12Features<'static>,
     pub v13: vk::PhysicalDeviceVulkan13Features<'static>,
+    pub layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
+    pub atomic_float: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
+    pub reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
+    /// Whether the device has each of [`EXTENSIONS`].
+    offered: [bool; 3],
 }
+
+/// Those that the last three structures belong to.
+const EXTENSIONS: [&CStr; 3] = [
+    khr::workgroup_memory_explicit_layout::NAME,
+    ext::shader_atomic_float::NAME,
+    khr::shader_maximal_reconvergence::NAME,
+];
 
 /// Names each feature that is turned on where it exists, with the capabilities that it allows.
 macro_rules! features {
     ($($set:ident.$feature:ident $(=> $($capability:ident)|+)?,)+) => {
         impl Features {
             fn wanted(&self) -> Self {
-                let mut wanted = Self::default();
+                let mut wanted = Self { offered: self.offered, ..Self::default() };
                 $(wanted.$set.$feature = self.$set.$feature;)+
                 wanted
             }
@@ -60,12 +74,25 @@ features! {
     v12.vulkan_memory_model_device_scope => VulkanMemoryModelDeviceScope,
     v13.maintenance4,
     v13.shader_zero_initialize_workgroup_memory,
+    v13.subgroup_size_control,
+    layout.workgroup_memory_explicit_layout,
+    layout.workgroup_memory_explicit_layout8_bit_access,
+    layout.workgroup_memory_explicit_layout16_bit_access,
+    atomic_float.shader_buffer_float32_atomic_add,
+    atomic_float.shader_shared_float32_atomic_add,
+    atomic_float.shader_buffer_float64_atomic_add,
+    atomic_float.shader_shared_float64_atomic_add,
+    reconvergence.shader_maximal_reconvergence,
 }
 
 impl Features {
     /// Those of a device of Vulkan 1.2 or later.
-    pub fn of(instance: &Instance, device: vk::PhysicalDevice, version: u32) -> Self {
-        let mut has = Self::default();
+    pub fn of(instance: &Instance, device: vk::PhysicalDevice, version: u32, extensions: &[vk::ExtensionProperties]) -> Self {
+        let is_offered = |name| extensions.iter().any(|offered| offered.extension_name_as_c_str() == Ok(name));
+        let mut has = Self {
+            offered: EXTENSIONS.map(|name| is_offered(name) && !instance.switches.plain),
+            ..Self::default()
+        };
         let mut all = has.chain(version);
         // SAFETY: the handle is this instance's, and its version has each structure of the chain.
         unsafe { instance.raw.get_physical_device_features2(device, &mut all) };
@@ -73,13 +100,25 @@ impl Features {
         if instance.switches.no_addresses {
             has.v12.buffer_device_address = vk::FALSE;
         }
+        if instance.switches.no_doubles {
+            has.core.shader_float64 = vk::FALSE;
+        }
         has.wanted()
+    }
+
+    /// Those to turn on with these features.
+    pub fn extensions(&self) -> impl Iterator<Item = &'static CStr> {
+        (EXTENSIONS.into_iter().zip(self.offered)).filter_map(|(name, has)| has.then_some(name))
     }
 
     /// Links the structures that `version` has. It may be called once on each copy.
     pub fn chain(&mut self, version: u32) -> vk::PhysicalDeviceFeatures2<'_> {
         let all = vk::PhysicalDeviceFeatures2::default().features(self.core);
-        let all = all.push_next(&mut self.v11).push_next(&mut self.v12);
+        let mut all = all.push_next(&mut self.v11).push_next(&mut self.v12);
+        let optional: [&mut dyn vk::ExtendsPhysicalDeviceFeatures2; 3] = [&mut self.layout, &mut self.atomic_float, &mut self.reconvergence];
+        for (features, _) in optional.into_iter().zip(self.offered).filter(|(_, has)| *has) {
+            all = all.push_next(features);
+        }
         match version {
             vk::API_VERSION_1_3.. => all.push_next(&mut self.v13),
             _ => all,

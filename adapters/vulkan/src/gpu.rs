@@ -1,5 +1,6 @@
 //! The logical device.
 
+use std::ffi::CStr;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
@@ -61,7 +62,7 @@ impl Gpu {
                 .queue_priorities(priorities)
         }));
 
-        let mut extensions = Vec::new();
+        let mut extensions = Vec::from_iter(physical.features.extensions().map(CStr::as_ptr));
         if physical.import_alignment.is_some() {
             extensions.push(ext::external_memory_host::NAME.as_ptr());
         }

@@ -92,7 +92,9 @@ impl Physical {
         if properties.api_version < vk::API_VERSION_1_2 {
             return Err(lacks("Vulkan 1.2; install a newer driver"));
         }
-        let features = Features::of(&instance, raw, properties.api_version);
+        // SAFETY: the handle is this instance's.
+        let extensions = unsafe { instance.raw.enumerate_device_extension_properties(raw) }.of("vkEnumerateDeviceExtensionProperties")?;
+        let features = Features::of(&instance, raw, properties.api_version, &extensions);
         let missing = features.missing();
         if !missing.is_empty() {
             return Err(lacks(&missing.join(", ")));
@@ -107,13 +109,12 @@ impl Physical {
         }
 
         // SAFETY: the handle is this instance's.
-        let (families, memory, extensions) = unsafe {
+        let (families, memory) = unsafe {
             (
                 instance
                     .raw
                     .get_physical_device_queue_family_properties(raw),
                 instance.raw.get_physical_device_memory_properties(raw),
-                instance.raw.enumerate_device_extension_properties(raw),
             )
         };
         let (compute, transfer) =
@@ -135,7 +136,7 @@ impl Physical {
             places_maps: false,
             calibrated: false,
             features,
-            extensions: extensions.of("vkEnumerateDeviceExtensionProperties")?,
+            extensions,
         };
         if !physical.is_unified() {
             physical.transfer = transfer.or(switches.discrete.then_some(compute));
@@ -202,6 +203,14 @@ impl Physical {
         };
         let (heap, _) = self.device_heap();
         Some(heaps.heap_budget[heap].saturating_sub(heaps.heap_usage[heap]))
+    }
+
+    /// The size to which a pipeline's sub-groups can be pinned, and how many a group may then have.
+    /// A driver that is not told may choose another size for each pipeline.
+    pub fn pinned_sub_groups(&self) -> Option<(u32, u32)> {
+        let control: vk::PhysicalDeviceSubgroupSizeControlProperties = (self.features.v13.subgroup_size_control == vk::TRUE).then(|| self.query())?;
+        let usual: vk::PhysicalDeviceSubgroupProperties = self.query();
+        (control.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)).then_some((usual.subgroup_size, control.max_compute_workgroup_subgroups))
     }
 
     /// The most bytes that one copy or fill may span.

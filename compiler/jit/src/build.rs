@@ -8,7 +8,7 @@ use ur_api::backend::{Compiler, Dialect};
 use ur_api::{Error, Result, bail, error};
 
 use crate::cache::{Cache, Key};
-use crate::{Executable, SCRATCH_SUFFIX};
+use crate::{Executable, SCRATCH_SUFFIX, vulkan};
 
 /// Links and compiles `modules`, unless the cache has the result.
 ///
@@ -43,7 +43,10 @@ pub fn build(
 pub fn compile(modules: &[&[u8]], compiler: &dyn Compiler) -> Result<Executable> {
     let translation = translate(modules, compiler.dialect())?;
     let flags = target(compiler.dialect())?.compiler_flags();
-    let code = compiler.compile(&translation.source, flags)?;
+    let code = match &translation.shaders {
+        Some(shaders) => vulkan::pack(shaders),
+        None => compiler.compile(&translation.source, flags)?,
+    };
     Ok(Executable::new(translation, code))
 }
 
@@ -69,16 +72,13 @@ pub fn check(module: &[u8]) -> Result<()> {
     Module::parse(module).map(drop).map_err(refusal)
 }
 
-/// The sub-group sizes that a kernel may require, in rising order.
-pub fn sub_group_sizes(dialect: Dialect) -> Result<Vec<u32>> {
-    Ok(target(dialect)?.sub_group_sizes().collect())
-}
-
-fn target(dialect: Dialect) -> Result<Target> {
+/// What is translated for, which says what kernels can do.
+pub fn target(dialect: Dialect) -> Result<Target> {
     Ok(match dialect {
         Dialect::C => Target::C,
         Dialect::Cuda => Target::Cuda,
         Dialect::Hip { wavefront } => Target::Hip { wavefront },
+        Dialect::Vulkan(Some(profile)) => Target::Vulkan(vulkan::Profile::from_words(profile)),
         _ => bail!(PROGRAM_BUILD_FAILURE, "nothing translates to {dialect:?}"),
     })
 }

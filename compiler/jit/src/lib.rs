@@ -16,15 +16,17 @@ mod executable;
 mod sealed;
 #[doc(hidden)]
 pub mod spirv;
+#[doc(hidden)]
+pub mod vulkan;
 
 #[doc(hidden)]
-pub use build::{build, check, compile, sub_group_sizes, translate};
+pub use build::{build, check, compile, target, translate};
 #[doc(hidden)]
-pub use cache::Cache;
+pub use cache::{Cache, Key};
 pub use compilers::{Cc, HipRtc, Nvrtc};
 #[doc(hidden)]
 pub use executable::{
     Access, Executable, Global, Kernel, Parameter, PointerUse, Refusal, SCRATCH_SUFFIX,
 };
 #[doc(hidden)]
-pub use ferrule_compiler::{Grid, MODULE_BYTES, cpu};
+pub use ferrule_compiler::{Grid, MODULE_BYTES, Target, cpu};

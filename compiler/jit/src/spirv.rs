@@ -4,8 +4,17 @@ use std::collections::HashMap;
 
 use ferrule_compiler::framing;
 pub use ferrule_compiler::framing::is_module;
-use spirv::{Decoration, Op};
+use spirv::{Capability, Decoration, Op};
 use ur_api::{Error, Result, ensure, error};
+
+/// Whether a binary is SPIR-V that declares itself to be of the OpenCL flavour.
+pub fn has_kernels(binary: &[u8]) -> bool {
+    framing::words(binary).is_ok_and(|words| {
+        let instructions = framing::instructions(&words).map_while(Result::ok);
+        let mut capabilities = instructions.take_while(|inst| inst.op() == Some(Op::Capability));
+        capabilities.any(|inst| inst.operands == [Capability::Kernel as u32])
+    })
+}
 
 /// A copy of `module` in which these specialisation constants default to these values.
 ///

@@ -9,6 +9,9 @@ pub enum Dialect {
     C,
     Cuda,
     Hip { wavefront: u32 },
+    /// Internal to Ferrule: the encoded profile of a device, or `None` if it is not fit for kernels.
+    #[doc(hidden)]
+    Vulkan(Option<[u32; 5]>),
 }
 
 /// Turns source code into a binary for one device's [`load_program`](super::Device::load_program).

@@ -31,6 +31,13 @@ pub trait Kernel: Any + Debug + Send + Sync {
     fn follows_stored_pointers(&self) -> bool {
         true
     }
+
+    /// The most work-items that one [`Launch`] should have, so that it does not trip a watchdog.
+    /// A larger range is launched in parts, if a [`Compiler`](super::Compiler) built the kernel.
+    /// It is asked for each range, and must not call the driver.
+    fn most_items_at_once(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// Build one with `..Default::default()`: later releases add fields.

@@ -1,7 +1,7 @@
 //! The answers of `urDeviceGetInfo` that say what a kernel may do. Each follows from what builds
 //! the device's kernels: our translator, or else the driver alone.
 
-use ur_api::backend::Compiler;
+use ferrule_jit::Target;
 use ur_api::ur::{
     self, DeviceFpCapabilityFlags as Float, DeviceInfo as Info,
     DeviceUsmAccessCapabilityFlags as Usm, MemoryOrderCapabilityFlags as Order,
@@ -49,15 +49,17 @@ pub(super) fn answer(
 ) -> Result<()> {
     let (physical, description) = (device.physical, device.description());
     let (compute, memory) = (&description.compute, &description.memory);
-    let translates = physical.compiler.is_some();
+    let (target, translates) = (physical.target(), physical.target().is_some());
     // A driver alone may flush denormals, and promises less of division and of `fma`.
-    let float = |offered: bool, exact_division: Float| match offered {
-        true if translates => {
-            (Float::all() - Float::SOFT_FLOAT - Float::CORRECTLY_ROUNDED_DIVIDE_SQRT)
-                | exact_division
+    let float = |offered: bool, bits: u32| match target {
+        _ if !offered => Float::empty(),
+        Some(target) => {
+            let mut has = Float::all() - Float::SOFT_FLOAT;
+            has.set(Float::CORRECTLY_ROUNDED_DIVIDE_SQRT, bits == 32);
+            has.set(Float::DENORM, target.keeps_denormals(bits));
+            has
         }
-        true => Float::ROUND_TO_NEAREST | Float::INF_NAN,
-        false => Float::empty(),
+        None => Float::ROUND_TO_NEAREST | Float::INF_NAN,
     };
     let usm = |offered: bool, with_kernels: Usm| match offered {
         true if physical.is_the_host() => Usm::all(),
@@ -71,8 +73,9 @@ pub(super) fn answer(
         physical.driver.atomics().shared_with_host,
     );
     let (mut orders, mut fence_scopes) = (Order::all(), Scope::all());
-    orders.set(Order::SEQ_CST, translates);
-    fence_scopes.set(Scope::SYSTEM, translates);
+    let is_strongest = target.is_some_and(Target::has_strongest_ordering);
+    orders.set(Order::SEQ_CST, is_strongest);
+    fence_scopes.set(Scope::SYSTEM, is_strongest);
     let mut atomic_scopes = fence_scopes;
     if !memory.shared_usm {
         // Such a GPU is too old to have atomics of that scope.
@@ -90,18 +93,18 @@ pub(super) fn answer(
         }
         Info::ATOMIC_MEMORY_SCOPE_CAPABILITIES => out.value(atomic_scopes),
         Info::ATOMIC_FENCE_SCOPE_CAPABILITIES => out.value(fence_scopes),
-        Info::SINGLE_FP_CONFIG => out.value(float(true, Float::CORRECTLY_ROUNDED_DIVIDE_SQRT)),
-        Info::HALF_FP_CONFIG => out.value(float(compute.fp16, Float::empty())),
-        Info::DOUBLE_FP_CONFIG => out.value(float(compute.fp64, Float::empty())),
+        Info::SINGLE_FP_CONFIG => out.value(float(true, 32)),
+        Info::HALF_FP_CONFIG => out.value(float(compute.fp16, 16)),
+        Info::DOUBLE_FP_CONFIG => out.value(float(compute.fp64, 64)),
         Info::USM_HOST_SUPPORT => out.value(usm(memory.host_usm, Usm::CONCURRENT_ACCESS)),
         Info::USM_DEVICE_SUPPORT => out.value(usm(memory.device_usm, Usm::empty())),
         Info::USM_SINGLE_SHARED_SUPPORT => out.value(usm(memory.shared_usm, shared)),
         Info::USM_CROSS_SHARED_SUPPORT | Info::USM_SYSTEM_SHARED_SUPPORT => {
             out.value(usm(physical.is_the_host(), Usm::empty()))
         }
-        Info::SUB_GROUP_SIZES_INTEL => out.list(&sub_group_sizes(device)?),
+        Info::SUB_GROUP_SIZES_INTEL => out.list(&sub_group_sizes(device)),
         Info::MAX_NUM_SUB_GROUPS => {
-            let smallest = sub_group_sizes(device)?.into_iter().min();
+            let smallest = sub_group_sizes(device).into_iter().min();
             out.value(compute.work_group_size as u32 / smallest.unwrap_or(1))
         }
         Info::EXTENSIONS => out.text(&extensions(device).join(" ")),
@@ -113,27 +116,29 @@ pub(super) fn answer(
 fn builds_programs(device: &Device) -> bool {
     match &device.physical.compiler {
         _ if device.platform.backend != ur::Backend::OPENCL => true,
-        Some(compiler) => compiler.identify().is_ok(),
+        Some(compiler) if device.physical.target().is_some() => compiler.identify().is_ok(),
         // The driver builds its own kind of program, of which libsycl has none.
-        None => !libsycl::is_caller(),
+        _ => !libsycl::is_caller(),
     }
 }
 
 fn has_int64_atomics(device: &Device) -> bool {
-    let physical = device.physical;
-    physical.compiler.is_some() || physical.driver.atomics().int64 && builds_programs(device)
+    match device.physical.target() {
+        Some(target) => target.has_int64_atomics(),
+        None => device.physical.driver.atomics().int64 && builds_programs(device),
+    }
 }
 
-/// What translates this caller's kernels. libsycl brings no SPIR-V to a native platform.
-fn translator(device: &Device) -> Option<&dyn Compiler> {
+/// What this caller's kernels are translated for. libsycl brings no SPIR-V to a native platform.
+fn translator(device: &Device) -> Option<Target> {
     let gets_spirv = device.platform.backend == ur::Backend::OPENCL || !libsycl::is_caller();
-    device.physical.compiler.as_deref().filter(|_| gets_spirv)
+    device.physical.target().filter(|_| gets_spirv)
 }
 
-fn sub_group_sizes(device: &Device) -> Result<Vec<u32>> {
+fn sub_group_sizes(device: &Device) -> Vec<u32> {
     match translator(device) {
-        Some(compiler) => ferrule_jit::sub_group_sizes(compiler.dialect()),
-        None => Ok(vec![device.description().compute.sub_group_size.max(1)]),
+        Some(target) => target.sub_group_sizes().collect(),
+        None => vec![device.description().compute.sub_group_size.max(1)],
     }
 }
 

@@ -208,8 +208,8 @@ fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
     let compiler = device.physical.compiler.as_deref();
     let identity = || compiler.map(|compiler| compiler.identify());
     match query {
-        Info::GLOBAL_VARIABLE_SUPPORT => out.value(compiler.is_some()),
-        Info::IL_VERSION => out.text(compiler.map_or("", |_| IL_VERSIONS)),
+        Info::GLOBAL_VARIABLE_SUPPORT => out.value(device.physical.target().is_some()),
+        Info::IL_VERSION => out.text(device.physical.target().map_or("", |_| IL_VERSIONS)),
         Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS => out.value(device.specialises()),
         ext::DEVICE_INFO_COMPILER => match identity() {
             Some(Ok(found)) => out.text(&found.name),

@@ -97,6 +97,11 @@ impl PhysicalDevice {
         self.driver.description()
     }
 
+    /// What portable SPIR-V is translated for, on a device that can run it.
+    pub fn target(&self) -> Option<ferrule_jit::Target> {
+        ferrule_jit::target(self.compiler.as_ref()?.dialect()).ok()
+    }
+
     pub fn is_the_host(&self) -> bool {
         self.driver.is_the_host()
     }

@@ -67,7 +67,7 @@ impl Device {
 
     /// Whether its programs take specialisation constants, which a native platform's binaries lack.
     pub fn specialises(&self) -> bool {
-        self.physical.compiler.is_some() && self.platform.backend == ur::Backend::OPENCL
+        self.physical.target().is_some() && self.platform.backend == ur::Backend::OPENCL
     }
 
     /// The groups that every kernel may have along each axis.

@@ -191,8 +191,14 @@ impl Launch {
             );
         } else if on_device.portable.is_some() {
             let most = device.description().compute.work_groups;
-            // AMD's hardware counts the work-items along an axis in 32 bits.
-            part = array::from_fn(|axis| most[axis].min(u32::MAX as usize / groups.size[axis]));
+            let mut room = on_device.native.most_items_at_once() / items;
+            part = array::from_fn(|axis| {
+                // AMD's hardware counts the work-items along an axis in 32 bits.
+                let limit = most[axis].min(u32::MAX as usize / groups.size[axis]);
+                let count = groups.count[axis].min(limit).min(room).max(1);
+                room /= count;
+                count
+            });
         }
         Ok(Box::new(Self {
             footprint: Footprint::of(&kernel.program.context, on_device, arguments),

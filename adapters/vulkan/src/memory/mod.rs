@@ -61,13 +61,11 @@ impl Memory {
     }
 
     /// What kernels must translate pointers by, on a device that needs it.
-    #[cfg_attr(not(feature = "testing"), allow(dead_code))]
     pub fn host_window(&self) -> Option<HostWindow> {
         self.window().map(Window::for_kernels)
     }
 
     /// The address by which a shader reaches what the program's `pointer` points at.
-    #[cfg_attr(not(feature = "testing"), allow(dead_code))]
     pub fn device_address(&self, pointer: u64) -> u64 {
         (self.window()).map_or(pointer, |window| window.device_address(pointer))
     }

@@ -16,7 +16,8 @@ use super::reflect::{Axis, EntryPoint};
 use super::refuse;
 use super::sizes::{Decorations, Sizes};
 use crate::gpu::Gpu;
-use crate::pipeline::{MOST_ARGUMENTS, Pipeline, argument_room};
+use crate::memory::Memory;
+use crate::pipeline::{Dispatch, MOST_ARGUMENTS, Pipeline, argument_room};
 
 /// The id of the specialisation constant that is given the bytes of local memory that a launch adds.
 const LOCAL_BYTES: u32 = 1000;
@@ -111,14 +112,13 @@ impl VulkanKernel {
         &self.entry.name
     }
 
-    /// The pipeline for a launch, and its push constants, which are written to `buffer`.
-    pub fn prepare<'a>(
-        &self,
-        launch: &Launch<'_>,
-        buffer: &'a mut [u8; MOST_ARGUMENTS],
-    ) -> Result<(Arc<Pipeline>, &'a [u8])> {
-        for (place, bytes) in self.entry.parameters.iter().zip(launch.arguments) {
-            buffer[place.clone()].copy_from_slice(bytes);
+    pub fn dispatch(&self, memory: &Memory, launch: &Launch<'_>) -> Result<Dispatch> {
+        let mut buffer = [0; MOST_ARGUMENTS];
+        for (place, &bytes) in self.entry.parameters.iter().zip(launch.arguments) {
+            // Eight bytes may be a pointer into the host window, which the shader cannot translate.
+            let pointer = bytes.try_into().map(u64::from_ne_bytes);
+            let address = pointer.map(|pointer| memory.device_address(pointer).to_ne_bytes());
+            buffer[place.clone()].copy_from_slice(address.as_ref().map_or(bytes, |address| address));
         }
         let (name, offset) = (self.name(), launch.offset);
         match (&self.entry.global_offset, offset.map(u32::try_from)) {
@@ -137,7 +137,11 @@ impl VulkanKernel {
             group: launch.group_size,
             local_bytes: launch.local_memory.next_multiple_of(LOCAL_GRAIN),
         };
-        Ok((self.pipeline(shape)?, &buffer[..self.argument_size]))
+        Ok(Dispatch {
+            arguments: buffer,
+            size: self.argument_size,
+            ..Dispatch::new(self.pipeline(shape)?, launch)
+        })
     }
 
     fn pipeline(&self, shape: Shape) -> Result<Arc<Pipeline>> {

@@ -3,22 +3,26 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use ur_api::backend::{Launch, Place, Region};
+use ferrule_jit::vulkan::Shader;
+use ur_api::backend::Region;
 use ur_api::{Result, clock};
 
 use super::Shared;
 use super::clock::Queries;
+use super::log::Log;
 use super::recording::VulkanRecording;
 use super::scratch::Scratch;
 use crate::encoder::Encoder;
 use crate::gpu::Engine;
 use crate::memory::Buffer;
+use crate::pipeline::Dispatch;
 use crate::queue::{Queue, Signal, Waits};
 
 /// A batch is submitted when it has this many commands, which then share the cost of that.
 pub const MOST_COMMANDS: usize = 256;
 /// It is also submitted when it has this many bytes to move, so that long work starts at once.
 pub const MOST_BYTES: usize = 4 << 20;
+const SPARE_LOGS: usize = 16;
 
 /// Where a timed mark finds its time, once its batch has been retired.
 pub type Stamp = Arc<OnceLock<u64>>;
@@ -34,6 +38,7 @@ pub struct Batch {
     /// What holds the whole batch back.
     pub waits: Waits,
     scratch: Option<Scratch>,
+    log: Option<Log>,
     queries: Option<Queries>,
     stamps: Vec<Stamp>,
     /// What the commands write in memory that is not coherent.
@@ -50,6 +55,7 @@ impl Batch {
             submitted_at: 0,
             waits: Waits::default(),
             scratch: None,
+            log: None,
             queries: None,
             stamps: Vec::new(),
             stale: Vec::new(),
@@ -73,9 +79,9 @@ impl Batch {
     /// What the batch holds on to while in flight, in commands. NVIDIA's driver takes 24 KiB for
     /// even an empty one.
     pub fn weight(&self) -> usize {
-        match self.scratch {
-            Some(_) => MOST_COMMANDS,
-            None => self.commands.max(MOST_COMMANDS / 4),
+        match self.scratch.is_some() || self.log.is_some() {
+            true => MOST_COMMANDS,
+            false => self.commands.max(MOST_COMMANDS / 4),
         }
     }
 
@@ -86,12 +92,20 @@ impl Batch {
     }
 
     /// Pinned bytes that last until the batch ends.
-    pub fn scratch(&mut self, shared: &Shared, size: usize) -> Result<Place> {
-        let scratch = match &mut self.scratch {
+    pub fn scratch(&mut self, shared: &Shared) -> Result<&mut Scratch> {
+        Ok(match &mut self.scratch {
             Some(scratch) => scratch,
             none => none.insert(shared.spares.take(&shared.memory)?),
+        })
+    }
+
+    /// The address of the batch's log, and the tag there of a launch of this shader.
+    pub fn log(&mut self, shared: &Shared, shader: &Arc<Shader>) -> Result<(u64, u64)> {
+        let log = match &mut self.log {
+            Some(log) => log,
+            none => none.insert(shared.logs.lock().pop().map_or_else(|| Log::new(&shared.memory), Ok)?),
         };
-        Ok(scratch.carve(size))
+        Ok(log.admit(shader))
     }
 
     /// # Safety
@@ -117,9 +131,9 @@ impl Batch {
 
     /// # Safety
     /// The kernel, and the memory that it touches, outlive the batch's run.
-    pub unsafe fn launch(&mut self, shared: &Shared, launch: &Launch<'_>) -> Result<()> {
+    pub unsafe fn launch(&mut self, shared: &Shared, dispatch: &Dispatch) {
         // SAFETY: the batch is open, and the caller answers for the rest.
-        unsafe { self.encoder.launch(&shared.gpu, launch) }
+        unsafe { self.encoder.launch(&shared.gpu, dispatch) }
     }
 
     /// # Safety
@@ -177,6 +191,23 @@ impl Batch {
             // SAFETY: a command of this batch named the range, and has ended.
             unsafe { buffer.invalidate(range) }?;
         }
+        // SAFETY: the batch has ended.
+        unsafe { self.read_stamps(shared, latest) }?;
+        let Some(mut log) = self.log.take() else {
+            return Ok(());
+        };
+        // SAFETY: only this batch's launches wrote to it.
+        unsafe { log.drain() }?;
+        let mut spare = shared.logs.lock();
+        if spare.len() < SPARE_LOGS {
+            spare.push(log);
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The batch has ended.
+    unsafe fn read_stamps(&mut self, shared: &Shared, latest: &mut u64) -> Result<()> {
         if self.stamps.is_empty() {
             return Ok(());
         }

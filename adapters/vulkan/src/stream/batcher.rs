@@ -31,6 +31,8 @@ pub struct Batcher {
     latest_stamp: u64,
     /// Why the stream stopped. Later commands might need the results of those that were lost.
     failure: Option<Error>,
+    /// The first batch that ended badly, as by a trap. It and all later ones report the failure.
+    first_failed: u64,
     lanes: [Lane; 3],
     shared: Arc<Shared>,
 }
@@ -59,6 +61,7 @@ impl Batcher {
             engine: Engine::Compute,
             latest_stamp: 0,
             failure: None,
+            first_failed: u64::MAX,
             lanes,
             shared,
         }
@@ -178,12 +181,18 @@ impl Batcher {
         {
             self.backlog -= batch.weight();
             // SAFETY: it ended no later than the caller's.
-            if let Err(error) = unsafe { batch.retire(&self.shared, &mut self.latest_stamp) } {
-                return Err(self.failure.insert(error).clone());
+            match unsafe { batch.retire(&self.shared, &mut self.latest_stamp) } {
+                Ok(()) => self.lanes[batch.engine() as usize].idle.push(batch),
+                Err(error) => {
+                    self.failure.get_or_insert(error);
+                    self.first_failed = self.first_failed.min(self.retired());
+                }
             }
-            self.lanes[batch.engine() as usize].idle.push(batch);
         }
-        Ok(())
+        match number >= self.first_failed {
+            true => self.check(),
+            false => Ok(()),
+        }
     }
 
     fn begin(&mut self, engine: Engine) -> Result<Batch> {

@@ -6,6 +6,8 @@
 mod batch;
 mod batcher;
 mod clock;
+mod launch;
+mod log;
 mod recording;
 mod scratch;
 mod timeline;
@@ -14,13 +16,16 @@ use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use ur_api::backend::{
-    Command, Launch, Mark, MemoryKind, Place, Recording, Region, Stream, StreamRole,
+    Command, Mark, MemoryKind, Place, Recording, Region, Stream, StreamRole,
 };
 use ur_api::{Result, bail, error};
 
+pub use self::batch::Stamp;
 use self::batch::{Batch, MOST_BYTES};
 use self::clock::Clock;
+use self::log::Log;
 pub use self::recording::VulkanRecorder;
 use self::scratch::Spares;
 use self::timeline::{Point, Timeline};
@@ -38,6 +43,8 @@ pub struct Shared {
     pub memory: Memory,
     shaders: Shaders,
     spares: Spares,
+    /// Empty ones, which no batch is using.
+    logs: Mutex<Vec<Log>>,
     clock: Option<Clock>,
 }
 
@@ -47,6 +54,7 @@ impl Shared {
             memory,
             shaders: Shaders::new(&gpu),
             spares: Spares::default(),
+            logs: Mutex::default(),
             clock: Clock::new(&gpu),
             gpu,
         }
@@ -105,7 +113,7 @@ impl VulkanStream {
     unsafe fn upload(&self, to: &Region, from: Place) -> Result<()> {
         let size = to.bytes();
         let write = |batch: &mut Batch| {
-            let scratch = batch.scratch(&self.shared, size)?;
+            let scratch = batch.scratch(&self.shared)?.carve(size);
             batch.count(size);
             // SAFETY: the caller answers for the source and the block, and the scratch is the batch's.
             unsafe {
@@ -133,13 +141,6 @@ impl VulkanStream {
     }
 }
 
-/// A guess at a kernel's work, good enough to tell whether it should start without a flush.
-fn likely_bytes(launch: &Launch<'_>) -> usize {
-    const EACH_WORK_ITEM: usize = 64;
-    let sizes = launch.groups.into_iter().chain(launch.group_size);
-    sizes.fold(EACH_WORK_ITEM, usize::saturating_mul)
-}
-
 fn host(place: Place) -> Result<NonNull<u8>> {
     place
         .host
@@ -160,11 +161,7 @@ impl Stream for VulkanStream {
                         batch.fill(&self.shared, to, pattern)
                     })
                 }
-                Command::Launch(launch) => {
-                    self.record(Engine::Compute, likely_bytes(launch), |batch| {
-                        batch.launch(&self.shared, launch)
-                    })
-                }
+                Command::Launch(launch) => self.launch(launch),
                 Command::Replay(recording) => self.replay(*recording),
                 // Shared memory stays on the host, so there is nothing to move.
                 Command::Prefetch { .. } | Command::Advise { .. } => Ok(()),

@@ -4,12 +4,17 @@ use std::fmt;
 use std::sync::Arc;
 
 use ash::vk;
-use ur_api::backend::{Command, Recorder, Recording};
-use ur_api::{Result, bail};
+use ferrule_jit::vulkan::Input;
+use ur_api::backend::{Command, Launch, Recorder, Recording};
+use ur_api::{Result, bail, ensure};
 
 use super::Shared;
+use super::launch::{Prepared, prepare};
+use super::scratch::Scratch;
 use crate::encoder::Encoder;
 use crate::gpu::Engine;
+use crate::pipeline::Dispatch;
+use crate::portable::{Addresses, PortableKernel};
 use crate::status::Checked;
 
 pub struct VulkanRecorder {
@@ -20,6 +25,8 @@ pub struct VulkanRecorder {
 pub struct VulkanRecording {
     pub commands: vk::CommandBuffer,
     pool: vk::CommandPool,
+    /// The arguments that do not fit the push constants.
+    spilled: Vec<Scratch>,
     shared: Arc<Shared>,
 }
 
@@ -32,6 +39,7 @@ impl VulkanRecorder {
             commands: vk::CommandBuffer::null(),
             // SAFETY: the device has this family.
             pool: unsafe { gpu.create_command_pool(&info, None) }.of("vkCreateCommandPool")?,
+            spilled: Vec::new(),
             shared,
         };
         let info = vk::CommandBufferAllocateInfo::default()
@@ -54,17 +62,39 @@ impl VulkanRecorder {
             recording,
         })
     }
+
+    fn dispatch(&mut self, launch: &Launch<'_>) -> Result<Dispatch> {
+        let VulkanRecording { shared, spilled, .. } = &mut self.recording;
+        let kernel = match prepare(shared, launch)? {
+            Prepared::Native(dispatch) => return Ok(dispatch),
+            Prepared::Portable(kernel) => kernel,
+        };
+        ensure!(
+            !kernel.shader.takes(Input::Log) && !PortableKernel::is_part(launch),
+            UNSUPPORTED_FEATURE,
+            "{kernel:?} needs a log or several submissions, which a recording lacks"
+        );
+        let (mut addresses, size) = (Addresses::default(), kernel.spill_size());
+        if size > 0 {
+            let scratch = match spilled.pop_if(|last| last.has_room(size)) {
+                Some(last) => last,
+                None => shared.spares.take(&shared.memory)?,
+            };
+            addresses.spilled = spilled.push_mut(scratch).publish(size, kernel.spill(launch, addresses))?;
+        }
+        Ok(kernel.dispatch(kernel.pipeline(launch)?, launch, addresses))
+    }
 }
 
 impl Recorder for VulkanRecorder {
     unsafe fn add(&mut self, command: &Command<'_>) -> Result<()> {
-        let Shared { gpu, shaders, .. } = &*self.recording.shared;
+        let Shared { gpu, shaders, .. } = &*self.recording.shared.clone();
         // SAFETY: the pool is ours, and the caller keeps what the command names.
         unsafe {
             match command {
                 Command::Copy { to, from } => self.encoder.copy(gpu, shaders, to, from),
                 Command::Fill { to, pattern } => self.encoder.fill(gpu, shaders, to, pattern),
-                Command::Launch(launch) => self.encoder.launch(gpu, launch),
+                Command::Launch(launch) => (self.dispatch(launch)).map(|dispatch| self.encoder.launch(gpu, &dispatch)),
                 Command::Prefetch { .. } | Command::Advise { .. } => Ok(()),
                 _ => bail!(UNSUPPORTED_FEATURE, "Vulkan cannot record {command:?}"),
             }

@@ -1,16 +1,18 @@
-//! Small pinned blocks, through which short transfers of pageable memory pass.
+//! Small pinned blocks, for short transfers of pageable memory and for long lists of arguments.
 
 use parking_lot::Mutex;
 use ur_api::Result;
-use ur_api::backend::{Block, MemoryKind, Place};
+use ur_api::backend::{MemoryKind, Place};
 
-use crate::memory::{Buffer, Memory};
+use super::host;
+use crate::memory::Memory;
+use crate::owned_block::OwnedBlock;
 
 const SIZE: usize = 256 << 10;
 const MOST_SPARE: usize = 64;
 
 pub struct Scratch {
-    start: Place,
+    block: OwnedBlock,
     used: usize,
 }
 
@@ -21,20 +23,21 @@ impl Scratch {
 
     /// The next `size` bytes, for which there must be room.
     pub fn carve(&mut self, size: usize) -> Place {
-        let place = self.start.advance(self.used);
+        let place = self.block.start.advance(self.used);
         self.used += size.next_multiple_of(16);
         place
     }
-}
 
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let block = Block {
-            start: self.start,
-            size: SIZE,
-        };
-        // SAFETY: the block is this one's own.
-        drop(unsafe { Buffer::from_block(block) });
+    /// Shows `size` bytes of words to the device, and gives their address. There must be room.
+    pub fn publish(&mut self, size: usize, words: impl Iterator<Item = [u8; 8]>) -> Result<u64> {
+        let place = self.carve(size);
+        // SAFETY: the bytes were just carved, so they are mapped and nobody else's.
+        unsafe {
+            let start = host(place)?.cast();
+            (words.zip(0..size / 8)).for_each(|(word, index)| start.add(index).write(word));
+            self.block.flush(place.offset..place.offset + size)?;
+        }
+        Ok(place.address as u64)
     }
 }
 
@@ -47,9 +50,8 @@ impl Spares {
         if let Some(scratch) = self.0.lock().pop() {
             return Ok(scratch);
         }
-        let kind = MemoryKind::Staging;
-        let start = memory.allocate(kind, SIZE)?.into_block(kind, SIZE).start;
-        Ok(Scratch { start, used: 0 })
+        let block = OwnedBlock::new(memory, MemoryKind::Staging, SIZE)?;
+        Ok(Scratch { block, used: 0 })
     }
 
     pub fn put_back(&self, mut scratch: Scratch) {

@@ -8,7 +8,7 @@ use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{self, Path, PathBuf};
-use std::sync::Once;
+use std::sync::{LazyLock, Once};
 use std::time::SystemTime;
 use std::{env, fmt};
 
@@ -24,12 +24,20 @@ const FORMAT: Format = Format {
     magic: b"FRKERNEL",
     version: 3,
 };
+/// What a Vulkan driver made of one shader.
+const PIPELINE: Format = Format {
+    magic: b"FRPIPELN",
+    version: 1,
+};
 /// Its number is that of the folder's layout. Entries of every version share it, and so one limit.
 const FOLDER: &str = "kernels-v1";
 const DEFAULT_MIB: u64 = 1024;
 /// A folder for each first digit of a key, so that making room reads only a part of the cache.
 const SHARDS: u64 = 16;
 const KEY_DIGITS: usize = 64;
+
+/// Decodes an entry, or says what is wrong with it.
+type Opener<T> = fn(&[u8]) -> Result<(Key, T), String>;
 
 pub struct Cache {
     folder: PathBuf,
@@ -38,7 +46,7 @@ pub struct Cache {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Key([u8; 32]);
+pub struct Key([u8; 32]);
 
 impl Cache {
     /// A cache in `folder` of at most `limit` bytes.
@@ -48,6 +56,12 @@ impl Cache {
             limit,
             warned: Once::new(),
         }
+    }
+
+    /// The user's, as it was when this was first called.
+    pub fn shared() -> Option<&'static Self> {
+        static CACHE: LazyLock<Option<Cache>> = LazyLock::new(Cache::of_user);
+        CACHE.as_ref()
     }
 
     /// As `FERRULE_CACHE_DIR` and `FERRULE_CACHE_MIB` say. None if it is off, or has no home.
@@ -69,8 +83,24 @@ impl Cache {
     }
 
     pub(crate) fn find(&self, key: Key) -> Option<Executable> {
+        self.find_with(key, open)
+    }
+
+    pub(crate) fn keep(&self, key: Key, executable: &Executable) {
+        self.keep_sealed(key, &FORMAT.seal(&(key, executable)));
+    }
+
+    pub fn find_pipeline(&self, key: Key) -> Option<Vec<u8>> {
+        self.find_with(key, |entry| PIPELINE.open(entry))
+    }
+
+    pub fn keep_pipeline(&self, key: Key, data: &[u8]) {
+        self.keep_sealed(key, &PIPELINE.seal(&(key, data)));
+    }
+
+    fn find_with<T>(&self, key: Key, open: Opener<T>) -> Option<T> {
         let path = self.path(key);
-        let found = self.read(&path, key).inspect_err(|cause| {
+        let found = self.read(&path, key, open).inspect_err(|cause| {
             if cause.kind() != ErrorKind::NotFound {
                 log::info!("passing over {}: {cause}", path.display());
             }
@@ -78,8 +108,8 @@ impl Cache {
         found.ok()
     }
 
-    pub(crate) fn keep(&self, key: Key, executable: &Executable) {
-        if let Err(cause) = self.write(key, &FORMAT.seal(&(key, executable))) {
+    fn keep_sealed(&self, key: Key, entry: &[u8]) {
+        if let Err(cause) = self.write(key, entry) {
             let folder = self.folder.display();
             let warn = || log::warn!("cannot cache kernels in {folder}: {cause}");
             self.warned.call_once(warn);
@@ -94,21 +124,21 @@ impl Cache {
         self.folder.join(format!("{:x}", key.0[0] >> 4))
     }
 
-    fn read(&self, path: &Path, key: Key) -> io::Result<Executable> {
+    fn read<T>(&self, path: &Path, key: Key, open: Opener<T>) -> io::Result<T> {
         let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
         let file = File::options().read(true).custom_flags(flags).open(path)?;
         // The entry holds code that this process will run.
         check_private(&file.metadata()?)?;
         let mut bytes = Vec::new();
         (&file).take(self.limit).read_to_end(&mut bytes)?;
-        let (stored, executable) =
+        let (stored, value) =
             open(&bytes).map_err(|fault| io::Error::other(format!("it is {fault}")))?;
         if stored != key {
             return Err(io::Error::other("it is another program's"));
         }
         // Trimming goes by this time. Setting it fails in a read-only cache, which is still usable.
         _ = file.set_modified(SystemTime::now());
-        Ok(executable)
+        Ok(value)
     }
 
     fn write(&self, key: Key, entry: &[u8]) -> io::Result<()> {

@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use ferrule_jit::spirv;
-use ur_api::backend::{self, Block, Compiler};
+use ferrule_jit::{spirv, vulkan};
+use ur_api::backend::{self, Block, Compiler, Dialect};
 use ur_api::{Result, bail, ensure, ur};
 
 use super::DeviceKernel;
@@ -84,6 +84,19 @@ pub fn compiler_for(device: &Device, binaries: &[&[u8]]) -> Result<Option<&'stat
         .filter(|binary| spirv::is_module(binary))
         .count();
     match &device.physical.compiler {
+        // Vulkan's own binaries are SPIR-V too, of the other flavour.
+        Some(compiler) if matches!(compiler.dialect(), Dialect::Vulkan(_)) => {
+            let kernels = binaries.iter().filter(|binary| spirv::has_kernels(binary));
+            match kernels.count() {
+                count if count == binaries.len() => return Ok(Some(&**compiler)),
+                0 => ensure!(
+                    !binaries.iter().any(|binary| vulkan::is_packed(binary)),
+                    PROGRAM_BUILD_FAILURE,
+                    "the binary is not SPIR-V"
+                ),
+                _ => bail!(PROGRAM_BUILD_FAILURE, "SPIR-V of the OpenCL flavour cannot be linked with a shader"),
+            }
+        }
         Some(compiler) if modules == binaries.len() => return Ok(Some(&**compiler)),
         Some(_) if device.platform.backend == ur::Backend::OPENCL => {
             bail!(PROGRAM_BUILD_FAILURE, "this platform takes only SPIR-V")

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, CString};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use ferrule_jit::{Cache, Executable};
 use ferrule_trace::log;
@@ -11,8 +11,6 @@ use ur_api::{Result, bail, error};
 
 use super::DeviceKernel;
 use crate::memory::PhysicalDevice;
-
-static CACHE: LazyLock<Option<Cache>> = LazyLock::new(Cache::of_user);
 
 /// What the modules said of the binary that was made from them.
 pub struct Portable {
@@ -37,7 +35,7 @@ impl Portable {
             globals,
             code,
             refusals,
-        } = ferrule_jit::build(modules, options, compiler, CACHE.as_ref())?;
+        } = ferrule_jit::build(modules, options, compiler, Cache::shared())?;
         let native = physical
             .driver
             .call(|device| device.load_program(&[&code]))?;

@@ -1,0 +1,172 @@
+//! One translated shader, and a pipeline for each shape in which it has been launched.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use ferrule_jit::Grid;
+use ferrule_jit::vulkan::{Constant, Input, Profile, Shader};
+use parking_lot::RwLock;
+use ur_api::Result;
+use ur_api::backend::{Kernel, KernelDescription, Launch};
+
+use super::globals::Globals;
+use super::pace::Pace;
+use crate::description::compute_units;
+use crate::gpu::Gpu;
+use crate::memory::HostWindow;
+use crate::pipeline::{Dispatch, Pipeline};
+use crate::stream::Shared;
+
+/// Local memory is rounded up to this, so that launches of about one size share a pipeline.
+const LOCAL_GRAIN: u32 = 1024;
+/// Likewise, a lone group that the kernel cannot measure is rounded up to this.
+const LONE_GROUP: usize = 256;
+
+pub struct PortableKernel {
+    pub shader: Arc<Shader>,
+    pub pace: Pace,
+    description: KernelDescription,
+    profile: Profile,
+    window: Option<HostWindow>,
+    pipelines: RwLock<HashMap<Shape, Arc<Pipeline>>>,
+    globals: Arc<Globals>,
+    gpu: Arc<Gpu>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Shape {
+    group: [u32; 3],
+    local_bytes: u32,
+}
+
+/// What a launch has been given beside its arguments. Each is 0 if the shader does not take it.
+#[derive(Clone, Copy, Default)]
+pub struct Addresses {
+    pub log: u64,
+    pub tag: u64,
+    pub spilled: u64,
+}
+
+impl PortableKernel {
+    pub fn new(shared: &Shared, profile: Profile, shader: Shader, globals: Arc<Globals>) -> Self {
+        let physical = &shared.gpu.physical;
+        Self {
+            pace: match physical.is_cpu() {
+                true => Pace::UNLIMITED,
+                false => Pace::new(shader.operations, compute_units(physical)),
+            },
+            description: KernelDescription {
+                largest_group: profile.max_group_size as usize,
+                local_memory: shader.local_bytes.unwrap_or(0) as usize,
+                ..Default::default()
+            },
+            shader: Arc::new(shader),
+            profile,
+            window: shared.memory.host_window(),
+            pipelines: RwLock::default(),
+            globals,
+            gpu: shared.gpu.clone(),
+        }
+    }
+
+    /// Whether a launch is one part of a larger range.
+    pub fn is_part(launch: &Launch<'_>) -> bool {
+        all_groups(launch) != launch.groups
+    }
+
+    pub fn pipeline(&self, launch: &Launch<'_>) -> Result<Arc<Pipeline>> {
+        let shape = self.shape(launch);
+        if let Some(pipeline) = self.pipelines.read().get(&shape) {
+            return Ok(pipeline.clone());
+        }
+        let [x, y, z] = shape.group;
+        let constants = [
+            (Constant::GroupSizeX, x),
+            (Constant::GroupSizeY, y),
+            (Constant::GroupSizeZ, z),
+            (Constant::GroupItems, x * y * z),
+            (Constant::LocalBytes, shape.local_bytes),
+        ];
+        let constants = constants.map(|(id, value)| (id as u32, value));
+        // SAFETY: the translator wrote the code for this device's profile, and the shape is within it.
+        let pipeline = Arc::new(unsafe { Pipeline::translated(&self.gpu, &self.shader.words, &constants) }?);
+        Ok((self.pipelines.write().entry(shape).or_insert(pipeline)).clone())
+    }
+
+    fn shape(&self, launch: &Launch<'_>) -> Shape {
+        let (mut group, largest) = (launch.group_size, self.description.largest_group);
+        let groups = all_groups(launch);
+        // Otherwise each length of a short array would need a pipeline of its own.
+        for axis in (0..3).filter(|&axis| groups[axis] == 1 && !self.shader.needs_whole_groups) {
+            let others = group.iter().product::<usize>() / group[axis];
+            let least = if axis == 0 && others == 1 { LONE_GROUP } else { 1 };
+            let rounded = group[axis].next_power_of_two().max(least);
+            if rounded * others <= largest {
+                group[axis] = rounded;
+            }
+        }
+        let needed = (self.shader.local_bytes).map_or(0, |own| own + launch.local_memory as u32);
+        Shape {
+            group: group.map(|size| size as u32),
+            local_bytes: needed.next_multiple_of(LOCAL_GRAIN).clamp(8, self.profile.local_bytes),
+        }
+    }
+
+    /// The bytes of the inputs that do not fit the push constants.
+    pub fn spill_size(&self) -> usize {
+        8 * self.shader.spilled.len()
+    }
+
+    pub fn spill(&self, launch: &Launch<'_>, addresses: Addresses) -> impl Iterator<Item = [u8; 8]> {
+        (self.shader.spilled.iter()).map(move |&input| self.input(input, launch, addresses))
+    }
+
+    pub fn dispatch(&self, pipeline: Arc<Pipeline>, launch: &Launch<'_>, addresses: Addresses) -> Dispatch {
+        let mut dispatch = Dispatch::new(pipeline, launch);
+        let pushed = (self.shader.pushed.iter()).map(|&input| self.input(input, launch, addresses));
+        let words = pushed.chain((self.spill_size() > 0).then(|| addresses.spilled.to_le_bytes()));
+        for (word, place) in words.zip(dispatch.arguments.as_chunks_mut().0) {
+            *place = word;
+            dispatch.size += word.len();
+        }
+        dispatch
+    }
+
+    fn input(&self, input: Input, launch: &Launch<'_>, addresses: Addresses) -> [u8; 8] {
+        u64::to_le_bytes(match input {
+            Input::Argument { index, word } => {
+                let argument = launch.arguments[usize::from(index)];
+                let bytes = argument.chunks(8).nth(word.into()).unwrap_or_default();
+                (bytes.iter()).rfold(0, |high, &byte| high << 8 | u64::from(byte))
+            }
+            Input::Globals => self.globals.address(),
+            Input::Log => addresses.log,
+            Input::Tag => addresses.tag,
+            Input::WindowStart => self.window.map_or(0, |window| window.start),
+            Input::WindowTable => self.window.map_or(0, |window| window.table),
+        })
+    }
+}
+
+/// The groups of the whole range, from the grid that is the last argument.
+fn all_groups(launch: &Launch<'_>) -> [usize; 3] {
+    let grid = launch.arguments.last().and_then(|grid| grid.first_chunk());
+    grid.map_or(launch.groups, |grid| Grid::groups_in(grid).map(|count| count as usize))
+}
+
+impl Kernel for PortableKernel {
+    fn description(&self) -> &KernelDescription {
+        &self.description
+    }
+
+    fn most_items_at_once(&self) -> usize {
+        self.pace.most_items()
+    }
+}
+
+impl fmt::Debug for PortableKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.shader.symbol.fmt(f)
+    }
+}
