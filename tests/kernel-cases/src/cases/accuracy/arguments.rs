@@ -85,7 +85,7 @@ impl Draw {
         self.or_any(value)
     }
 
-    pub fn to_one(&mut self) -> [f64; 3] {
+    pub fn sine(&mut self) -> [f64; 3] {
         let value = self.within(1.0);
         self.or_any(value)
     }
