@@ -53,7 +53,9 @@ impl Target {
     /// Whether kernels have 64-bit atomics, on global and on local memory.
     pub fn has_int64_atomics(self) -> bool {
         match self {
-            Self::Vulkan(profile) => profile.has(Features::BUFFER_INT64_ATOMICS | Features::LOCAL_INT64_ATOMICS),
+            Self::Vulkan(profile) => {
+                profile.has(Features::BUFFER_INT64_ATOMICS | Features::LOCAL_INT64_ATOMICS)
+            }
             _ => true,
         }
     }

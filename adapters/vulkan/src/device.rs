@@ -4,8 +4,8 @@ use std::sync::Arc;
 use ferrule_jit::vulkan;
 use rspirv::spirv::Capability;
 use ur_api::backend::{
-    Atomics, Block, Compiler, Description, Device, MemoryKind, Program, Recorder, Stream, StreamRole,
-    VirtualMemory,
+    Atomics, Block, Compiler, Description, Device, MemoryKind, Program, Recorder, Stream,
+    StreamRole, VirtualMemory,
 };
 use ur_api::{Error, Result};
 
@@ -82,7 +82,11 @@ impl Device for VulkanDevice {
         Ok(match binaries {
             [binary] if vulkan::is_packed(binary) => {
                 let shaders = vulkan::unpack(binary)?;
-                Arc::new(PortableProgram::load(&self.shared, &self.translator, shaders)?)
+                Arc::new(PortableProgram::load(
+                    &self.shared,
+                    &self.translator,
+                    shaders,
+                )?)
             }
             _ => Arc::new(VulkanProgram::load(&self.shared.gpu, binaries)?),
         })

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use std::mem;
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
-use ur_api::backend::{MemoryKind, Region};
 use ur_api::Result;
+use ur_api::backend::{MemoryKind, Region};
 
 use crate::gpu::{Engine, Gpu};
 use crate::hazards::Hazards;

@@ -87,8 +87,17 @@ features! {
 
 impl Features {
     /// Those of a device of Vulkan 1.2 or later.
-    pub fn of(instance: &Instance, device: vk::PhysicalDevice, version: u32, extensions: &[vk::ExtensionProperties]) -> Self {
-        let is_offered = |name| extensions.iter().any(|offered| offered.extension_name_as_c_str() == Ok(name));
+    pub fn of(
+        instance: &Instance,
+        device: vk::PhysicalDevice,
+        version: u32,
+        extensions: &[vk::ExtensionProperties],
+    ) -> Self {
+        let is_offered = |name| {
+            extensions
+                .iter()
+                .any(|offered| offered.extension_name_as_c_str() == Ok(name))
+        };
         let mut has = Self {
             offered: EXTENSIONS.map(|name| is_offered(name) && !instance.switches.plain),
             ..Self::default()
@@ -115,8 +124,16 @@ impl Features {
     pub fn chain(&mut self, version: u32) -> vk::PhysicalDeviceFeatures2<'_> {
         let all = vk::PhysicalDeviceFeatures2::default().features(self.core);
         let mut all = all.push_next(&mut self.v11).push_next(&mut self.v12);
-        let optional: [&mut dyn vk::ExtendsPhysicalDeviceFeatures2; 3] = [&mut self.layout, &mut self.atomic_float, &mut self.reconvergence];
-        for (features, _) in optional.into_iter().zip(self.offered).filter(|(_, has)| *has) {
+        let optional: [&mut dyn vk::ExtendsPhysicalDeviceFeatures2; 3] = [
+            &mut self.layout,
+            &mut self.atomic_float,
+            &mut self.reconvergence,
+        ];
+        for (features, _) in optional
+            .into_iter()
+            .zip(self.offered)
+            .filter(|(_, has)| *has)
+        {
             all = all.push_next(features);
         }
         match version {

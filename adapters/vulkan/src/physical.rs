@@ -93,7 +93,8 @@ impl Physical {
             return Err(lacks("Vulkan 1.2; install a newer driver"));
         }
         // SAFETY: the handle is this instance's.
-        let extensions = unsafe { instance.raw.enumerate_device_extension_properties(raw) }.of("vkEnumerateDeviceExtensionProperties")?;
+        let extensions = unsafe { instance.raw.enumerate_device_extension_properties(raw) }
+            .of("vkEnumerateDeviceExtensionProperties")?;
         let features = Features::of(&instance, raw, properties.api_version, &extensions);
         let missing = features.missing();
         if !missing.is_empty() {
@@ -208,9 +209,13 @@ impl Physical {
     /// The size to which a pipeline's sub-groups can be pinned, and how many a group may then have.
     /// A driver that is not told may choose another size for each pipeline.
     pub fn pinned_sub_groups(&self) -> Option<(u32, u32)> {
-        let control: vk::PhysicalDeviceSubgroupSizeControlProperties = (self.features.v13.subgroup_size_control == vk::TRUE).then(|| self.query())?;
+        let control: vk::PhysicalDeviceSubgroupSizeControlProperties =
+            (self.features.v13.subgroup_size_control == vk::TRUE).then(|| self.query())?;
         let usual: vk::PhysicalDeviceSubgroupProperties = self.query();
-        (control.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)).then_some((usual.subgroup_size, control.max_compute_workgroup_subgroups))
+        (control
+            .required_subgroup_size_stages
+            .contains(vk::ShaderStageFlags::COMPUTE))
+        .then_some((usual.subgroup_size, control.max_compute_workgroup_subgroups))
     }
 
     /// The most bytes that one copy or fill may span.

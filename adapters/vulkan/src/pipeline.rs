@@ -66,7 +66,11 @@ impl Pipeline {
     ///
     /// # Safety
     /// As for [`Self::new`], and a group has no more sub-groups than the device can pin.
-    pub unsafe fn translated(gpu: &Arc<Gpu>, code: &[u32], constants: &[(u32, u32)]) -> Result<Self> {
+    pub unsafe fn translated(
+        gpu: &Arc<Gpu>,
+        code: &[u32],
+        constants: &[(u32, u32)],
+    ) -> Result<Self> {
         let cache = PipelineCache::open(gpu, code, constants)?;
         let size = gpu.physical.pinned_sub_groups().map(|(size, _)| size);
         // SAFETY: the same contract.
@@ -75,7 +79,14 @@ impl Pipeline {
         Ok(pipeline)
     }
 
-    unsafe fn build(gpu: &Arc<Gpu>, code: &[u32], entry: &CStr, constants: &[(u32, u32)], sub_group_size: Option<u32>, cache: vk::PipelineCache) -> Result<Self> {
+    unsafe fn build(
+        gpu: &Arc<Gpu>,
+        code: &[u32],
+        entry: &CStr,
+        constants: &[(u32, u32)],
+        sub_group_size: Option<u32>,
+        cache: vk::PipelineCache,
+    ) -> Result<Self> {
         let mut pipeline = Self {
             raw: vk::Pipeline::null(),
             layout: vk::PipelineLayout::null(),
@@ -121,8 +132,7 @@ impl Pipeline {
             .stage(stage)
             .layout(pipeline.layout);
         // SAFETY: `info` and all that it names are alive.
-        let built =
-            unsafe { gpu.create_compute_pipelines(cache, &[info], None) };
+        let built = unsafe { gpu.create_compute_pipelines(cache, &[info], None) };
         pipeline.raw = built
             .map_err(|(_, result)| result)
             .of("vkCreateComputePipelines")?[0];

@@ -34,11 +34,15 @@ impl<'a> PipelineCache<'a> {
         let device = &gpu.physical.properties;
         let identity = [device.vendor_id, device.device_id, device.driver_version];
         let constants = constants.iter().flat_map(|&(id, value)| [id, value]);
-        let words = identity.into_iter().chain(constants).chain(code.iter().copied());
+        let words = identity
+            .into_iter()
+            .chain(constants)
+            .chain(code.iter().copied());
         let words: Vec<u8> = words.flat_map(u32::to_le_bytes).collect();
         let key = Key::of([&device.pipeline_cache_uuid[..], &words].into_iter());
         let found = disk.find_pipeline(key);
-        let info = vk::PipelineCacheCreateInfo::default().initial_data(found.as_deref().unwrap_or_default());
+        let info = vk::PipelineCacheCreateInfo::default()
+            .initial_data(found.as_deref().unwrap_or_default());
         // SAFETY: the data are what this driver gave, as the entry's key and digest show.
         this.raw = unsafe { gpu.create_pipeline_cache(&info, None) }.of("vkCreatePipelineCache")?;
         this.missed = found.is_none().then_some((disk, key));

@@ -20,5 +20,6 @@ pub fn is_packed(binary: &[u8]) -> bool {
 }
 
 pub fn unpack(binary: &[u8]) -> Result<Shaders> {
-    (FORMAT.open(binary)).map_err(|fault| error!(PROGRAM_BUILD_FAILURE, "the translated program is {fault}"))
+    (FORMAT.open(binary))
+        .map_err(|fault| error!(PROGRAM_BUILD_FAILURE, "the translated program is {fault}"))
 }

@@ -18,7 +18,7 @@ impl Device for Collector {
     }
 
     fn sub_group_sizes(&self) -> Vec<usize> {
-        vec![8, 16, 32]
+        vec![4, 8, 16, 32]
     }
 
     fn run(&self, launch: &Launch, _: &mut [Arg]) {

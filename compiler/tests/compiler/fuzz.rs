@@ -1,7 +1,7 @@
 //! Mutated modules get a translation or an error, and never a panic.
 //!
 //! `FUZZ_SECONDS` runs for that long instead of a fixed count, from the seed `FUZZ_SEED`, and also
-//! has the C compiler check some of what is accepted. `CASES` lists the kernel cases to mutate.
+//! has `spirv-val` and the C compiler check what is accepted. `CASES` lists the cases to mutate.
 
 use std::panic::catch_unwind;
 use std::time::{Duration, Instant};
@@ -12,6 +12,7 @@ use ferrule_compiler::{Module, Program, Target};
 
 use crate::collector::first_launches;
 use crate::host::{TARGETS, build};
+use crate::shaders::validate;
 
 const QUICK_RUNS: u64 = 3000;
 
@@ -80,7 +81,7 @@ fn join(module: &mut Instructions, random: &mut Rng) -> Vec<u8> {
 }
 
 /// Says whether the mutant was accepted.
-fn attempt(originals: &[Vec<Instructions>], seed: u64, compile: bool) -> bool {
+fn attempt(originals: &[Vec<Instructions>], seed: u64, check: bool) -> bool {
     let mut random = Rng::with_seed(seed);
     let mut modules = originals[random.usize(..originals.len())].clone();
     for _ in 0..random.u8(1..=3) {
@@ -95,8 +96,12 @@ fn attempt(originals: &[Vec<Instructions>], seed: u64, compile: bool) -> bool {
     let translation = parsed
         .and_then(Program::link)
         .and_then(|program| program.translate(target));
-    if let (Ok(translation), Target::C, true) = (&translation, target, compile) {
-        build(translation);
+    match (&translation, target) {
+        (Ok(translation), Target::C) if check && seed.is_multiple_of(100) => {
+            drop(build(translation))
+        }
+        (Ok(translation), Target::Vulkan(_)) if check => validate(translation),
+        _ => {}
     }
     translation.is_ok()
 }
@@ -116,8 +121,7 @@ fn mutants_never_panic() {
     let (mut runs, mut accepted, mut slowest) = (0, 0, (Duration::ZERO, 0));
     while limit.map_or(runs < QUICK_RUNS, |limit| start.elapsed() < limit) {
         let (seed, began) = (first + runs, Instant::now());
-        let outcome =
-            catch_unwind(|| attempt(&originals, seed, limit.is_some() && seed % 100 == 0));
+        let outcome = catch_unwind(|| attempt(&originals, seed, limit.is_some()));
         accepted += u64::from(outcome.unwrap_or_else(|_| panic!("FUZZ_SEED={seed} failed")));
         slowest = slowest.max((began.elapsed(), seed));
         runs += 1;

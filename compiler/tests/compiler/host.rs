@@ -2,11 +2,17 @@
 
 use std::process::Command;
 
+use ferrule_compiler::vulkan::Profile;
 use ferrule_compiler::{Grid, Kernel, Module, Program, Target, Translation, cpu};
 use kernel_cases::{Arg, Device, Launch, Shape};
 use libloading::Library;
 
-pub const TARGETS: [Target; 3] = [Target::C, Target::Cuda, Target::Hip { wavefront: 64 }];
+pub const TARGETS: [Target; 4] = [
+    Target::C,
+    Target::Cuda,
+    Target::Hip { wavefront: 64 },
+    Target::Vulkan(Profile::TYPICAL),
+];
 /// Follows the scratch area, to show that its stated size is enough.
 const GUARD: u8 = 0xa5;
 

@@ -9,6 +9,7 @@ mod interface;
 mod maths;
 mod memory_use;
 mod refusals;
+mod shaders;
 
 macro_rules! on_the_host {
     ($($case:ident),+ $(,)?) => {$(

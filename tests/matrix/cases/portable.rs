@@ -218,10 +218,10 @@ fn a_kernel_keeps_the_shape_that_it_demands(f: &Fixture) {
         null_mut()
     ));
     assert!(
-        size == 32
+        size == 8
             && f.device
                 .list::<u32>(DeviceInfo::SUB_GROUP_SIZES_INTEL)
-                .contains(&32)
+                .contains(&8)
     );
     let memory = f.allocate(Kind::Device, 4);
     f.queue.refuses(

@@ -47,7 +47,13 @@ fn find(name: &str) -> Result<Found, String> {
 }
 
 fn found() -> &'static Found {
-    let announce = |found: &Found| announce_vendor(found.devices[0].info(DeviceInfo::VENDOR_ID));
+    let announce = |found: &Found| {
+        let device = found.devices[0];
+        announce_vendor(
+            device.info(DeviceInfo::VENDOR_ID),
+            !device.text(DeviceInfo::IL_VERSION).is_empty(),
+        );
+    };
     FOUND
         .get_or_init(|| find(&column_adapter()).inspect(announce))
         .as_ref()

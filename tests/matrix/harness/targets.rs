@@ -95,6 +95,10 @@ pub fn all(options: &Options) -> Vec<Target> {
         ),
         vulkan("vulkan-no-import", "no-host-import").light(),
         vulkan("vulkan-window", "host-window").light().only("usm"),
+        vulkan("vulkan-spirv", "discrete,host-window")
+            .with(crate::kernels::spirv::VARIABLE, "1")
+            .only("launch"),
+        vulkan("vulkan-plain", "plain").only("portable::instructions::"),
         vulkan("vulkan-refusing", "refuse-imports").only("host_pointers::"),
     ]);
     // Cargo builds it beside this program, and the bundle keeps it there.

@@ -98,10 +98,11 @@ pub fn no_device(reason: &str) -> ! {
 }
 
 /// Tells the harness whose device the column runs on, once the worker has found one.
-pub fn announce_vendor(id: u32) {
+pub fn announce_vendor(id: u32, runs_spirv: bool) {
     match id {
         0x10DE => println!("{VENDOR}nvidia"),
-        0x1_0005 => println!("{VENDOR}lavapipe"),
+        0x1_0005 if runs_spirv => println!("{VENDOR}lavapipe"),
+        0x1_0005 => println!("{VENDOR}old-lavapipe"),
         _ => println!("{VENDOR}{id:#x}"),
     }
 }

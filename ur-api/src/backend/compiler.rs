@@ -8,7 +8,9 @@ use crate::Result;
 pub enum Dialect {
     C,
     Cuda,
-    Hip { wavefront: u32 },
+    Hip {
+        wavefront: u32,
+    },
     /// Internal to Ferrule: the encoded profile of a device, or `None` if it is not fit for kernels.
     #[doc(hidden)]
     Vulkan(Option<[u32; 5]>),

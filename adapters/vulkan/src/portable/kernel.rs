@@ -90,7 +90,8 @@ impl PortableKernel {
         ];
         let constants = constants.map(|(id, value)| (id as u32, value));
         // SAFETY: the translator wrote the code for this device's profile, and the shape is within it.
-        let pipeline = Arc::new(unsafe { Pipeline::translated(&self.gpu, &self.shader.words, &constants) }?);
+        let pipeline =
+            Arc::new(unsafe { Pipeline::translated(&self.gpu, &self.shader.words, &constants) }?);
         Ok((self.pipelines.write().entry(shape).or_insert(pipeline)).clone())
     }
 
@@ -100,7 +101,11 @@ impl PortableKernel {
         // Otherwise each length of a short array would need a pipeline of its own.
         for axis in (0..3).filter(|&axis| groups[axis] == 1 && !self.shader.needs_whole_groups) {
             let others = group.iter().product::<usize>() / group[axis];
-            let least = if axis == 0 && others == 1 { LONE_GROUP } else { 1 };
+            let least = if axis == 0 && others == 1 {
+                LONE_GROUP
+            } else {
+                1
+            };
             let rounded = group[axis].next_power_of_two().max(least);
             if rounded * others <= largest {
                 group[axis] = rounded;
@@ -109,7 +114,9 @@ impl PortableKernel {
         let needed = (self.shader.local_bytes).map_or(0, |own| own + launch.local_memory as u32);
         Shape {
             group: group.map(|size| size as u32),
-            local_bytes: needed.next_multiple_of(LOCAL_GRAIN).clamp(8, self.profile.local_bytes),
+            local_bytes: needed
+                .next_multiple_of(LOCAL_GRAIN)
+                .clamp(8, self.profile.local_bytes),
         }
     }
 
@@ -118,11 +125,20 @@ impl PortableKernel {
         8 * self.shader.spilled.len()
     }
 
-    pub fn spill(&self, launch: &Launch<'_>, addresses: Addresses) -> impl Iterator<Item = [u8; 8]> {
+    pub fn spill(
+        &self,
+        launch: &Launch<'_>,
+        addresses: Addresses,
+    ) -> impl Iterator<Item = [u8; 8]> {
         (self.shader.spilled.iter()).map(move |&input| self.input(input, launch, addresses))
     }
 
-    pub fn dispatch(&self, pipeline: Arc<Pipeline>, launch: &Launch<'_>, addresses: Addresses) -> Dispatch {
+    pub fn dispatch(
+        &self,
+        pipeline: Arc<Pipeline>,
+        launch: &Launch<'_>,
+        addresses: Addresses,
+    ) -> Dispatch {
         let mut dispatch = Dispatch::new(pipeline, launch);
         let pushed = (self.shader.pushed.iter()).map(|&input| self.input(input, launch, addresses));
         let words = pushed.chain((self.spill_size() > 0).then(|| addresses.spilled.to_le_bytes()));
@@ -152,7 +168,9 @@ impl PortableKernel {
 /// The groups of the whole range, from the grid that is the last argument.
 fn all_groups(launch: &Launch<'_>) -> [usize; 3] {
     let grid = launch.arguments.last().and_then(|grid| grid.first_chunk());
-    grid.map_or(launch.groups, |grid| Grid::groups_in(grid).map(|count| count as usize))
+    grid.map_or(launch.groups, |grid| {
+        Grid::groups_in(grid).map(|count| count as usize)
+    })
 }
 
 impl Kernel for PortableKernel {

@@ -36,7 +36,8 @@ impl PortableProgram {
         let kernel = |shader| PortableKernel::new(shared, profile, shader, globals.clone());
         let kernels = shaders.kernels.into_iter().map(kernel);
         Ok(Self {
-            kernels: (kernels.map(|kernel| (kernel.shader.symbol.clone(), Arc::new(kernel)))).collect(),
+            kernels: (kernels.map(|kernel| (kernel.shader.symbol.clone(), Arc::new(kernel))))
+                .collect(),
             globals,
         })
     }

@@ -36,7 +36,9 @@ impl Pace {
     pub fn new(operations: Option<u32>, units: u32) -> Self {
         let wave = units as usize * UNIT_ITEMS;
         match operations {
-            Some(count) => Self::Fixed(wave.max(units as usize * UNIT_OPERATIONS / count.max(1) as usize)),
+            Some(count) => {
+                Self::Fixed(wave.max(units as usize * UNIT_OPERATIONS / count.max(1) as usize))
+            }
             None => Self::Timed {
                 wave,
                 state: Mutex::new(State {

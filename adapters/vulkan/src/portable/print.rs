@@ -29,7 +29,9 @@ pub fn print_record(message: &Message, words: &mut &[[u8; 8]]) -> Option<()> {
 /// The file is open.
 unsafe fn print_piece(file: *mut libc::FILE, piece: &Piece, words: &mut &[[u8; 8]]) -> Option<()> {
     let format = CString::new(&*piece.format).ok()?;
-    let mut values: Vec<u64> = (words.split_off(..piece.values.len())?.iter()).map(|word| u64::from_le_bytes(*word)).collect();
+    let mut values: Vec<u64> = (words.split_off(..piece.values.len())?.iter())
+        .map(|word| u64::from_le_bytes(*word))
+        .collect();
     let last = values.pop().unwrap_or(0);
     macro_rules! print {
         ($value:expr) => {{
@@ -39,7 +41,13 @@ unsafe fn print_piece(file: *mut libc::FILE, piece: &Piece, words: &mut &[[u8; 8
                 match values[..] {
                     [] => libc::fprintf(file, format.as_ptr(), value),
                     [size] => libc::fprintf(file, format.as_ptr(), size as c_int, value),
-                    [width, precision, ..] => libc::fprintf(file, format.as_ptr(), width as c_int, precision as c_int, value),
+                    [width, precision, ..] => libc::fprintf(
+                        file,
+                        format.as_ptr(),
+                        width as c_int,
+                        precision as c_int,
+                        value,
+                    ),
                 }
             }
         }};

@@ -118,7 +118,8 @@ impl VulkanKernel {
             // Eight bytes may be a pointer into the host window, which the shader cannot translate.
             let pointer = bytes.try_into().map(u64::from_ne_bytes);
             let address = pointer.map(|pointer| memory.device_address(pointer).to_ne_bytes());
-            buffer[place.clone()].copy_from_slice(address.as_ref().map_or(bytes, |address| address));
+            buffer[place.clone()]
+                .copy_from_slice(address.as_ref().map_or(bytes, |address| address));
         }
         let (name, offset) = (self.name(), launch.offset);
         match (&self.entry.global_offset, offset.map(u32::try_from)) {

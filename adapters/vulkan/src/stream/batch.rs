@@ -103,7 +103,13 @@ impl Batch {
     pub fn log(&mut self, shared: &Shared, shader: &Arc<Shader>) -> Result<(u64, u64)> {
         let log = match &mut self.log {
             Some(log) => log,
-            none => none.insert(shared.logs.lock().pop().map_or_else(|| Log::new(&shared.memory), Ok)?),
+            none => none.insert(
+                shared
+                    .logs
+                    .lock()
+                    .pop()
+                    .map_or_else(|| Log::new(&shared.memory), Ok)?,
+            ),
         };
         Ok(log.admit(shader))
     }

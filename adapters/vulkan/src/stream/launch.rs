@@ -30,26 +30,38 @@ pub fn prepare<'a>(shared: &Shared, launch: &Launch<'a>) -> Result<Prepared<'a>>
     let Some(kernel) = kernel.downcast_ref::<VulkanKernel>() else {
         bail!(INVALID_KERNEL, "{:?} is not a Vulkan kernel", launch.kernel);
     };
-    kernel.dispatch(&shared.memory, launch).map(Prepared::Native)
+    kernel
+        .dispatch(&shared.memory, launch)
+        .map(Prepared::Native)
 }
 
 impl VulkanStream {
     /// # Safety
     /// The kernel, and the memory that it touches, outlive the launch.
     pub(super) unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
-        let items = (launch.groups.into_iter().chain(launch.group_size)).fold(1, usize::saturating_mul);
+        let items =
+            (launch.groups.into_iter().chain(launch.group_size)).fold(1, usize::saturating_mul);
         match prepare(&self.shared, launch)? {
-            Prepared::Native(dispatch) => self.record(Engine::Compute, items.saturating_mul(LIKELY_BYTES), |batch| {
-                // SAFETY: the same contract.
-                unsafe { batch.launch(&self.shared, &dispatch) };
-                Ok(())
-            }),
+            Prepared::Native(dispatch) => self.record(
+                Engine::Compute,
+                items.saturating_mul(LIKELY_BYTES),
+                |batch| {
+                    // SAFETY: the same contract.
+                    unsafe { batch.launch(&self.shared, &dispatch) };
+                    Ok(())
+                },
+            ),
             // SAFETY: the same contract.
             Prepared::Portable(kernel) => unsafe { self.launch_portable(kernel, launch, items) },
         }
     }
 
-    unsafe fn launch_portable(&self, kernel: &PortableKernel, launch: &Launch<'_>, items: usize) -> Result<()> {
+    unsafe fn launch_portable(
+        &self,
+        kernel: &PortableKernel,
+        launch: &Launch<'_>,
+        items: usize,
+    ) -> Result<()> {
         let (shared, shader) = (&*self.shared, &kernel.shader);
         let (pipeline, spill_size) = (kernel.pipeline(launch)?, kernel.spill_size());
         let is_timed = shared.clock.is_some() && kernel.pace.wants_time(items);
@@ -59,14 +71,18 @@ impl VulkanStream {
             true => MOST_BYTES,
             false => items.saturating_mul(LIKELY_BYTES),
         };
-        let suits = |open: &Batch| !is_timed && open.has_scratch_room(spill_size) && (!open.marked || bytes < MOST_BYTES);
+        let suits = |open: &Batch| {
+            !is_timed && open.has_scratch_room(spill_size) && (!open.marked || bytes < MOST_BYTES)
+        };
         (self.timeline.batcher()?).record(Engine::Compute, suits, |batch| {
             let mut addresses = Addresses::default();
             if shader.takes(Input::Log) {
                 (addresses.log, addresses.tag) = batch.log(shared, shader)?;
             }
             if spill_size > 0 {
-                addresses.spilled = batch.scratch(shared)?.publish(spill_size, kernel.spill(launch, addresses))?;
+                addresses.spilled = batch
+                    .scratch(shared)?
+                    .publish(spill_size, kernel.spill(launch, addresses))?;
             }
             let start = is_timed.then(|| batch.timestamp(shared)).transpose()?;
             // SAFETY: the caller keeps the kernel and its memory, and the batch keeps the rest.

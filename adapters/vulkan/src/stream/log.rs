@@ -47,10 +47,14 @@ impl Log {
             self.block.invalidate(0..BYTES)?;
             slice::from_raw_parts(host(self.block.start)?.as_ptr(), BYTES)
         };
-        let [asked, written, trapped] = [ASKED, WRITTEN, TRAPPED].map(|at| u32::from_le_bytes(bytes.as_chunks().0[at / 4]) as usize);
+        let [asked, written, trapped] = [ASKED, WRITTEN, TRAPPED]
+            .map(|at| u32::from_le_bytes(bytes.as_chunks().0[at / 4]) as usize);
         let records = bytes[HEADER_BYTES..].get(..written);
         // A kernel may overwrite any memory, so nothing here is trusted.
-        if records.and_then(|records| print_all(records.as_chunks().0, &writers)).is_none() {
+        if records
+            .and_then(|records| print_all(records.as_chunks().0, &writers))
+            .is_none()
+        {
             log::warn!("what a kernel printed was overwritten");
         } else if asked > written {
             log::warn!("a kernel printed more than {BYTES} bytes, and the rest is lost");
@@ -60,7 +64,10 @@ impl Log {
         match trapped.checked_sub(1).and_then(|index| writers.get(index)) {
             Some(shader) => {
                 let what = "failed an assertion, or reached code that it must not";
-                Err(error!(INVALID_OPERATION, "a work-item of {} {what}", shader.symbol).into_failed_assertion())
+                Err(
+                    error!(INVALID_OPERATION, "a work-item of {} {what}", shader.symbol)
+                        .into_failed_assertion(),
+                )
             }
             None => Ok(()),
         }
@@ -81,7 +88,10 @@ fn print_all(mut words: &[[u8; 8]], writers: &[Arc<Shader>]) -> Option<()> {
     while let Some(&heading) = words.split_off_first() {
         let heading = u64::from_le_bytes(heading);
         let (number, tag) = (heading as u32 as usize, (heading >> 32) as usize);
-        print_record(writers.get(tag.checked_sub(1)?)?.messages.get(number)?, &mut words)?;
+        print_record(
+            writers.get(tag.checked_sub(1)?)?.messages.get(number)?,
+            &mut words,
+        )?;
     }
     Some(())
 }

@@ -17,9 +17,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use ur_api::backend::{
-    Command, Mark, MemoryKind, Place, Recording, Region, Stream, StreamRole,
-};
+use ur_api::backend::{Command, Mark, MemoryKind, Place, Recording, Region, Stream, StreamRole};
 use ur_api::{Result, bail, error};
 
 pub use self::batch::Stamp;

@@ -64,7 +64,9 @@ impl VulkanRecorder {
     }
 
     fn dispatch(&mut self, launch: &Launch<'_>) -> Result<Dispatch> {
-        let VulkanRecording { shared, spilled, .. } = &mut self.recording;
+        let VulkanRecording {
+            shared, spilled, ..
+        } = &mut self.recording;
         let kernel = match prepare(shared, launch)? {
             Prepared::Native(dispatch) => return Ok(dispatch),
             Prepared::Portable(kernel) => kernel,
@@ -80,7 +82,9 @@ impl VulkanRecorder {
                 Some(last) => last,
                 None => shared.spares.take(&shared.memory)?,
             };
-            addresses.spilled = spilled.push_mut(scratch).publish(size, kernel.spill(launch, addresses))?;
+            addresses.spilled = spilled
+                .push_mut(scratch)
+                .publish(size, kernel.spill(launch, addresses))?;
         }
         Ok(kernel.dispatch(kernel.pipeline(launch)?, launch, addresses))
     }
@@ -94,7 +98,9 @@ impl Recorder for VulkanRecorder {
             match command {
                 Command::Copy { to, from } => self.encoder.copy(gpu, shaders, to, from),
                 Command::Fill { to, pattern } => self.encoder.fill(gpu, shaders, to, pattern),
-                Command::Launch(launch) => (self.dispatch(launch)).map(|dispatch| self.encoder.launch(gpu, &dispatch)),
+                Command::Launch(launch) => {
+                    (self.dispatch(launch)).map(|dispatch| self.encoder.launch(gpu, &dispatch))
+                }
                 Command::Prefetch { .. } | Command::Advise { .. } => Ok(()),
                 _ => bail!(UNSUPPORTED_FEATURE, "Vulkan cannot record {command:?}"),
             }

@@ -3,6 +3,7 @@
 
 mod extract;
 mod memory;
+mod shaders;
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -31,6 +32,9 @@ struct Options {
     /// Compile the sample with hipRTC, for gfx90a.
     #[arg(long)]
     hiprtc: bool,
+    /// Only write the sample's shaders for Vulkan to this folder, and have spirv-val check them.
+    #[arg(long, value_name = "FOLDER")]
+    shaders: Option<PathBuf>,
     /// Only modules with a kernel whose name holds this text.
     #[arg(long)]
     only: Option<String>,
@@ -55,6 +59,11 @@ fn main() -> Result<()> {
     let sample = fastrand::Rng::with_seed(options.seed).choose_multiple(&programs, options.sample);
     if options.memory {
         return memory::report(&sample);
+    }
+
+    if let Some(folder) = &options.shaders {
+        ensure!(shaders::validate(&sample, folder)?, "a shader is not valid");
+        return Ok(());
     }
 
     let wavefront = 64;

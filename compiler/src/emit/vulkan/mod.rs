@@ -120,7 +120,8 @@ impl Emitter for ShaderEmitter {
             words: function::write(function, &structure, interface, budget)?,
             pushed,
             spilled,
-            local_bytes: (arrays.iter().any(|array| array.length.is_none())).then_some(local_bytes as u32),
+            local_bytes: (arrays.iter().any(|array| array.length.is_none()))
+                .then_some(local_bytes as u32),
             needs_whole_groups: kernel.needs_whole_groups,
             operations: (!structure.has_loops).then(|| function.operations().count() as u32),
             messages,

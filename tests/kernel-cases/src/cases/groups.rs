@@ -235,8 +235,9 @@ impl Device for Requiring<'_> {
 /// The other cases again, with parts of a warp and with what is wider than one.
 pub fn required_sub_group_sizes(device: &dyn Device) {
     let offered = device.sub_group_sizes();
-    assert!(offered.contains(&8) && offered.contains(&16), "{offered:?}");
-    for size in [8, 16, 64]
+    assert!(offered.contains(&4) && offered.contains(&8), "{offered:?}");
+    let smallest = if offered.contains(&16) { 8 } else { 4 };
+    for size in [smallest, 16, 64]
         .into_iter()
         .filter(|size| offered.contains(size))
     {

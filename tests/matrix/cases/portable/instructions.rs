@@ -64,6 +64,17 @@ impl Device for Fixture {
         sizes.into_iter().map(|size| size as usize).collect()
     }
 
+    fn keeps_denormals(&self, bits: u32) -> bool {
+        let query = match bits {
+            16 => return true,
+            32 => DeviceInfo::SINGLE_FP_CONFIG,
+            _ => DeviceInfo::DOUBLE_FP_CONFIG,
+        };
+        self.require_compiler();
+        (self.device.info::<DeviceFpCapabilityFlags>(query))
+            .contains(DeviceFpCapabilityFlags::DENORM)
+    }
+
     fn run(&self, case: &Launch, args: &mut [Arg]) {
         let kernel = program(self, case).kernel("main");
         let (mut arguments, mut buffers) = (Vec::new(), Vec::new());

@@ -94,7 +94,10 @@ pub fn compiler_for(device: &Device, binaries: &[&[u8]]) -> Result<Option<&'stat
                     PROGRAM_BUILD_FAILURE,
                     "the binary is not SPIR-V"
                 ),
-                _ => bail!(PROGRAM_BUILD_FAILURE, "SPIR-V of the OpenCL flavour cannot be linked with a shader"),
+                _ => bail!(
+                    PROGRAM_BUILD_FAILURE,
+                    "SPIR-V of the OpenCL flavour cannot be linked with a shader"
+                ),
             }
         }
         Some(compiler) if modules == binaries.len() => return Ok(Some(&**compiler)),
