@@ -39,7 +39,7 @@ pub(super) fn suggestions(adapters: &[Adapter]) -> Vec<String> {
         .map(|gpu| {
             format!(
                 "only Vulkan reaches {}; to show it to SYCL and Python programs, set \
-                 {VULKAN_VARIABLE}=1, or put `adapters.vulkan.visible_to_sycl = true` in adapters.toml",
+                 {VULKAN_VARIABLE}=1, or put `visible_to_sycl = true` under [adapters.vulkan] in adapters.toml",
                 gpu.name
             )
         })

@@ -149,6 +149,34 @@ fn info_says_what_to_install_for_a_missing_driver_whatever_the_selector() {
     }
 }
 
+#[test]
+#[cfg(feature = "vulkan")]
+#[ignore = "needs a Vulkan device"]
+fn info_says_what_a_vulkan_device_lacks_for_shared_usm() {
+    let diagnosis = |switches| {
+        let mut info = ferrule("info -a vulkan").with("FERRULE_VULKAN_TESTING", switches);
+        info.json(0)["adapters"][0]["devices"][0]["usm_diagnosis"].clone()
+    };
+    assert_says(&diagnosis("no-host-import"), "VK_EXT_external_memory_host");
+    assert_eq!(diagnosis("host-window"), Value::Null);
+}
+
+#[test]
+#[cfg(feature = "vulkan")]
+#[ignore = "needs a Vulkan device"]
+fn info_suggests_showing_a_gpu_that_only_vulkan_reaches() {
+    let toml = "adapters.cuda.enabled = false\nadapters.hip.enabled = false";
+    let suggestions = |variable, value| {
+        let info = configured(toml, "info")
+            .with("FERRULE_ADAPTERS", "")
+            .with("FERRULE_VULKAN_TESTING", "discrete");
+        info.with(variable, value).json(0)["suggestions"].clone()
+    };
+    assert_says(&suggestions("FERRULE_VULKAN", "")[0], "FERRULE_VULKAN=1");
+    assert_eq!(suggestions("FERRULE_VULKAN", "1"), json!([]));
+    assert_eq!(suggestions("FERRULE_ADAPTERS", "vulkan"), json!([]));
+}
+
 /// `ferrule info` in an environment whose loader exports these functions, and that loader's folder.
 fn info_beside(functions: impl Iterator<Item = &'static str>) -> (Ferrule, String) {
     let own = ["urLoaderInit", "urPrintResult", "urGetMemProcAddrTable"];
