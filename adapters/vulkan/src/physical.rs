@@ -212,9 +212,11 @@ impl Physical {
         let control: vk::PhysicalDeviceSubgroupSizeControlProperties =
             (self.features.v13.subgroup_size_control == vk::TRUE).then(|| self.query())?;
         let usual: vk::PhysicalDeviceSubgroupProperties = self.query();
-        (control
-            .required_subgroup_size_stages
-            .contains(vk::ShaderStageFlags::COMPUTE))
+        let varies = control.min_subgroup_size != control.max_subgroup_size;
+        (varies
+            && control
+                .required_subgroup_size_stages
+                .contains(vk::ShaderStageFlags::COMPUTE))
         .then_some((usual.subgroup_size, control.max_compute_workgroup_subgroups))
     }
 

@@ -4,11 +4,17 @@ use std::any::Any;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use ur_api::backend::Device;
+use ferrule_jit::vulkan::{Constant, Profile};
+use ur_api::backend::{Compiler, Device};
 use ur_api::{Error, Result, bail, error};
 
 use crate::device::VulkanDevice;
+use crate::gpu::Gpu;
+use crate::instance::Instance;
 use crate::memory::{HostWindow, Memory};
+use crate::physical;
+use crate::pipeline::Pipeline;
+use crate::portable::Translator;
 use crate::switches::Switches;
 
 /// Opens every device afresh, under a list of switches such as `validate,allocations=64`.
@@ -27,6 +33,47 @@ pub fn device_address(device: &dyn Device, pointer: u64) -> u64 {
 fn memory(device: &dyn Device) -> &Memory {
     let device = (device as &dyn Any).downcast_ref::<VulkanDevice>();
     device.expect("the device is Vulkan's").memory()
+}
+
+/// The first device, opened only as far as it takes to build pipelines. RADV does that with no GPU.
+pub struct PipelineBuilder {
+    gpu: Arc<Gpu>,
+    translator: Translator,
+}
+
+impl PipelineBuilder {
+    pub fn open() -> Result<Self> {
+        let physical = physical::survey(Instance::new(Switches::of_process()?)?)?.remove(0)?;
+        Ok(Self {
+            // RADV needs the window.
+            translator: Translator::new(&physical, true),
+            gpu: Gpu::new(physical)?,
+        })
+    }
+
+    pub fn profile(&self) -> Result<Profile> {
+        self.translator.profile()
+    }
+
+    /// Translates a program, and has the driver compile each kernel for groups of 256.
+    pub fn build(&self, modules: &[&[u8]]) -> Result<()> {
+        let constants = [
+            (Constant::GroupSizeX, 256),
+            (Constant::GroupItems, 256),
+            (Constant::LocalBytes, self.profile()?.local_bytes),
+        ];
+        let constants = constants.map(|(id, value)| (id as u32, value));
+        let translation = ferrule_jit::translate(modules, self.translator.dialect())?;
+        for shader in translation
+            .shaders
+            .into_iter()
+            .flat_map(|shaders| shaders.kernels)
+        {
+            // SAFETY: the translator wrote the code for this device, and every device takes such groups.
+            unsafe { Pipeline::translated(&self.gpu, &shader.words, &constants) }?;
+        }
+        Ok(())
+    }
 }
 
 impl FromStr for Switches {

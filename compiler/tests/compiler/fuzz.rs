@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use ferrule_compiler::framing::{self, HEADER_WORDS};
 use ferrule_compiler::{Module, Program, Target};
+use kernel_cases::first_launches;
 
-use crate::collector::first_launches;
 use crate::host::{TARGETS, build};
 use crate::shaders::validate;
 

@@ -1,9 +1,8 @@
 //! The GPUs' own compilers accept what is written for them. No GPU is needed.
 
 use ferrule_jit::{HipRtc, Nvrtc, compile};
+use kernel_cases::first_launches;
 use ur_api::backend::Compiler;
-
-use crate::collector::first_launches;
 
 fn compile_every_case(compiler: &dyn Compiler) {
     for modules in first_launches() {

@@ -1,10 +1,10 @@
 //! The source grows with the module, and no function in it is huge.
 
 use ferrule_compiler::Target;
-use kernel_cases::{Arg, Shape};
+use kernel_cases::{Arg, Shape, kernel};
 
 use crate::host::{TARGETS, build, execute};
-use crate::refusals::{kernel, translate};
+use crate::refusals::translate;
 
 fn source(declarations: &str, body: &str, target: Target) -> String {
     translate(&kernel(declarations, body), target)

@@ -5,10 +5,10 @@ use std::process::Command;
 
 use ferrule_compiler::ParamKind::{Image, Local, Pointer, Sampler, Value};
 use ferrule_compiler::{Module, Program, Target};
-use kernel_cases::{Arg, Shape, assemble};
+use kernel_cases::{Arg, Shape, assemble, kernel, string};
 
 use crate::host::{TARGETS, build, execute};
-use crate::refusals::{kernel, translate};
+use crate::refusals::translate;
 
 #[test]
 fn describes_a_kernel() {
@@ -110,17 +110,6 @@ fn the_cpu_gives_a_required_sub_group_size() {
         );
         assert_eq!(out, [64 * u64::from(size)]);
     }
-}
-
-pub fn string(name: &str, text: &str) -> String {
-    let (ty, bytes) = (
-        format!("u8[{}]", text.len() + 1),
-        text.bytes().map(|byte| format!("{byte}:u8 ")),
-    );
-    format!(
-        "{name} = Variable constant*{ty} UniformConstant (ConstantComposite {ty} {}0:u8)\n",
-        bytes.collect::<String>()
-    )
 }
 
 #[test]

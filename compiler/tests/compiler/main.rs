@@ -1,6 +1,5 @@
 //! The compiler by itself: its C is built with `cc` and run, with no adapter in between.
 
-mod collector;
 mod fuzz;
 mod gpu_compilers;
 mod growth;

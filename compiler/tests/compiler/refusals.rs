@@ -2,16 +2,9 @@
 
 use ferrule_compiler::ErrorKind::{self, Link, Malformed, Shader, TooLarge, Unsupported};
 use ferrule_compiler::{Module, Program, Result, Target, Translation};
-use kernel_cases::assemble;
+use kernel_cases::{assemble, kernel};
 
 use crate::host::TARGETS;
-
-pub fn kernel(declarations: &str, body: &str) -> Vec<u8> {
-    assemble(&format!(
-        "EntryPoint 6 %main \"main\"; {declarations}
-        Define %main void %out=global*u32; %start: {body}; Return; FunctionEnd"
-    ))
-}
 
 pub fn translate(bytes: &[u8], target: Target) -> Result<Translation> {
     Program::link([Module::parse(bytes)?])?.translate(target)

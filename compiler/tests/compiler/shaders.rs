@@ -5,10 +5,7 @@ use std::process::{Command, Stdio};
 
 use ferrule_compiler::vulkan::{Features, Input, Profile, Shader};
 use ferrule_compiler::{ErrorKind, Module, Program, Result, Target, Translation};
-
-use crate::collector::first_launches;
-use crate::interface::string;
-use crate::refusals::kernel;
+use kernel_cases::{first_launches, kernel, string};
 
 /// The least that Vulkan allows, with the pointers that need the most work.
 const BARE: Profile = Profile {
@@ -75,11 +72,7 @@ fn every_case_is_valid() {
     {
         match translate(modules, profile) {
             Ok(translation) => validate(&translation),
-            Err(error) if error.to_string().contains("across groups") => {}
-            Err(error) => assert!(
-                profile == plain && error.to_string().contains("ExplicitLayout"),
-                "{error}"
-            ),
+            Err(error) => assert!(error.to_string().contains("across groups"), "{error}"),
         }
     }
 }
@@ -92,7 +85,7 @@ fn a_missing_feature_is_named() {
         (
             BARE,
             "Store %out (ConvertFToU u32 (sin f64 (ConvertUToF f64 (Load u32 %out))))",
-            "OpConvertUToF at byte",
+            " at byte 0x",
             "shaderFloat64",
         ),
         (
@@ -106,12 +99,6 @@ fn a_missing_feature_is_named() {
             "%x = AtomicIAdd u64 %tile 2:u32 0:u32 1:u64",
             "OpAtomicIAdd",
             "shaderSharedInt64Atomics",
-        ),
-        (
-            with(Features::LOCAL_INT64_ATOMICS),
-            "Store (Bitcast local*u32 %tile) 1:u32; %x = AtomicIAdd u64 %tile 2:u32 0:u32 1:u64",
-            "OpAtomicIAdd",
-            "workgroupMemoryExplicitLayout",
         ),
         (
             Profile::TYPICAL,
@@ -144,14 +131,18 @@ fn floats_need_no_doubles() {
         .chain(["pown", "rootn", "ldexp"].map(|name| format!("{name} {ty} %x %n")))
         .chain([
             format!("fma {ty} %x %y %x"),
-            format!("ConvertUToF {ty} (ConvertFToU u128 %x)"),
+            format!("ConvertUToF {ty} (ConvertFToU %u128 %x)"),
         ]);
         let mut body = format!(
             "%n = Load u32 %out; %to = Bitcast global*{ty} %out; %x = Load {ty} %to; %y = ConvertSToF {ty} %n
             %printed = printf u32 %format %x 1.5:f64"
         );
         calls.for_each(|call| body += &format!("; Store %to ({call})"));
-        if let Err(error) = shader(&string("%format", "%f %g"), &body, BARE) {
+        if let Err(error) = shader(
+            &(string("%format", "%f %g") + "%u128 = TypeInt 128 0"),
+            &body,
+            BARE,
+        ) {
             panic!("{error}");
         }
     }

@@ -303,3 +303,23 @@ fn definition(text: &str) -> String {
         },
     }
 }
+
+/// A module whose kernel `main` has this body, and takes a pointer `%out`.
+pub fn kernel(declarations: &str, body: &str) -> Vec<u8> {
+    assemble(&format!(
+        "EntryPoint 6 %main \"main\"; {declarations}
+        Define %main void %out=global*u32; %start: {body}; Return; FunctionEnd"
+    ))
+}
+
+/// The declaration of a constant string.
+pub fn string(name: &str, text: &str) -> String {
+    let (ty, bytes) = (
+        format!("u8[{}]", text.len() + 1),
+        text.bytes().map(|byte| format!("{byte}:u8 ")),
+    );
+    format!(
+        "{name} = Variable constant*{ty} UniformConstant (ConstantComposite {ty} {}0:u8)\n",
+        bytes.collect::<String>()
+    )
+}

@@ -7,10 +7,12 @@
 
 mod assembler;
 pub mod cases;
+mod collector;
 mod number;
 mod sheet;
 
-pub use assembler::assemble;
+pub use assembler::{assemble, kernel, string};
+pub use collector::first_launches;
 
 /// Something that runs kernels.
 pub trait Device {
@@ -102,6 +104,10 @@ macro_rules! each_case {
             unstructured_flow,
             barriers_in_flow,
             collectives_under_divergence,
+            loops_that_share_a_header,
+            long_switches,
+            long_loops,
+            large_arguments,
             local_memory,
             group_reductions,
             sub_group_exchanges,

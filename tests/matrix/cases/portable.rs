@@ -2,6 +2,7 @@
 
 mod instructions;
 mod ranges;
+mod reports;
 
 use std::ffi::CStr;
 
@@ -20,7 +21,6 @@ tests![
     globals_are_found_by_name,
     bad_il_and_constants_are_refused,
     functions_have_no_addresses,
-    a_trap_on_the_cpu_fails_only_its_launch,
     a_kernel_that_cannot_be_translated_fails_alone,
 ];
 
@@ -298,17 +298,6 @@ fn bad_il_and_constants_are_refused(f: &Fixture) {
         Status::INVALID_SPEC_ID
     );
     assert_eq!(output(f, &built(f, program).kernel("ask"))[0], 20);
-}
-
-fn a_trap_on_the_cpu_fails_only_its_launch(f: &Fixture) {
-    if f.device.info::<DeviceType>(DeviceInfo::TYPE) != DeviceType::CPU {
-        skip!("a GPU that traps is lost to the process");
-    }
-    let program = built(f, module(f, LIBRARY));
-    f.queue
-        .push(launch(*program.kernel("trap"), Grid::line(1 << 20), vec![]));
-    gives!(INVALID_OPERATION, urQueueFinish(*f.queue));
-    assert_eq!(output(f, &program.kernel("ask"))[0], 20);
 }
 
 fn functions_have_no_addresses(f: &Fixture) {

@@ -38,7 +38,7 @@ pub use host::{
     HostMemory, Ptr, assert_flat_memory, available_bytes, procfs_number, resident_bytes,
     thread_count,
 };
-pub use log::logged;
+pub use log::{captured, logged};
 pub use memory::{Kind, Memory};
 pub use queue::{Event, IN_ORDER, OUT_OF_ORDER, Queue};
 pub use rect::Rect;

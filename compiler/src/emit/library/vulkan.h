@@ -39,12 +39,12 @@ FN $T $0($T x, $T y) { return fr_as_$T(fr_bitselect_$U(fr_bits_$T(y), fr_bits_$T
 FN $T $0($T x) { return fr_copysign_$T(fr_native_$B_$T(x), x); }
 
 //@ vulkan: popcount_$I
-FN $T $0(u64 x) { return fr_native_popcount_u32(x) + ($N > 32 ? fr_native_popcount_u32(x >> 32) : 0); }
+FN $T $0($T x) { return fr_native_popcount_u32(x) + ($N > 32 ? fr_native_popcount_u32((u64)x >> 32) : 0); }
 
 //@ vulkan: clz_$I
 // The highest bit of zero is -1.
-FN $T $0(u64 x) {
-  u32 high = $N > 32 ? x >> 32 : 0;
+FN $T $0($T x) {
+  u32 high = $N > 32 ? (u64)x >> 32 : 0;
   return $N - 1 - (high ? 32 + fr_native_highest_bit_u32(high) : fr_native_highest_bit_u32(x));
 }
 

@@ -115,7 +115,7 @@ impl<'a> Instructions<'a> {
         }
     }
 
-    /// Keeps a driver from fusing or reordering, which it may otherwise do to any float arithmetic.
+    /// Keeps a driver from fusing, reordering or skipping a rounding, which it may otherwise do to any float arithmetic.
     fn exact(&mut self, id: Id) -> Id {
         self.m.decorate(id, Decoration::NoContraction, &[]);
         id
@@ -173,7 +173,8 @@ impl<'a> Instructions<'a> {
             (_, false, true) => Spv::SConvert,
             (_, false, false) => Spv::UConvert,
         };
-        self.m.scalar(op, to, &[x])
+        let id = self.m.scalar(op, to, &[x]);
+        if to.is_float() { self.exact(id) } else { id }
     }
 
     fn call(&mut self, name: &str, def: &Def, args: &[Id]) -> Id {

@@ -6,6 +6,7 @@
 //! edges to it raise. The entries of an irreducible loop are guarded in the same way, and so is a
 //! jump out of several loops at once.
 
+mod latches;
 mod loops;
 
 use std::collections::BTreeSet;
@@ -52,7 +53,9 @@ pub struct Structure {
     pub has_loops: bool,
 }
 
-pub fn structure(function: &Function, budget: &Budget) -> Result<Structure> {
+/// It may add empty blocks, and leaves them out of order.
+pub fn structure(function: &mut Function, budget: &Budget) -> Result<Structure> {
+    latches::separate(function, budget)?;
     let loops = Loops::find(function, budget)?;
     let units = loops.enclosing.len();
     let (forward, backward) = acyclic_graph(function, &loops, budget)?;

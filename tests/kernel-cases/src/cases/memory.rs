@@ -273,3 +273,23 @@ pub fn atomics(device: &dyn Device) {
         [Scalar::Float(16).encode(25.0) * 0x0001_0001_0001_0001]
     );
 }
+
+/// Far more than Vulkan's push constants hold, read at fixed and at varying places.
+pub fn large_arguments(device: &dyn Device) {
+    const WORDS: u64 = 600;
+    let mut s = Sheet::shaped(Shape::line(2, 40));
+    s.declarations = "Decorate %table FuncParamAttr 2".into();
+    s.params = format!("%before=u16 %table=private*u32[{WORDS}] %after=u64");
+    s.bits("CopyObject u16 %before", |_| 7);
+    s.bits("CopyObject u64 %after", |_| u64::MAX - 1);
+    s.bits("Load u32 (AccessChain private*u32 %table 599:u32)", |_| {
+        599 * 599
+    });
+    let pick = format!("Load u32 (AccessChain private*u32 %table (UMod u32 %a {WORDS}:u32))");
+    s.bits(&pick, |[a, ..]| (a % WORDS).pow(2));
+    let table: Vec<u8> = (0..WORDS as u32)
+        .flat_map(|at| (at * at).to_le_bytes())
+        .collect();
+    let (before, after) = (7u16.to_le_bytes(), (u64::MAX - 1).to_le_bytes());
+    s.check_with(device, [&before[..], &table, &after].map(Arg::Value).into());
+}

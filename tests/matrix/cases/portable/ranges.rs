@@ -7,6 +7,7 @@ use crate::client::*;
 tests![
     a_range_of_primes_runs_once_in_full_groups,
     a_grid_past_the_drivers_limits_runs_whole,
+    a_kernel_that_loops_runs_once_however_it_is_paced,
     groups_meet_at_a_root_barrier,
 ];
 
@@ -67,7 +68,33 @@ fn a_grid_past_the_drivers_limits_runs_whole(f: &Fixture) {
     }
 }
 
+/// Under a watchdog its first launch is cut into small parts, and later ones by the time that took.
+fn a_kernel_that_loops_runs_once_however_it_is_paced(f: &Fixture) {
+    let kernel = kernel(
+        f,
+        "Branch %loop; %loop: %old = AtomicIAdd u32 %mine 1:u32 0:u32 1:u32
+        BranchConditional (ULessThan bool %old (UConvert u32 @WorkgroupId.2)) %loop %end; %end: Nop",
+    );
+    let (global, group) = ([1024, 200, 3], [32, 2, 1]);
+    for _ in 0..3 {
+        let found = run(
+            f,
+            &kernel,
+            Grid::new(&[], &global, &group),
+            global.iter().product(),
+        );
+        let expected = (0..found.len()).map(|item| (item / (global[0] * global[1])) as u32 + 1);
+        assert!(found.into_iter().eq(expected));
+    }
+}
+
 fn groups_meet_at_a_root_barrier(f: &Fixture) {
+    f.require_compiler();
+    let offered: KernelLaunchPropertiesFlags =
+        f.device.info(DeviceInfo::KERNEL_LAUNCH_CAPABILITIES);
+    if !offered.contains(KernelLaunchPropertiesFlags::COOPERATIVE) {
+        skip!("the device has no cooperative launches");
+    }
     let barrier = "ControlBarrier 1:u32 1:u32 784:u32";
     let kernel = kernel(
         f,
@@ -77,9 +104,6 @@ fn groups_meet_at_a_root_barrier(f: &Fixture) {
             {barrier}; Store %mine %theirs"
         ),
     );
-    let offered: KernelLaunchPropertiesFlags =
-        f.device.info(DeviceInfo::KERNEL_LAUNCH_CAPABILITIES);
-    assert!(offered.contains(KernelLaunchPropertiesFlags::COOPERATIVE));
     let most = |items: usize| -> u32 {
         get!(urKernelSuggestMaxCooperativeGroupCount(
             *kernel, f.device, 1, &items, 0

@@ -2,7 +2,7 @@
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
 
-layout(buffer_reference, std430, buffer_reference_align = 4) coherent volatile buffer Flag {
+layout(buffer_reference, std430, buffer_reference_align = 4) volatile buffer Flag {
     uint words[];
 };
 layout(push_constant, std430) uniform Arguments { Flag flag; uint most; };

@@ -86,7 +86,16 @@ impl Arrays {
         let mut all: Vec<_> = sizes.into_iter().zip(private).map(of_variables).collect();
         if !profile.has(Features::EXPLICIT_LAYOUT) && !local.is_empty() {
             // Without that feature, only whole words can be written with no race.
-            let element = common_element(&local);
+            let is_wide = |(&value, targets): (&Value, &Targets)| {
+                targets.local
+                    && matches!(function[value].op, Op::Atomic(..))
+                    && function[value].ty == Ty::U64
+            };
+            let element = if accesses.iter().any(is_wide) {
+                Ty::U64
+            } else {
+                common_element(&local)
+            };
             local = [if element.size() < 4 { Ty::U32 } else { element }].into();
         }
         all.extend(local.into_iter().map(|element| Array {

@@ -31,6 +31,7 @@ pub fn place(
     dynamic_local: u64,
 ) -> Result<Vec<Array>> {
     let accesses = accesses(function);
+    let has_atomics = function.ops().any(|op| matches!(op, Op::Atomic(..)));
     let arrays = Arrays::plan(function, &accesses, context.profile)?;
     let placer = Placer {
         arrays: &arrays,
@@ -51,11 +52,8 @@ pub fn place(
         };
         Ok(Rewritten::Into(b.constant(Ty::Ptr, address)))
     })?;
-    // An atomic that may be on private memory has become a call.
-    if accesses
-        .values()
-        .any(|targets| !targets.variables.is_empty())
-    {
+    // An atomic that a shader lacks has become a call.
+    if has_atomics {
         rewrite(function, context.budget, |b, _, def| match def.op {
             Op::Call(_) => context.expand(b, def),
             _ => Ok(Rewritten::Kept),
@@ -187,7 +185,8 @@ impl Placer<'_> {
                 self.write(b, place, new, Access::aligned(size));
                 Some(old)
             }
-            _ => Some(self.atomic(b, def, place)?),
+            Op::Atomic(name, _) => Some(self.atomic(b, name, def, place)?),
+            op => unreachable!("{op:?} is no access"),
         })
     }
 
@@ -281,22 +280,56 @@ impl Placer<'_> {
         }
     }
 
-    fn atomic(&self, b: &mut Builder, def: &Def, place: Place) -> Result<Value> {
-        let (feature, name) = match place.array {
+    fn atomic(
+        &self,
+        b: &mut Builder,
+        name: &'static str,
+        def: &Def,
+        place: Place,
+    ) -> Result<Value> {
+        let (feature, its_name) = match place.array {
             None => (Features::BUFFER_INT64_ATOMICS, "shaderBufferInt64Atomics"),
             Some(_) => (Features::LOCAL_INT64_ATOMICS, "shaderSharedInt64Atomics"),
         };
         let address = match place.array {
             _ if def.ty == Ty::U64 && !self.features.contains(feature) => {
-                return Err(lacks(def, name));
+                return Err(lacks(def, its_name));
             }
             Some(array) if self.arrays.all[array as usize].element != def.ty => {
-                return Err(lacks(def, "workgroupMemoryExplicitLayout"));
+                return Ok(self.atomic_within_element(b, name, def, array));
             }
             Some(array) => self.locate(b, array, place.address).0,
             None => place.address,
         };
         Ok(b.push(def.op, def.ty, &[&[address], &def.args[1..]].concat()))
+    }
+
+    /// Swaps the whole element, until no other work-item has changed it meanwhile.
+    fn atomic_within_element(
+        &self,
+        b: &mut Builder,
+        name: &'static str,
+        def: &Def,
+        array: u32,
+    ) -> Value {
+        let again = b.new_block();
+        b.jump(again);
+        b.block = again;
+        let (place, shift) = self.locate(b, array, def.args[0]);
+        let element = b.ty(shift);
+        let whole = b.push(Op::Atomic("load", Scope::Group), element, &[place]);
+        let shifted = b.binary(Binary::Shr, whole, shift);
+        let old = b.resize(shifted, def.ty);
+        let new = b.updated(name, old, &def.args[1..]);
+        let change = b.binary(Binary::Xor, old, new);
+        let change = b.resize(change, element);
+        let change = b.binary(Binary::Shl, change, shift);
+        let args = [place, whole, b.binary(Binary::Xor, whole, change)];
+        let seen = b.push(Op::Atomic("compare_exchange", Scope::Group), element, &args);
+        let (is_done, after) = (b.compare(Compare::Eq, seen, whole), b.new_block());
+        b.end(Exit::Branch(is_done, [after, again].map(Edge::from)));
+        b.block = after;
+        old
     }
 }
 

@@ -164,3 +164,66 @@ fn tangle<const BLOCKS: usize>(device: &dyn Device, seed: u64) {
     );
     s.check(device);
 }
+
+/// Work-items go back to one header both alone, and together after a barrier.
+pub fn loops_that_share_a_header(device: &dyn Device) {
+    const GROUP: usize = 70;
+    let mut s = Sheet::shaped(Shape::line(2, GROUP));
+    s.declarations = format!("%tile = Variable local*u32[{GROUP}] Workgroup");
+    s.code(&format!(
+        "%me = CopyObject u64 @LocalInvocationId.0; Branch %top; %top: Branch %header
+        %header: %x = Phi u32 %a %top %more %header %theirs %met; %round = Phi u32 0:u32 %top %round %header %next %met
+        %more = IAdd u32 %x 1:u32; BranchConditional (INotEqual bool (UMod u32 %more 5:u32) 0:u32) %header %met
+        %met: Store (AccessChain local*u32 %tile %me) %more; ControlBarrier 2:u32 2:u32 272:u32
+        %found = Load u32 (AccessChain local*u32 %tile (ISub u64 {}:u64 %me)); ControlBarrier 2:u32 2:u32 272:u32
+        %theirs = UDiv u32 %found 3:u32; %next = IAdd u32 %round 1:u32
+        BranchConditional (ULessThan bool %next 3:u32) %header %end; %end:",
+        GROUP - 1
+    ));
+    let rows = s.rows.clone();
+    s.by_item("CopyObject u32 %theirs", |item| {
+        let mirror = item / GROUP * GROUP + GROUP - 1 - item % GROUP;
+        (0..3).fold(rows[mirror][0], |x, _| (x + 1).next_multiple_of(5) / 3)
+    });
+    s.check(device);
+}
+
+/// A chain of tests that is deeper than any compiler lets selections nest. Some cases fall through.
+pub fn long_switches(device: &dyn Device) {
+    const CASES: u64 = 150;
+    let mut s = Sheet::shaped(Shape::line(5, 64));
+    s.variables = "%sum = Variable private*u32 Function 0:u32".into();
+    let targets: String = (0..CASES)
+        .map(|case| format!(" {case} %case{case}"))
+        .collect();
+    s.code(&format!(
+        "Switch (UMod u32 %a {}:u32) %case{CASES}{targets}",
+        CASES + 9
+    ));
+    for case in 0..CASES {
+        let next = if case % 3 == 0 { case + 1 } else { CASES };
+        s.code(&format!("%case{case}: Store %sum (IAdd u32 (Load u32 %sum) (IMul u32 %b {case}:u32)); Branch %case{next}"));
+    }
+    s.code(&format!("%case{CASES}:"));
+    s.bits("Load u32 %sum", |[a, b, _]| match a % (CASES + 9) {
+        CASES.. => 0,
+        case if case % 3 == 0 => b * (2 * case + 1),
+        case => b * case,
+    });
+    s.check(device);
+}
+
+/// Some drivers used to end a shader's loops after 65,535 rounds.
+pub fn long_loops(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape::line(1, 4));
+    s.code(
+        "Branch %top; %top: %rounds = IAdd u32 (BitwiseAnd u32 %b 255:u32) 200000:u32; Branch %loop
+        %loop: %x = Phi u32 %a %top %y %loop; %round = Phi u32 0:u32 %top %next %loop
+        %y = BitwiseXor u32 (IMul u32 %x 5:u32) %round; %next = IAdd u32 %round 1:u32
+        BranchConditional (ULessThan bool %next %rounds) %loop %end; %end:",
+    );
+    s.bits("CopyObject u32 %y", |[a, b, _]| {
+        (0..200_000 + (b as u32 & 255)).fold(a as u32, |x, round| x.wrapping_mul(5) ^ round)
+    });
+    s.check(device);
+}

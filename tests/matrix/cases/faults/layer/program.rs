@@ -61,6 +61,10 @@ impl Kernel for Over<Arc<dyn Kernel>> {
     fn follows_stored_pointers(&self) -> bool {
         self.inner.follows_stored_pointers()
     }
+
+    fn most_items_at_once(&self) -> usize {
+        self.inner.most_items_at_once()
+    }
 }
 
 impl Recorder for LayerRecorder {

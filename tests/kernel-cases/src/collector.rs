@@ -3,10 +3,7 @@
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use kernel_cases::{Arg, Device, Launch};
-
-use crate::interface::string;
-use crate::refusals::kernel;
+use crate::{Arg, Device, Launch, kernel, string};
 
 /// Takes the modules of each case's first launch, and leaves the case there.
 #[derive(Default)]
@@ -27,7 +24,7 @@ impl Device for Collector {
     }
 }
 
-/// What no case has, because it prints, traps or needs a cooperative launch.
+/// What no case has, because it prints or traps.
 fn side_effects() -> Vec<u8> {
     let declarations = string("%one", "%-*.*s|%5%|%v2hhx\n")
         + &string("%other", "%d %c %lu %p")
@@ -35,7 +32,7 @@ fn side_effects() -> Vec<u8> {
     let body = "%first = IEqual bool @LocalInvocationId.0 0:u64
         %format = Select constant*u8 %first (Bitcast constant*u8 %one) (Bitcast constant*u8 %other)
         %x = printf u32 %format 4:u32 2:u32 %one (CompositeConstruct u8x2 1:u8 2:u8)
-        ControlBarrier 1:u32 1:u32 784:u32; BranchConditional %first %bad %good
+        BranchConditional %first %bad %good
         %bad: %y = FunctionCall void %fail %one %one 7:u32 %other 1:u64 2:u64 3:u64 4:u64 5:u64 6:u64
         Branch %good; %good: Nop";
     kernel(&declarations, body)
@@ -48,12 +45,13 @@ pub fn first_launches() -> Vec<Vec<Vec<u8>>> {
     macro_rules! collect {
         ($($case:ident),+ $(,)?) => {$(
             if is_wanted(stringify!($case)) {
-                _ = catch_unwind(AssertUnwindSafe(|| kernel_cases::cases::$case(&collector)));
+                _ = catch_unwind(AssertUnwindSafe(|| crate::cases::$case(&collector)));
             }
         )+};
     }
-    kernel_cases::each_case!(collect);
+    crate::each_case!(collect);
     let mut launches = collector.0.take();
-    launches.push(vec![side_effects()]);
+    let root_barrier = kernel("", "ControlBarrier 1:u32 1:u32 784:u32");
+    launches.extend([vec![side_effects()], vec![root_barrier]]);
     launches
 }
