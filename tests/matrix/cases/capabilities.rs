@@ -19,7 +19,8 @@ tests![
     exact_floats_are_claimed_if_kernels_have_them,
 ];
 
-const GROUP: usize = 32;
+/// One sub-group, or part of one, on every device.
+const GROUP: usize = 8;
 
 /// An extension, statements of which the last gives a `u32`, and its value for a local id `%l`.
 /// `%cell` and `%tile` are the work-item's own eight bytes of global and of local memory.
@@ -31,7 +32,7 @@ const PROBES: &[Probe] = &[
     ("cl_khr_fp64", "ConvertFToU u32 (FAdd f64 (ConvertUToF f64 %l) 16777217:f64)", |l| l + 16_777_217),
     ("cl_khr_byte_addressable_store", "Store %cell 256:u32; Store (Bitcast global*u8 %cell) (UConvert u8 %l); Load u32 %cell", |l| 256 + l),
     ("cl_khr_global_int32_base_atomics", "Store %cell %l; %_ = AtomicISub u32 %cell 1:u32 0:u32 -2:u32; Load u32 %cell", |l| l + 2),
-    ("cl_khr_global_int32_extended_atomics", "Store %cell %l; %_ = AtomicUMax u32 %cell 1:u32 0:u32 9:u32; Load u32 %cell", |l| l.max(9)),
+    ("cl_khr_global_int32_extended_atomics", "Store %cell %l; %_ = AtomicUMax u32 %cell 1:u32 0:u32 5:u32; Load u32 %cell", |l| l.max(5)),
     ("cl_khr_local_int32_base_atomics", "Store %tile %l; %_ = AtomicIAdd u32 %tile 2:u32 0:u32 2:u32; Load u32 %tile", |l| l + 2),
     ("cl_khr_local_int32_extended_atomics", "Store %tile %l; %_ = AtomicXor u32 %tile 2:u32 0:u32 9:u32; Load u32 %tile", |l| l ^ 9),
     ("cl_khr_int64_base_atomics", "Store %wide -1:u64; %_ = AtomicIAdd u64 %wide 1:u32 0:u32 5:u64; UConvert u32 (UMod u64 (Load u64 %wide) 7:u64)", |_| 4),
@@ -39,17 +40,17 @@ const PROBES: &[Probe] = &[
     ("cl_ext_float_atomics", "%half = Bitcast global*f16 %cell; Store %half 2:f16; %_ = AtomicFAddEXT f16 %half 1:u32 0:u32 5:f16; ConvertFToU u32 (Load f16 %half)", |_| 7),
     ("cl_khr_extended_bit_ops", "BitReverse u32 %l", u32::reverse_bits),
     ("cl_khr_subgroups", "GroupIAdd u32 3:u32 InclusiveScan %l", |l| l * (l + 1) / 2),
-    ("cl_khr_subgroup_extended_types", "UConvert u32 (GroupUMax u8 3:u32 Reduce (UConvert u8 %l))", |_| 31),
+    ("cl_khr_subgroup_extended_types", "UConvert u32 (GroupUMax u8 3:u32 Reduce (UConvert u8 %l))", |_| 7),
     ("cl_khr_subgroup_non_uniform_vote", "Select u32 (GroupNonUniformElect bool 3:u32) 1:u32 2:u32", |l| 1 + l.min(1)),
     ("cl_khr_subgroup_ballot", "CompositeExtract u32 (GroupNonUniformBallot u32x4 3:u32 (ULessThan bool %l 3:u32)) 0", |_| 7),
-    ("cl_khr_subgroup_non_uniform_arithmetic", "GroupNonUniformBitwiseOr u32 3:u32 Reduce %l", |_| 31),
+    ("cl_khr_subgroup_non_uniform_arithmetic", "GroupNonUniformBitwiseOr u32 3:u32 Reduce %l", |_| 7),
     ("cl_khr_subgroup_shuffle", "GroupNonUniformShuffleXor u32 3:u32 %l 5:u32", |l| l ^ 5),
     ("cl_khr_subgroup_shuffle_relative", "Select u32 (IEqual bool %l 0:u32) 0:u32 (GroupNonUniformShuffleUp u32 3:u32 %l 1:u32)", |l| l.max(1) - 1),
     ("cl_khr_subgroup_clustered_reduce", "GroupNonUniformUMax u32 3:u32 ClusteredReduce %l 4:u32", |l| l | 3),
     ("cl_khr_subgroup_rotate", "GroupNonUniformRotateKHR u32 3:u32 %l 1:u32 4:u32", |l| l & !3 | (l + 1) & 3),
-    ("cl_khr_work_group_uniform_arithmetic", "GroupBitwiseOrKHR u32 2:u32 Reduce %l", |_| 31),
+    ("cl_khr_work_group_uniform_arithmetic", "GroupBitwiseOrKHR u32 2:u32 Reduce %l", |_| 7),
     ("cl_intel_subgroups", "SubgroupShuffleINTEL u32 %l 6:u32", |_| 6),
-    ("cl_intel_split_work_group_barrier", "Store %tile %l; ControlBarrierArriveINTEL 2:u32 2:u32 260:u32; ControlBarrierWaitINTEL 2:u32 2:u32 258:u32; Load u32 (Bitcast local*u32 (AccessChain local*u64 %tiles 9:u32))", |_| 9),
+    ("cl_intel_split_work_group_barrier", "Store %tile %l; ControlBarrierArriveINTEL 2:u32 2:u32 260:u32; ControlBarrierWaitINTEL 2:u32 2:u32 258:u32; Load u32 (Bitcast local*u32 (AccessChain local*u64 %tiles 5:u32))", |_| 5),
 ];
 
 /// These are tried by `portable::a_kernel_keeps_the_shape_that_it_demands` and by
@@ -146,17 +147,19 @@ fn atomics_of_64_bits_work_if_and_only_if_claimed(f: &Fixture) {
 fn each_order_and_scope_of_atomics_is_claimed_and_works(f: &Fixture) {
     use {MemoryOrderCapabilityFlags as Order, MemoryScopeCapabilityFlags as Scope};
 
+    // Vulkan's memory model lacks the strongest order and the widest scope, and takes the next.
+    let has_all = f.translates_spirv() && !f.is_on("vulkan");
     for name in [
         DeviceInfo::ATOMIC_MEMORY_ORDER_CAPABILITIES,
         DeviceInfo::ATOMIC_FENCE_ORDER_CAPABILITIES,
     ] {
-        assert_eq!(f.device.info::<Order>(name).is_all(), f.translates_spirv());
+        assert_eq!(f.device.info::<Order>(name).is_all(), has_all);
     }
     for name in [
         DeviceInfo::ATOMIC_MEMORY_SCOPE_CAPABILITIES,
         DeviceInfo::ATOMIC_FENCE_SCOPE_CAPABILITIES,
     ] {
-        assert_eq!(f.device.info::<Scope>(name).is_all(), f.translates_spirv());
+        assert_eq!(f.device.info::<Scope>(name).is_all(), has_all);
     }
     if !f.runs_spirv() {
         return;
@@ -229,14 +232,17 @@ fn exact_floats_are_claimed_if_kernels_have_them(f: &Fixture) {
         true => [exact | Float::CORRECTLY_ROUNDED_DIVIDE_SQRT, exact],
         false => [least; 2],
     };
-    assert_eq!(
-        f.device.info::<Float>(DeviceInfo::SINGLE_FP_CONFIG),
-        expected[0]
-    );
+    // On Vulkan the driver decides about denormals.
+    let optional = match f.translates_spirv() && f.is_on("vulkan") {
+        true => Float::DENORM,
+        false => Float::empty(),
+    };
+    let single: Float = f.device.info(DeviceInfo::SINGLE_FP_CONFIG);
+    assert_eq!(single | optional, expected[0]);
     for name in [DeviceInfo::HALF_FP_CONFIG, DeviceInfo::DOUBLE_FP_CONFIG] {
         let claimed: Float = f.device.info(name);
         assert!(
-            claimed == expected[1] || claimed.is_empty(),
+            claimed | optional == expected[1] || claimed.is_empty(),
             "{name:?} is {claimed:?}"
         );
     }

@@ -95,7 +95,13 @@ fn computes_as_by_default(f: &Fixture) {
     f.queue
         .push(launch(*kernel, Grid::line(ITEMS), arguments![&memory]));
     let expected = OPERATIONS.map(|(_, [.., result])| [result; 2]).concat();
+    // The first two operations have denormals.
+    let first = if f.claims_denormals(DeviceInfo::SINGLE_FP_CONFIG) {
+        0
+    } else {
+        4
+    };
     for row in words(&memory.bytes()).chunks(expected.len()) {
-        assert_eq!(row, expected);
+        assert_eq!(row[first..], expected[first..]);
     }
 }

@@ -147,7 +147,9 @@ impl<'f> Spinner<'f> {
             // The cores take the groups a few at a time, so many short loops make a long one.
             let cores = thread::available_parallelism().map_or(1, usize::from);
             spinner.groups = (1024 * cores).min(65_535);
-        } else if f.device.info::<DeviceType>(DeviceInfo::TYPE) == DeviceType::CPU {
+        } else if f.device.info::<DeviceType>(DeviceInfo::TYPE) == DeviceType::CPU
+            || f.is_lavapipe()
+        {
             spinner.polls = u32::MAX;
         } else {
             // A poll takes a microsecond across the bus, and an eighth of that from a cache.

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString};
 
 use super::*;
+use crate::harness::worker::LAVAPIPE;
 
 pub type Program = Owned<ProgramHandle>;
 pub type Kernel = Owned<KernelHandle>;
@@ -30,6 +31,21 @@ impl Fixture {
     /// Whether the adapter translates SPIR-V, even if this machine lacks the compiler for that.
     pub fn translates_spirv(&self) -> bool {
         !self.device.text(DeviceInfo::IL_VERSION).is_empty()
+    }
+
+    /// Whatever kind of device it poses as.
+    pub fn is_lavapipe(&self) -> bool {
+        self.device.info::<u32>(DeviceInfo::VENDOR_ID) == LAVAPIPE
+    }
+
+    pub fn is_on(&self, adapter: &str) -> bool {
+        self.adapter.text(ext::ADAPTER_INFO_NAME) == adapter
+    }
+
+    /// Whether the device claims to keep denormal floats.
+    pub fn claims_denormals(&self, config: DeviceInfo) -> bool {
+        (self.device.info::<DeviceFpCapabilityFlags>(config))
+            .contains(DeviceFpCapabilityFlags::DENORM)
     }
 
     pub fn try_binary(&self, kernel: &str) -> Option<Vec<u8>> {

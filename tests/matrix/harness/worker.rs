@@ -20,6 +20,9 @@ pub const REQUIRED: &str = "FERRULE_MATRIX_DEVICE_REQUIRED";
 /// The label of the policy that the worker's configuration asks for.
 pub const POLICY: &str = "FERRULE_MATRIX_POLICY";
 
+/// The vendor id of Mesa's drivers for the CPU.
+pub const LAVAPIPE: u32 = 0x1_0005;
+
 pub struct Skip {
     pub reason: String,
     /// Whether the same target may run the test on another machine.
@@ -101,8 +104,8 @@ pub fn no_device(reason: &str) -> ! {
 pub fn announce_vendor(id: u32, runs_spirv: bool) {
     match id {
         0x10DE => println!("{VENDOR}nvidia"),
-        0x1_0005 if runs_spirv => println!("{VENDOR}lavapipe"),
-        0x1_0005 => println!("{VENDOR}old-lavapipe"),
+        LAVAPIPE if runs_spirv => println!("{VENDOR}lavapipe"),
+        LAVAPIPE => println!("{VENDOR}old-lavapipe"),
         _ => println!("{VENDOR}{id:#x}"),
     }
 }

@@ -17,6 +17,9 @@ const UNIT_ITEMS: usize = 2048;
 const FIRST_PART: usize = 1 << 16;
 /// How far a time is trusted beyond the size that it was taken at.
 const GROWTH: usize = 256;
+/// Timing slows a short launch, so one that is far below its limit is timed
+/// only once in this many launches.
+const INTERVAL: usize = 64;
 
 pub enum Pace {
     Fixed(usize),
@@ -25,6 +28,8 @@ pub enum Pace {
 
 pub struct State {
     items: usize,
+    /// The launches since one was last timed.
+    untimed: usize,
     /// The start and the end of a launch that may not have run yet, and its work-items.
     sample: Option<([Stamp; 2], usize)>,
 }
@@ -43,6 +48,7 @@ impl Pace {
                 wave,
                 state: Mutex::new(State {
                     items: wave.max(FIRST_PART),
+                    untimed: INTERVAL,
                     sample: None,
                 }),
             },
@@ -62,12 +68,19 @@ impl Pace {
 
     /// Whether a launch of this size would tell something new.
     pub fn wants_time(&self, items: usize) -> bool {
-        matches!(self, Self::Timed { wave, state } if items >= *wave && state.lock().sample.is_none())
+        let Self::Timed { wave, state } = self else {
+            return false;
+        };
+        let mut state = state.lock();
+        state.untimed += 1;
+        let is_due = state.untimed > INTERVAL || items > state.items / 4;
+        is_due && items >= *wave && state.sample.is_none()
     }
 
     pub fn note(&self, stamps: [Stamp; 2], items: usize) {
         if let Self::Timed { state, .. } = self {
-            state.lock().sample = Some((stamps, items));
+            let mut state = state.lock();
+            (state.sample, state.untimed) = (Some((stamps, items)), 0);
         }
     }
 }
@@ -105,9 +118,19 @@ mod tests {
         let pace = Pace::new(None, 1);
         assert_eq!(pace.most_items(), FIRST_PART);
         assert_eq!(after(&pace, FIRST_PART, 0), FIRST_PART * GROWTH);
-        assert_eq!(after(&pace, 1 << 20, 400_000_000), 1 << 18);
+        assert_eq!(after(&pace, 1 << 23, 3_200_000_000), 1 << 18);
         assert_eq!(after(&pace, 1 << 18, u64::MAX / 2), UNIT_ITEMS);
         assert!(!pace.wants_time(UNIT_ITEMS - 1));
+    }
+
+    #[test]
+    fn a_short_launch_is_timed_now_and_then() {
+        let pace = Pace::new(None, 1);
+        after(&pace, FIRST_PART, 1);
+        assert_eq!(
+            (0..).position(|_| pace.wants_time(FIRST_PART)),
+            Some(INTERVAL - 1)
+        );
     }
 
     #[test]

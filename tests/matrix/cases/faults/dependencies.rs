@@ -144,13 +144,17 @@ fn an_ordered_free_holds_memory_for_a_host_task() {
 fn an_ordered_free_holds_memory_for_a_kernel() {
     each_way(|f, holder, queue| {
         let kernel = f.kernel("axpb");
-        assert_free_holds(f, holder, queue, Kind::Device, |start| {
+        let write = |start| {
             let array = Argument::Pointer(start);
             launch(
                 *kernel,
                 Grid::line(PAGE / 4),
                 arguments![array.clone(), array, 0, 0x22],
             )
-        });
+        };
+        // Lavapipe waits for a running kernel when it builds the pipeline for a first launch.
+        let scratch = f.allocate(Kind::Device, PAGE);
+        f.queue.run(write(scratch.start));
+        assert_free_holds(f, holder, queue, Kind::Device, write);
     });
 }

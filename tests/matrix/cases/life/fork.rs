@@ -70,8 +70,8 @@ fn after_first_use_harms_no_one() {
 
 fn after_first_use_may_run_exit_handlers() {
     let f = Fixture::new();
-    if f.device.info::<DeviceType>(DeviceInfo::TYPE) != DeviceType::CPU {
-        skip!("a GPU driver's own exit handler may crash a forked child");
+    if f.device.info::<DeviceType>(DeviceInfo::TYPE) != DeviceType::CPU || f.is_lavapipe() {
+        skip!("a driver's own exit handler may crash or hang a forked child");
     }
     fill_and_check(&f);
     in_child(libc::exit, || ());

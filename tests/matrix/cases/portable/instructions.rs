@@ -71,8 +71,7 @@ impl Device for Fixture {
             _ => DeviceInfo::DOUBLE_FP_CONFIG,
         };
         self.require_compiler();
-        (self.device.info::<DeviceFpCapabilityFlags>(query))
-            .contains(DeviceFpCapabilityFlags::DENORM)
+        self.claims_denormals(query)
     }
 
     fn run(&self, case: &Launch, args: &mut [Arg]) {

@@ -54,7 +54,7 @@ fn a_print_in_a_command_buffer_comes_at_each_replay(f: &Fixture) {
 
 /// Launches the kernel that traps, and gives another of its program.
 fn trap(f: &Fixture, adapter: &str, reason: &str) -> Kernel {
-    if f.adapter.text(ext::ADAPTER_INFO_NAME) != adapter {
+    if !f.is_on(adapter) {
         skip!("{reason}");
     }
     let kernel = portable_kernel(f, LIBRARY, "trap");

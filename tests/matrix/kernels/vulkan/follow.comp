@@ -2,11 +2,12 @@
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
 
-// glslang loads a reference with the alignment of what it refers to, which must be 8 for that to be valid.
-layout(buffer_reference, std430, buffer_reference_align = 8) buffer Target { uint at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 8) buffer Table { Target at[]; };
+// Inside a struct, glslang gives the load of a reference its own alignment, and not its target's.
+struct Entry { Words target; };
+layout(buffer_reference, std430, buffer_reference_align = 8) buffer Table { Entry at[]; };
 layout(push_constant, std430) uniform Arguments { Words to; Table table; };
 
 void main() {
-    to.at[ID] = table.at[ID].at[0];
+    Entry entry = table.at[ID];
+    to.at[ID] = entry.target.at[0];
 }

@@ -32,7 +32,10 @@ FN $T $0($T x, $T y) {
 
 //@ own: extreme_ratio_$T
 FN $T $0($T x, $T y) {
-  if (!fr_is_ordinary_$T(x) || !fr_is_ordinary_$T(y)) return x > y ? fr_infinity_$T() : x < y ? 0 : fr_nan_$T();
+  if (!fr_is_ordinary_$T(x) || !fr_is_ordinary_$T(y)) {
+    bool undefined = x != x || y != y || fr_bits_$T(x) == fr_bits_$T(y);
+    return undefined ? fr_nan_$T() : fr_bits_$T(x) > fr_bits_$T(y) ? fr_infinity_$T() : 0;
+  }
   $T top = fr_significand_$T(x), bottom = fr_significand_$T(y), near = fr_nearest_ratio_$T(top, bottom);
   return fr_scale_rounded_$T(near, fr_residual_$T(top, near, bottom), fr_binade_$T(x) - fr_binade_$T(y));
 }
@@ -40,7 +43,7 @@ FN $T $0($T x, $T y) {
 //@ own: divide_$T
 FN $T $0($T x, $T y) {
   $T top = fr_fabs_$T(x), bottom = fr_fabs_$T(y), size;
-  if ((fr_is_moderate_$T(top) || top == 0) && fr_is_moderate_$T(bottom)) size = fr_nearest_ratio_$T(top, bottom);
+  if ((fr_is_moderate_$T(top) || fr_is_zero_$T(top)) && fr_is_moderate_$T(bottom)) size = fr_nearest_ratio_$T(top, bottom);
   else size = fr_extreme_ratio_$T(top, bottom);
   return fr_times_sign_$T(size, fr_times_sign_$T(x, y));
 }
@@ -49,7 +52,7 @@ FN $T $0($T x, $T y) {
 FN $T $0($T x, $T y, $T z) {
   if (fr_fuses_$T()) return fr_native_fma_$T(x, y, z);
   if (!fr_is_ordinary_$T(x) || !fr_is_ordinary_$T(y)) return x * y + z;
-  if (z == 0) return x * y;
+  if (fr_is_zero_$T(z)) return x * y;
   int exponent = fr_binade_$T(x) + fr_binade_$T(y), gap = fr_binade_$T(z) - exponent;
   int far = 2 * fr_fraction_bits_$T() + 4;
   if (!fr_is_ordinary_$T(z) || gap > far) return z;

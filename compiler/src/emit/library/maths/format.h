@@ -16,13 +16,17 @@ FN $T $0(int n) { return fr_as_$T(($U)(n + fr_bias_$T()) << fr_fraction_bits_$T(
 //@ own: infinity_$T
 FN $T $0(void) { return fr_two_to_$T(fr_bias_$T() + 1); }
 
+//@ own: is_zero_$T
+// By its bits, since a driver may take a denormal for zero in one comparison and not in the next.
+FN bool $0($T x) { return fr_bits_$T(fr_fabs_$T(x)) == 0; }
+
 //@ own: is_ordinary_$T
 // Finite, and not zero.
-FN bool $0($T x) { return x != 0 && fr_fabs_$T(x) < fr_infinity_$T(); }
+FN bool $0($T x) { return fr_bits_$T(fr_fabs_$T(x)) - 1 < fr_bits_$T(fr_infinity_$T()) - 1; }
 
-//@ own: special_$T
-// An x that is not ordinary, with a denormal that was taken for zero made one.
-FN $T $0($T x) { return fr_as_$T(fr_bits_$T(x) & ~(x == 0 ? fr_fraction_mask_$T() : 0)); }
+//@ own: is_positive_$T
+// Ordinary, and above zero.
+FN bool $0($T x) { return fr_bits_$T(x) - 1 < fr_bits_$T(fr_infinity_$T()) - 1; }
 
 //@ own: is_tiny_$T
 // So small that x^2 is lost beside x.
@@ -74,11 +78,11 @@ FN $T $0($T x, $T lost, int n) {
 
 //@ own: ldexp_$T
 FN $T $0($T x, s32 n) {
-  return fr_is_ordinary_$T(x) ? fr_scale_rounded_$T(x, 0, fr_s_clamp_u32(n, -4096, 4096)) : fr_special_$T(x);
+  return fr_is_ordinary_$T(x) ? fr_scale_rounded_$T(x, 0, fr_s_clamp_u32(n, -4096, 4096)) : x;
 }
 
 //@ own: frexp_$T
-FN $T $0($T x) { return fr_is_ordinary_$T(x) ? fr_copysign_$T(fr_significand_$T(x) * 0.5f, x) : fr_special_$T(x); }
+FN $T $0($T x) { return fr_is_ordinary_$T(x) ? fr_copysign_$T(fr_significand_$T(x) * 0.5f, x) : x; }
 
 //@ own: exponent_$T
 FN u32 $0($T x) { return fr_is_ordinary_$T(x) ? fr_binade_$T(x) + 1 : 0; }

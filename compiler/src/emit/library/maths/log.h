@@ -25,7 +25,7 @@ FN $T $0($T k, $T f, $T shortfall) {
 //@ own: log_or_special_$T
 // The result for a positive and finite x, or else what any logarithm of x is.
 FN $T $0($T x, $T result) {
-  return x > 0 && x < fr_infinity_$T() ? result : x == 0 ? -fr_infinity_$T() : x > 0 ? x : fr_nan_$T();
+  return fr_is_positive_$T(x) ? result : fr_is_zero_$T(x) ? -fr_infinity_$T() : x > 0 ? x : fr_nan_$T();
 }
 
 //@ own: log_$T

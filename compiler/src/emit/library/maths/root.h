@@ -21,7 +21,7 @@ FN $T $0($T x) { return fr_significand_$T(x) * (fr_binade_$T(x) & 1 ? 2.0f : 1.0
 FN $T $0($T x) {
   $T scale = 1;
   if (!fr_is_moderate_$T(x)) {
-    if (!(x > 0) || !fr_is_ordinary_$T(x)) return x < 0 ? fr_nan_$T() : fr_special_$T(x);
+    if (!fr_is_positive_$T(x)) return fr_is_zero_$T(x) || x > 0 ? x : fr_nan_$T();
     scale = fr_two_to_$T(fr_binade_$T(x) >> 1), x = fr_without_fours_$T(x);
   }
   $T inverse = fr_rough_rsqrt_$T(x), root = x * inverse;
@@ -36,8 +36,8 @@ FN $T $0($T x) {
 FN $T $0($T x) {
   $T scale = 1;
   if (!fr_is_moderate_$T(x)) {
-    if (x == 0) return fr_copysign_$T(fr_infinity_$T(), x);
-    if (x < 0 || !fr_is_ordinary_$T(x)) return x > 0 ? 0 : fr_nan_$T();
+    if (fr_is_zero_$T(x)) return fr_copysign_$T(fr_infinity_$T(), x);
+    if (!fr_is_positive_$T(x)) return x > 0 ? 0 : fr_nan_$T();
     scale = fr_two_to_$T(-(fr_binade_$T(x) >> 1)), x = fr_without_fours_$T(x);
   }
   $T estimate = fr_rough_rsqrt_$T(x);
@@ -63,5 +63,5 @@ FN $T $0($T x) {
   $T root = fr_cbrt_estimate_$T(significand) * (spare == 0 ? 1 : spare == 1 ? fr_cbrt_2_$T() : fr_cbrt_4_$T());
   $T square = root * root, rest = fr_mad_$T(-fr_product_error_$T(root, root), root, fr_residual_$T(cube, square, root));
   root = fr_mad_$T(rest, fr_rough_reciprocal_$T(3 * square), root);
-  return fr_is_ordinary_$T(x) ? fr_copysign_$T(root * fr_two_to_$T(thirds), x) : fr_special_$T(x);
+  return fr_is_ordinary_$T(x) ? fr_copysign_$T(root * fr_two_to_$T(thirds), x) : x;
 }
