@@ -214,7 +214,11 @@ impl Sheet {
                 let operand = row.iter().any(|&bits| flushed(self.ty, bits));
                 let excused = match *expected {
                     Expected::Near(value, _) => {
-                        operand || flushes(column.ty) && column.ty.is_denormal(value)
+                        // A conversion may round a number that is too small to zero, or to a denormal.
+                        let first =
+                            matches!(self.ty, Scalar::Float(_)).then(|| self.ty.decode(row[0]));
+                        let mut numbers = first.into_iter().chain([value]);
+                        operand || flushes(column.ty) && numbers.any(|x| column.ty.is_denormal(x))
                     }
                     _ => operand && column.reads_floats,
                 };
