@@ -15,8 +15,8 @@ use ur_api::Result;
 use crate::gpu::Gpu;
 use crate::status::{Checked, failure};
 
-/// How long to poll before sleeping in the driver, from which waking takes longer than short work.
-const SPIN: Duration = Duration::from_micros(100);
+/// How long to poll before sleeping in the driver. Waking from that can take 0.2 ms.
+const SPIN: Duration = Duration::from_millis(2);
 const RETRIES: usize = 500;
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
 

@@ -78,6 +78,7 @@ macro_rules! each_case {
         $register![
             integer_arithmetic,
             integer_functions,
+            carries,
             bit_instructions,
             float_arithmetic,
             exact_functions,

@@ -107,7 +107,8 @@ FN $T $0($T x) { return fr_sinpi_$T(x) / fr_cospi_$T(x); }
 
 //@ all: powr_$T
 FN $T $0($T x, $T y) {
-  bool undefined = !(x >= 0) || y != y || (y == 0 && (!(x > 0) || fr_is_inf_$T(x))) || (x == 1 && fr_is_inf_$T(y));
+  bool undefined = fr_is_negative_$T(x) || x != x || y != y || (x == 1 && fr_is_inf_$T(y));
+  undefined |= y == 0 && (!(x > 0) || fr_is_inf_$T(x));
   return undefined ? fr_nan_$T() : fr_pow_$T(fr_fabs_$T(x), y);
 }
 

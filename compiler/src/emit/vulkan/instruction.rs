@@ -102,7 +102,10 @@ impl<'a> Instructions<'a> {
                 self.m.scalar(Spv::Bitcast, ty, args)
             }
             Op::Bitcast => args[0],
-            Op::Select => self.m.scalar(Spv::Select, ty, args),
+            Op::Select => match [1, 2].map(|at| self.function.constant(def.args[at])) {
+                [Some(a), Some(b)] => self.choose(args[0], ty, [a, b]),
+                _ => self.m.scalar(Spv::Select, ty, args),
+            },
             Op::Offset => self.m.scalar(Spv::IAdd, ty, args),
             Op::Call(name) => self.call(name, def, args),
             Op::Element(array) => self.element(array, args[0]),
@@ -156,6 +159,25 @@ impl<'a> Instructions<'a> {
         if ty.is_float() { self.exact(id) } else { id }
     }
 
+    /// Selects one of two constants. One of 64 bits is made from halves, since NVIDIA's driver 580
+    /// may otherwise invert a carry that it recognises.
+    fn choose(&mut self, condition: Id, ty: Ty, constants: [u64; 2]) -> Id {
+        if ty != Ty::U64 {
+            let [a, b] = constants.map(|bits| self.m.constant(ty, bits));
+            return self.m.scalar(Spv::Select, ty, &[condition, a, b]);
+        }
+        let halves = [0, 32].map(|shift| {
+            self.choose(
+                condition,
+                Ty::U32,
+                constants.map(|bits| bits >> shift & Ty::U32.mask()),
+            )
+        });
+        let pair = self.m.vector(Ty::U32, 2);
+        let pair = self.m.compute(Spv::CompositeConstruct, pair, &halves);
+        self.m.scalar(Spv::Bitcast, ty, &[pair])
+    }
+
     fn convert(&mut self, x: Id, from: Ty, to: Ty, signed: bool) -> Id {
         let op = match (from.is_float(), to.is_float(), signed) {
             _ if from == Ty::Bool => {
@@ -164,8 +186,7 @@ impl<'a> Instructions<'a> {
                     Ty::F64 => 1f64.to_bits(),
                     _ => 1,
                 };
-                let [one, zero] = [one, 0].map(|bits| self.m.constant(to, bits));
-                return self.m.scalar(Spv::Select, to, &[x, one, zero]);
+                return self.choose(x, to, [one, 0]);
             }
             (true, ..) => Spv::FConvert,
             (_, true, true) => Spv::ConvertSToF,

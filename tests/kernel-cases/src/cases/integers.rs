@@ -172,3 +172,31 @@ pub fn bit_instructions(device: &dyn Device) {
         s.check(device);
     }
 }
+
+/// The sums of long arithmetic, which compilers recognise and turn into their own instructions.
+pub fn carries(device: &dyn Device) {
+    for ty in INTEGERS {
+        let mut s = Sheet::of(ty);
+        s.code("%carries = ULessThan bool (IAdd $ %a %b) %a; %borrows = ULessThan bool %a %b");
+        for (set, mask) in [
+            (1, 1),
+            (1, ty.mask()),
+            (ty.mask(), 1),
+            (ty.mask(), ty.mask()),
+        ] {
+            let code = |op, flag| {
+                format!(
+                    "BitwiseAnd $ ({op} $ ({op} $ %c %b) (Select $ {flag} {set}:$ 0:$)) {mask}:$"
+                )
+            };
+            s.bits(&code("IAdd", "%carries"), |[a, b, c]| {
+                let carry = u64::from(a.wrapping_add(b) & ty.mask() < a) * set;
+                c.wrapping_add(b).wrapping_add(carry) & mask
+            });
+            s.bits(&code("ISub", "%borrows"), |[a, b, c]| {
+                c.wrapping_sub(b).wrapping_sub(u64::from(a < b) * set) & mask
+            });
+        }
+        s.check(device);
+    }
+}

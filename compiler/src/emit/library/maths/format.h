@@ -28,6 +28,10 @@ FN bool $0($T x) { return fr_bits_$T(fr_fabs_$T(x)) - 1 < fr_bits_$T(fr_infinity
 // Ordinary, and above zero.
 FN bool $0($T x) { return fr_bits_$T(x) - 1 < fr_bits_$T(fr_infinity_$T()) - 1; }
 
+//@ all: is_negative_$T
+// Below zero, or a NaN with its sign set.
+FN bool $0($T x) { return fr_bits_$T(x) > ($U)1 << ($N - 1); }
+
 //@ own: is_tiny_$T
 // So small that x^2 is lost beside x.
 FN bool $0($T x) { return fr_fabs_$T(x) < fr_two_to_$T(-fr_fraction_bits_$T() - 2); }

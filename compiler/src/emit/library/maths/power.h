@@ -15,7 +15,7 @@ FN $T $0($T x, $T y) {
   // A larger y gives the same: zero, one or infinity.
   $T size = fr_pair_power_$T(x, fr_within_$T(y, 0x1p70f), 0);
   bool whole = fr_rint_$T(y) == y, odd = whole && fr_rint_$T(0.5f * y) != 0.5f * y;
-  bool undefined = x < 0 && !fr_is_inf_$T(x) && !whole;
+  bool undefined = fr_is_negative_$T(x) && !fr_is_inf_$T(x) && !whole;
   return x == 1 || y == 0 ? 1 : undefined ? fr_nan_$T() : odd ? fr_times_sign_$T(size, x) : size;
 }
 
@@ -33,5 +33,5 @@ FN $T $0($T x, s32 n) {
 FN $T $0($T x, s32 n) {
   // The error of converting a large n is too small to matter.
   $T inverse = fr_ratio_$T(1, n), size = fr_pair_power_$T(x, inverse, fr_residual_$T(1, inverse, n) * inverse);
-  return n & 1 ? fr_times_sign_$T(size, x) : n == 0 || x < 0 ? fr_nan_$T() : size;
+  return n & 1 ? fr_times_sign_$T(size, x) : n == 0 || fr_is_negative_$T(x) ? fr_nan_$T() : size;
 }

@@ -19,6 +19,8 @@ FN $T $0($T x, $T y) {
 //@ own: remainder_$T
 // Taking out an even multiple first sends a tie to the even quotient.
 FN $T $0($T x, $T y) {
+  // A device that flushes cannot compare with a denormal, and takes it for zero.
+  if (y == 0) return fr_nan_$T();
   $T divisor = fr_fabs_$T(y), rest = fr_fmod_$T(fr_fabs_$T(x), divisor + divisor), once = rest - divisor;
   return fr_times_sign_$T(rest + rest <= divisor ? rest : once + once < divisor ? once : once - divisor, x);
 }

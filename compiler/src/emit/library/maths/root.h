@@ -21,7 +21,7 @@ FN $T $0($T x) { return fr_significand_$T(x) * (fr_binade_$T(x) & 1 ? 2.0f : 1.0
 FN $T $0($T x) {
   $T scale = 1;
   if (!fr_is_moderate_$T(x)) {
-    if (!fr_is_positive_$T(x)) return fr_is_zero_$T(x) || x > 0 ? x : fr_nan_$T();
+    if (!fr_is_positive_$T(x)) return fr_is_zero_$T(x) || x > 0 ? x + x : fr_nan_$T();
     scale = fr_two_to_$T(fr_binade_$T(x) >> 1), x = fr_without_fours_$T(x);
   }
   $T inverse = fr_rough_rsqrt_$T(x), root = x * inverse;
