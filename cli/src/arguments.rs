@@ -80,7 +80,7 @@ The exit status is the program's. If it cannot be started, that is 127 (not foun
   ferrule bench --plot bandwidth.svg")]
     Bench(bench::Options),
 
-    /// Translate SPIR-V to C, CUDA or HIP source, with no device
+    /// Translate SPIR-V to C, CUDA or HIP source, or to Vulkan's shaders, with no device
     #[command(after_help = "Examples:
   ferrule compile kernel.spv library.spv --target cuda
   ferrule compile kernel.spv --target hip --arch gfx1100 --output kernel.co")]

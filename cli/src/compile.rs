@@ -5,11 +5,13 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
+use ferrule_jit::vulkan::{Profile, Shader};
 use ferrule_jit::{Cc, HipRtc, MODULE_BYTES, Nvrtc};
+use rspirv::binary::Disassemble;
 use serde::Serialize;
-use ur_api::backend::Compiler;
+use ur_api::backend::{Compiler, Dialect};
 
 /// No driver will load the binary here, so any release of NVRTC is accepted.
 const NEWEST_DRIVER: u32 = u32::MAX;
@@ -38,6 +40,7 @@ enum Target {
     C,
     Cuda,
     Hip,
+    Vulkan,
 }
 
 #[derive(Serialize)]
@@ -54,7 +57,7 @@ struct Kernel {
 }
 
 pub fn run(options: &Options) -> Result<Report> {
-    let compiler = compiler(options.target, options.arch.as_deref())?;
+    let compiler = compiler(options)?;
     let modules = options
         .modules
         .iter()
@@ -63,15 +66,21 @@ pub fn run(options: &Options) -> Result<Report> {
     let modules: Vec<_> = modules.iter().map(Vec::as_slice).collect();
     let kernel = |name, symbol| Kernel { name, symbol };
 
-    let Some(output) = &options.output else {
-        let translation = ferrule_jit::translate(&modules, compiler.dialect())?;
+    let Some((output, compiler)) = options.output.as_ref().zip(compiler.as_ref()) else {
+        let typical = Dialect::Vulkan(Some(Profile::TYPICAL.to_words()));
+        let dialect = compiler.map_or(typical, |compiler| compiler.dialect());
+        let translation = ferrule_jit::translate(&modules, dialect)?;
         require_all(translation.refusals.iter().map(|refusal| &refusal.error))?;
+        let source = match translation.shaders {
+            Some(shaders) => shaders.kernels.iter().map(listing).collect::<Result<_>>()?,
+            None => translation.source,
+        };
         let kernels = translation.kernels.into_iter();
         return Ok(Report {
             kernels: kernels
                 .map(|entry| kernel(entry.name, entry.symbol))
                 .collect(),
-            source: Some(translation.source),
+            source: Some(source),
         });
     };
     let is_input = |path| fs::canonicalize(path).ok() == fs::canonicalize(output).ok();
@@ -80,7 +89,7 @@ pub fn run(options: &Options) -> Result<Report> {
         "{} is one of the modules, and would be lost",
         output.display()
     );
-    let executable = ferrule_jit::compile(&modules, &*compiler)?;
+    let executable = ferrule_jit::compile(&modules, &**compiler)?;
     require_all(executable.refusals.iter().map(|refusal| &refusal.reason))?;
     fs::write(output, executable.code).with_context(|| output.display().to_string())?;
     let kernels = executable.kernels.into_iter();
@@ -90,6 +99,12 @@ pub fn run(options: &Options) -> Result<Report> {
             .collect(),
         source: None,
     })
+}
+
+/// A shader as SPIR-V's assembly, under its symbol.
+fn listing(shader: &Shader) -> Result<String> {
+    let module = rspirv::dr::load_words(&shader.words).map_err(|why| anyhow!("{why}"))?;
+    Ok(format!("; {}\n{}\n\n", shader.symbol, module.disassemble()))
 }
 
 /// A device would run the other kernels, but this command is for finding what does not translate.
@@ -108,8 +123,17 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn compiler(target: Target, arch: Option<&str>) -> Result<Box<dyn Compiler>> {
-    Ok(match target {
+/// `None` for Vulkan, whose shaders only a driver compiles.
+fn compiler(options: &Options) -> Result<Option<Box<dyn Compiler>>> {
+    let arch = options.arch.as_deref();
+    Ok(Some(match options.target {
+        Target::Vulkan => {
+            ensure!(
+                arch.is_none() && options.output.is_none(),
+                "--arch and --output are not for Vulkan, whose shaders only a driver compiles"
+            );
+            return Ok(None);
+        }
         Target::C => {
             ensure!(
                 arch.is_none(),
@@ -136,7 +160,7 @@ fn compiler(target: Target, arch: Option<&str>) -> Result<Box<dyn Compiler>> {
             let wavefront = if arch.starts_with("gfx1") { 32 } else { 64 };
             Box::new(HipRtc::new(arch, wavefront))
         }
-    })
+    }))
 }
 
 impl crate::Report for Report {

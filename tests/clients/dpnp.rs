@@ -1,4 +1,4 @@
-//! Stock dpnp.tensor, whose kernels are SPIR-V, on the CPU adapter.
+//! Stock dpnp.tensor, whose kernels are SPIR-V, on the CPU adapter and on Vulkan.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -8,7 +8,7 @@ use ferrule_system_tests::{Scratch, run, source, venv};
 
 use crate::{client, library};
 
-const SAMPLE: usize = 100;
+const SUM: &str = "import dpnp.tensor as t; print(int(t.sum(t.arange(1000))))";
 
 /// The one fixture that the tensor tests take from a file that imports all of dpnp.
 const CONFTEST: &str = "
@@ -35,40 +35,67 @@ fn tensor_alone() -> Scratch {
 }
 
 fn python(site: &Scratch) -> Command {
-    let mut command = client("cpu", venv("bin/python"));
+    python_on("cpu", site)
+}
+
+fn python_on(adapter: &str, site: &Scratch) -> Command {
+    let mut command = client(adapter, venv("bin/python"));
     command
         .arg("-B")
         .current_dir(site.path("."))
         .env("PYTHONPATH", source("tests/clients"))
         .env("FERRULE_CACHE_DIR", site.path("cache"))
-        .env("UR_ADAPTERS_FORCE_LOAD", library("cpu"));
+        .env("UR_ADAPTERS_FORCE_LOAD", library(adapter));
     command
 }
 
-#[test]
-#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
-fn a_sample_of_its_tests_passes() {
+fn a_sample_passes(adapter: &str, sample: usize) {
     let site = tensor_alone();
-    run(python(&site)
+    run(python_on(adapter, &site)
         .args("-m pytest -q -p no:cacheprovider -p sample dpnp/tests/tensor".split(' '))
-        .args([format!("--sample={SAMPLE}"), "--results=results".into()]));
+        .args([format!("--sample={sample}"), "--results=results".into()]));
     let results = fs::read_to_string(site.path("results")).unwrap();
     let passed = results.matches(r#""outcome": "passed""#).count();
     assert!(
-        passed >= SAMPLE * 9 / 10,
+        passed >= sample * 9 / 10,
         "{passed} passed; the rest skipped"
     );
 }
 
 #[test]
 #[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn a_sample_of_its_tests_passes() {
+    a_sample_passes("cpu", 100);
+}
+
+#[test]
+#[ignore = "needs FERRULE_TEST_VENV, and a Vulkan device that runs SYCL kernels"]
+fn on_vulkan_a_sample_of_its_tests_passes() {
+    a_sample_passes("vulkan", 200);
+}
+
+#[test]
+#[ignore = "needs FERRULE_TEST_VENV, and a Vulkan device that runs SYCL kernels"]
+fn on_vulkan_a_second_process_finds_its_shaders_and_pipelines() {
+    let site = tensor_alone();
+    let work = || {
+        let output = run(python_on("vulkan", &site)
+            .args(["-c", SUM])
+            .env("FERRULE_LOG", "debug"));
+        assert_eq!(output.stdout, "499500\n");
+        ["compiled ", "built the pipeline "].map(|step| output.stderr.contains(step))
+    };
+    assert_eq!([work(), work()], [[true; 2], [false; 2]]);
+}
+
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
 fn a_second_process_starts_no_compiler() {
-    const PROGRAM: &str = "import dpnp.tensor as t; print(int(t.sum(t.arange(1000))))";
     let site = tensor_alone();
     let cc = site.write("my cc", "#!/bin/sh\necho >>\"$0.runs\"\nexec cc \"$@\"\n");
     run(Command::new("chmod").arg("+x").arg(&cc));
     let runs = || {
-        let output = run(python(&site).args(["-c", PROGRAM]).env("FERRULE_CC", &cc));
+        let output = run(python(&site).args(["-c", SUM]).env("FERRULE_CC", &cc));
         assert_eq!(output.stdout, "499500\n");
         fs::read(site.path("my cc.runs")).unwrap().len()
     };

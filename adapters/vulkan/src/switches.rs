@@ -26,8 +26,6 @@ pub struct Switches {
     /// Hides the extensions that shaders can do without: float atomics, explicit layout of local
     /// memory and maximal reconvergence.
     pub plain: bool,
-    /// Takes `Fma` to round once.
-    pub fused_fma: bool,
     /// Lists each physical device twice.
     pub twice: bool,
     /// Gives device memory addresses that the host cannot reserve, the same on every device.

@@ -99,7 +99,6 @@ impl FromStr for Switches {
                 "no-addresses" => switches.no_addresses = true,
                 "no-doubles" => switches.no_doubles = true,
                 "plain" => switches.plain = true,
-                "fused-fma" => switches.fused_fma = true,
                 "twice" => switches.twice = true,
                 "high-addresses" => switches.high_addresses = true,
                 "allocations" => switches.allocations = count()?,

@@ -16,8 +16,13 @@ fn compile(arguments: &str) -> Ferrule {
 
 #[test]
 fn compile_prints_the_source_of_linked_modules_for_each_target() {
-    // The module requires sub-groups of 32, which HIP's default GPU lacks.
-    for target in ["c", "cuda", "hip --arch gfx1100"] {
+    let marks = [
+        ("c", "struct launch"),
+        ("cuda", "__global__"),
+        ("hip --arch gfx1100", "__global__"),
+        ("vulkan", "OpEntryPoint GLCompute"),
+    ];
+    for (target, mark) in marks {
         let arguments = format!("caller.spv library.spv --target {target}");
         let ([source, _], report) = (compile(&arguments).text(0), compile(&arguments).json(0));
         assert_eq!(
@@ -26,7 +31,7 @@ fn compile_prints_the_source_of_linked_modules_for_each_target() {
         );
         assert_eq!(report["source"], source);
         assert!(source.contains(report["kernels"][0]["symbol"].as_str().unwrap()));
-        assert_eq!(source.contains("__global__"), target != "c");
+        assert!(source.contains(mark), "{target}");
     }
 }
 

@@ -3,7 +3,7 @@
 //! A subroutine is inlined if that leaves the code modest. If not, or if it recurses, it is merged
 //! with all that it calls: a call notes its site and jumps, and a return chooses among the sites.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::graph::reverse_postorder;
 use super::inline::{Copier, inline};
@@ -28,12 +28,10 @@ pub fn flatten(code: Code, budget: &Budget) -> Result<Function> {
     } = code;
     let calls: Vec<Vec<usize>> = subroutines.iter().map(|f| callees(f).collect()).collect();
     let mut flat = BTreeMap::new();
-    for root in callees(&main) {
-        if !flat.contains_key(&root) {
-            budget.spend(calls.len())?;
-            let reached = reverse_postorder(root, &calls);
-            flat.insert(root, flatten_one(&subroutines, &calls, &reached, budget)?);
-        }
+    for root in BTreeSet::from_iter(callees(&main)) {
+        budget.spend(calls.len())?;
+        let reached = reverse_postorder(root, &calls);
+        flat.insert(root, flatten_one(&subroutines, &calls, &reached, budget)?);
     }
     inline_calls(&mut main, &flat, budget)?;
     Ok(main)

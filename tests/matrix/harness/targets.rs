@@ -6,6 +6,8 @@ use hip_stand_in::ROCM_VARIABLE;
 
 use super::options::Options;
 
+const INSTRUCTIONS: &str = "portable::instructions::";
+
 /// An adapter, over one driver, set up in one way.
 pub struct Target {
     pub name: String,
@@ -17,6 +19,8 @@ pub struct Target {
     pub is_light: bool,
     /// How the names of its tests start.
     pub topic: &'static str,
+    /// How the names of those start that it leaves to another target.
+    pub left_out: Option<&'static str>,
     /// Whether `--library` named it.
     is_custom: bool,
 }
@@ -30,6 +34,7 @@ impl Target {
             variables: Vec::new(),
             is_light: false,
             topic: "",
+            left_out: None,
             is_custom: false,
         }
     }
@@ -55,6 +60,11 @@ impl Target {
 
     fn only(self, topic: &'static str) -> Self {
         Self { topic, ..self }
+    }
+
+    fn without(self, topic: &'static str) -> Self {
+        let left_out = Some(topic);
+        Self { left_out, ..self }
     }
 
     /// Its name among the expected skips. What Vulkan can do depends on whose device it has.
@@ -92,13 +102,14 @@ pub fn all(options: &Options) -> Vec<Target> {
         vulkan(
             "vulkan-discrete",
             "allocations=4096,discrete,incoherent,twice",
-        ),
+        )
+        .without(INSTRUCTIONS),
         vulkan("vulkan-no-import", "no-host-import").light(),
         vulkan("vulkan-window", "host-window").light().only("usm"),
         vulkan("vulkan-spirv", "discrete,host-window")
             .with(crate::kernels::spirv::VARIABLE, "1")
             .only("launch"),
-        vulkan("vulkan-plain", "plain").only("portable::instructions::"),
+        vulkan("vulkan-plain", "plain").only(INSTRUCTIONS),
         vulkan("vulkan-refusing", "refuse-imports").only("host_pointers::"),
     ]);
     // Cargo builds it beside this program, and the bundle keeps it there.

@@ -39,8 +39,9 @@ void atomics(sycl::queue &queue) {
   auto orders = device.get_info<sycl::info::device::atomic_memory_order_capabilities>();
   auto scopes = device.get_info<sycl::info::device::atomic_memory_scope_capabilities>();
   CHECK(device.has(sycl::aspect::atomic64));
-  CHECK_EQ(std::count(orders.begin(), orders.end(), sycl::memory_order::seq_cst), 1);
-  CHECK_EQ(std::count(scopes.begin(), scopes.end(), sycl::memory_scope::system), 1);
+  int strongest = check::is_on_vulkan(queue) ? 0 : 1;
+  CHECK_EQ(std::count(orders.begin(), orders.end(), sycl::memory_order::seq_cst), strongest);
+  CHECK_EQ(std::count(scopes.begin(), scopes.end(), sycl::memory_scope::system), strongest);
   auto shared = check::shared<long>(queue, 1);
   long *total = shared.get();
   queue.parallel_for(1000, [=](sycl::id<1>) {

@@ -20,7 +20,7 @@ template <size_t size> struct SubGroupSums {
 template <size_t size> void required_sub_group_size(sycl::queue &queue) {
   auto offered = queue.get_device().get_info<sycl::info::device::sub_group_sizes>();
   if (std::count(offered.begin(), offered.end(), size) == 0) {
-    CHECK(size == 64 && queue.get_device().is_gpu());
+    CHECK(size > 8 && size > offered.back() && (queue.get_device().is_gpu() || check::is_on_vulkan(queue)));
     return;
   }
   auto shared = check::shared<size_t>(queue, 256);
@@ -44,6 +44,14 @@ struct Rotate {
 };
 
 void root_barrier(sycl::queue &queue) {
+  if (check::is_on_vulkan(queue)) {
+    try {
+      queue.parallel_for<Rotate>(sycl::nd_range<1>{64, 32}, Rotate{nullptr}).wait();
+      CHECK(!"a barrier across groups is refused");
+    } catch (const sycl::exception &) {
+    }
+    return;
+  }
   auto bundle = sycl::get_kernel_bundle<Rotate, sycl::bundle_state::executable>(queue.get_context());
   using Query = experimental::info::kernel_queue_specific::max_num_work_groups;
   size_t groups = bundle.get_kernel<Rotate>().ext_oneapi_get_info<Query>(queue, sycl::range<1>{32}, 0);

@@ -1,5 +1,6 @@
 // The host thread's flush-to-zero, rounding and traps do not reach a kernel, and are left as they were.
 // flags: -fp-model=precise
+#include <algorithm>
 #include <cfenv>
 #include <cfloat>
 #include <xmmintrin.h>
@@ -22,7 +23,10 @@ void computes_as_by_default(sycl::queue &queue) {
                       out[3 * i + 2] = sycl::bit_cast<unsigned>(1 / in[2]);
                     })
       .wait();
-  const unsigned expected[] = {0x00400000, 0x3f800000, 0x7f800000};
+  auto config = queue.get_device().get_info<sycl::info::device::single_fp_config>();
+  bool may_flush = std::count(config.begin(), config.end(), sycl::info::fp_config::denorm) == 0;
+  CHECK(!may_flush || check::is_on_vulkan(queue));
+  const unsigned expected[] = {may_flush && out[0] == 0 ? 0u : 0x00400000, 0x3f800000, 0x7f800000};
   CHECK_EACH(out, 3 * count, expected[i % 3]);
 }
 

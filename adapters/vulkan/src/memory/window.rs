@@ -9,14 +9,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use core_mem::FreeList;
+use ferrule_jit::vulkan;
 use parking_lot::Mutex;
 use ur_api::{Result, error};
 
 use super::buffer::Buffer;
 use super::mapping::Mapping;
 
-pub const WINDOW_BYTES: usize = 1 << 38;
-pub const GRANULE: usize = 1 << 21;
+pub const WINDOW_BYTES: usize = vulkan::WINDOW_BYTES as usize;
+pub const GRANULE: usize = vulkan::WINDOW_GRANULE as usize;
 const GRANULES: usize = WINDOW_BYTES / GRANULE;
 pub const TABLE_BYTES: usize = GRANULES * size_of::<u64>();
 

@@ -141,8 +141,7 @@ fn profile(physical: &Physical) -> Profile {
         & has.layout.workgroup_memory_explicit_layout16_bit_access;
     let atomics = &has.atomic_float;
     // Vulkan lets `Fma` round twice, and no query tells. This driver was seen to round once.
-    let fuses = driver.driver_id == vk::DriverId::NVIDIA_PROPRIETARY
-        || physical.instance.switches.fused_fma;
+    let fuses = driver.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
     // A shader that names a mode for one width may have to name it for the others.
     let denormals = match floats.denorm_behavior_independence {
         vk::ShaderFloatControlsIndependence::NONE => {

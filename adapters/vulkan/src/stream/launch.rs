@@ -4,35 +4,30 @@ use std::any::Any;
 
 use ferrule_jit::vulkan::Input;
 use ur_api::backend::Launch;
-use ur_api::{Result, bail};
+use ur_api::{Result, error};
 
+use super::VulkanStream;
 use super::batch::{Batch, MOST_BYTES};
-use super::{Shared, VulkanStream};
 use crate::gpu::Engine;
-use crate::pipeline::Dispatch;
 use crate::portable::{Addresses, PortableKernel};
 use crate::program::VulkanKernel;
 
 /// A guess at a work-item's work, good enough to tell whether a kernel should start without a flush.
 const LIKELY_BYTES: usize = 64;
 
-pub enum Prepared<'a> {
+pub enum AnyKernel<'a> {
     /// A program's own shader.
-    Native(Dispatch),
+    Native(&'a VulkanKernel),
     Portable(&'a PortableKernel),
 }
 
-pub fn prepare<'a>(shared: &Shared, launch: &Launch<'a>) -> Result<Prepared<'a>> {
-    let kernel = launch.kernel as &dyn Any;
-    if let Some(kernel) = kernel.downcast_ref() {
-        return Ok(Prepared::Portable(kernel));
+impl<'a> AnyKernel<'a> {
+    pub fn of(launch: &Launch<'a>) -> Result<Self> {
+        let kernel = launch.kernel as &dyn Any;
+        let ours = (kernel.downcast_ref().map(Self::Portable))
+            .or_else(|| kernel.downcast_ref().map(Self::Native));
+        ours.ok_or_else(|| error!(INVALID_KERNEL, "{:?} is not a Vulkan kernel", launch.kernel))
     }
-    let Some(kernel) = kernel.downcast_ref::<VulkanKernel>() else {
-        bail!(INVALID_KERNEL, "{:?} is not a Vulkan kernel", launch.kernel);
-    };
-    kernel
-        .dispatch(&shared.memory, launch)
-        .map(Prepared::Native)
 }
 
 impl VulkanStream {
@@ -41,18 +36,21 @@ impl VulkanStream {
     pub(super) unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
         let items =
             (launch.groups.into_iter().chain(launch.group_size)).fold(1, usize::saturating_mul);
-        match prepare(&self.shared, launch)? {
-            Prepared::Native(dispatch) => self.record(
-                Engine::Compute,
-                items.saturating_mul(LIKELY_BYTES),
-                |batch| {
-                    // SAFETY: the same contract.
-                    unsafe { batch.launch(&self.shared, &dispatch) };
-                    Ok(())
-                },
-            ),
+        match AnyKernel::of(launch)? {
+            AnyKernel::Native(kernel) => {
+                let dispatch = kernel.dispatch(&self.shared.memory, launch)?;
+                self.record(
+                    Engine::Compute,
+                    items.saturating_mul(LIKELY_BYTES),
+                    |batch| {
+                        // SAFETY: the same contract.
+                        unsafe { batch.launch(&self.shared, &dispatch) };
+                        Ok(())
+                    },
+                )
+            }
             // SAFETY: the same contract.
-            Prepared::Portable(kernel) => unsafe { self.launch_portable(kernel, launch, items) },
+            AnyKernel::Portable(kernel) => unsafe { self.launch_portable(kernel, launch, items) },
         }
     }
 

@@ -9,7 +9,7 @@ use ur_api::backend::{Command, Launch, Recorder, Recording};
 use ur_api::{Result, bail, ensure};
 
 use super::Shared;
-use super::launch::{Prepared, prepare};
+use super::launch::AnyKernel;
 use super::scratch::Scratch;
 use crate::encoder::Encoder;
 use crate::gpu::Engine;
@@ -67,9 +67,9 @@ impl VulkanRecorder {
         let VulkanRecording {
             shared, spilled, ..
         } = &mut self.recording;
-        let kernel = match prepare(shared, launch)? {
-            Prepared::Native(dispatch) => return Ok(dispatch),
-            Prepared::Portable(kernel) => kernel,
+        let kernel = match AnyKernel::of(launch)? {
+            AnyKernel::Native(kernel) => return kernel.dispatch(&shared.memory, launch),
+            AnyKernel::Portable(kernel) => kernel,
         };
         ensure!(
             !kernel.shader.takes(Input::Log) && !PortableKernel::is_part(launch),

@@ -7,6 +7,7 @@ mod devices;
 mod large;
 mod memory;
 mod pointers;
+mod portable;
 mod rig;
 mod shaders;
 mod streams;

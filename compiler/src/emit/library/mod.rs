@@ -109,7 +109,9 @@ impl Prelude {
         let words = code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         for name in words.filter_map(|word| word.strip_prefix(PREFIX)) {
             if !self.defined.contains(name) {
+                // What no other dialect has is a part of our own maths library.
                 let text = instantiate(name, self.dialects)
+                    .or_else(|| instantiate(name, &["own"]))
                     .ok_or_else(|| error!(Unsupported, "the library lacks {name}"))?;
                 self.defined.insert(name.into());
                 // Another kernel that names it must fail too.

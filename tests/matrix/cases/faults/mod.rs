@@ -9,6 +9,7 @@ mod pressure;
 mod scenarios;
 mod trial;
 mod unheard;
+mod watchdog;
 
 pub use every_call::{Census, Saboteur, fail_each_call};
 pub use layer::Layer;

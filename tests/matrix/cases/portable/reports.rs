@@ -10,6 +10,7 @@ use crate::kernels::spirv::LIBRARY;
 tests![
     prints_come_out_whole_and_in_order,
     a_print_in_a_command_buffer_comes_at_each_replay,
+    a_shader_that_prints_too_much_loses_only_the_rest,
     a_trap_on_the_cpu_fails_only_its_launch,
     a_trap_in_a_shader_stops_only_its_queue,
 ];
@@ -50,6 +51,24 @@ fn a_print_in_a_command_buffer_comes_at_each_replay(f: &Fixture) {
         (0..3).for_each(|_| f.queue.run(recorded.replay()))
     });
     assert_eq!(text, "<7><7><7>");
+}
+
+fn a_shader_that_prints_too_much_loses_only_the_rest(f: &Fixture) {
+    const ITEMS: usize = 100_000;
+    if !f.is_on("vulkan") {
+        skip!("only a shader prints through Ferrule's log");
+    }
+    let kernel = printer(f, "%u\n", "%n");
+    let text = captured(libc::STDOUT_FILENO, || {
+        f.queue
+            .push(launch(*kernel, Grid::line(ITEMS), arguments![1]));
+        f.queue.run(launch(*kernel, Grid::line(1), arguments![2]));
+    });
+    // A record has a heading and a value, of eight bytes each, and the log's header is as long.
+    let fitting = f.device.info::<usize>(DeviceInfo::PRINTF_BUFFER_SIZE) / 16 - 1;
+    let lines = text.lines().count() - 1;
+    assert!((fitting..=ITEMS).contains(&lines), "{lines}");
+    assert!(text == "1\n".repeat(lines) + "2\n");
 }
 
 /// Launches the kernel that traps, and gives another of its program.

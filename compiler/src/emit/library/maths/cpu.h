@@ -17,21 +17,10 @@ FN $T $0($T x, $T y) { return x / y; }
 FN $T $0($T x) { return 1 / $Msqrt$F(x); }
 
 //@ c: wide_log_f32
-// glibc's vector logf may be 4 ulp off, and OpenCL allows 3. Needs fr_vector_abi.
-FN void $0(f32 *result, const f32 *x, int lanes) {
-#ifdef VECTOR_BYTES
-  typedef f32 narrow __attribute__((vector_size(VECTOR_BYTES / 2)));
-  vector_f64 vector_log_f64(vector_f64) __asm__(VECTOR_f64 "v_log");
-  for (int at = 0; at < lanes; at += sizeof(narrow) / sizeof *x) {
-    vector_f64 wide = __builtin_convertvector(*(narrow *)(x + at), vector_f64);
-    *(narrow *)(result + at) = __builtin_convertvector(vector_log_f64(wide), narrow);
-  }
-#else
-  for (int at = 0; at < lanes; at++) result[at] = fr_log_f32(x[at]);
-#endif
-}
+// glibc's vector logf may be 4 ulp off, and OpenCL allows 3.
+FN void $0(f32 *result, const f32 *x, int lanes) { VECTOR_LANES(0, lanes) result[lane] = fr_natural_log_f32(x[lane]); }
 
-//@ own: wide_$O_$T wide_log_f32
+//@ own: wide_$O_$T
 FN void $0($T *result, const $T *x, int lanes) { VECTOR_LANES(0, lanes) result[lane] = fr_$O_$T(x[lane]); }
 
 //@ own: wide_pow_$T

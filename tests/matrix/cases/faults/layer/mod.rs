@@ -28,6 +28,9 @@ struct State {
     fault: Option<(Fault, u64)>,
     strikes: u64,
     memory_limit: usize,
+    /// The work-items that each kernel allows in a launch, and the most that one has had since.
+    launch_limit: usize,
+    largest_launch: usize,
     /// Each live block's size, and the commands that have named it.
     blocks: BTreeMap<(u64, usize), (usize, Vec<Position>)>,
     /// How many of each other kind of object are alive.
@@ -38,6 +41,8 @@ static STATE: Mutex<State> = Mutex::new(State {
     fault: None,
     strikes: 0,
     memory_limit: usize::MAX,
+    launch_limit: usize::MAX,
+    largest_launch: 0,
     blocks: BTreeMap::new(),
     objects: BTreeMap::new(),
 });
@@ -72,6 +77,15 @@ impl Layer {
     /// Refuses whatever needs memory, if the driver would then hold more than this of all kinds.
     pub fn limit_memory(self, bytes: usize) {
         state().memory_limit = bytes;
+    }
+
+    pub fn limit_launches(self, items: usize) {
+        let mut state = state();
+        (state.launch_limit, state.largest_launch) = (items, 0);
+    }
+
+    pub fn largest_launch(self) -> usize {
+        state().largest_launch
     }
 
     pub fn bytes_held(self) -> usize {

@@ -6,17 +6,22 @@ use std::sync::Arc;
 use ur_api::Result;
 use ur_api::backend::*;
 
-use super::{Over, admit, admit_hungry};
+use super::{Over, admit, admit_hungry, state};
 
 pub struct LayerRecorder(pub Box<dyn Recorder>);
 
 /// The command with the backend's own kernel or recording in it.
 pub fn unlayered<'a>(command: &Command<'a>) -> Command<'a> {
     match *command {
-        Command::Launch(launch) => Command::Launch(Launch {
-            kernel: Over::<Arc<dyn Kernel>>::beneath(launch.kernel),
-            ..launch
-        }),
+        Command::Launch(launch) => {
+            let (items, largest) = (
+                launch.groups.iter().chain(&launch.group_size).product(),
+                &mut state().largest_launch,
+            );
+            *largest = usize::max(*largest, items);
+            let kernel = Over::<Arc<dyn Kernel>>::beneath(launch.kernel);
+            Command::Launch(Launch { kernel, ..launch })
+        }
         Command::Replay(recording) => {
             Command::Replay(Over::<Arc<dyn Recording>>::beneath(recording))
         }
@@ -63,7 +68,7 @@ impl Kernel for Over<Arc<dyn Kernel>> {
     }
 
     fn most_items_at_once(&self) -> usize {
-        self.inner.most_items_at_once()
+        self.inner.most_items_at_once().min(state().launch_limit)
     }
 }
 
