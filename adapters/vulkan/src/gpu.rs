@@ -105,6 +105,9 @@ impl Gpu {
             submissions: AtomicU32::new(0),
             waits: AtomicU32::new(0),
         };
+        if gpu.switches().no_queues {
+            return Ok(Arc::new(gpu));
+        }
         for request in requests {
             for index in 0..request.queue_count {
                 // SAFETY: the device was created with these queues.

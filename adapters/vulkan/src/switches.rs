@@ -26,6 +26,8 @@ pub struct Switches {
     /// Hides the extensions that shaders can do without: float atomics, explicit layout of local
     /// memory and maximal reconvergence.
     pub plain: bool,
+    /// Opens a device that can only build pipelines. It has no name in a list of switches.
+    pub no_queues: bool,
     /// Lists each physical device twice.
     pub twice: bool,
     /// Gives device memory addresses that the host cannot reserve, the same on every device.

@@ -1,6 +1,7 @@
 //! Opens devices with [`Switches`] set. It exists only under the `testing` feature.
 
 use std::any::Any;
+use std::mem::ManuallyDrop;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -37,17 +38,22 @@ fn memory(device: &dyn Device) -> &Memory {
 
 /// The first device, opened only as far as it takes to build pipelines. RADV does that with no GPU.
 pub struct PipelineBuilder {
-    gpu: Arc<Gpu>,
+    /// With no GPU, RADV crashes when a device is closed.
+    gpu: ManuallyDrop<Arc<Gpu>>,
     translator: Translator,
 }
 
 impl PipelineBuilder {
     pub fn open() -> Result<Self> {
-        let physical = physical::survey(Instance::new(Switches::of_process()?)?)?.remove(0)?;
+        let switches = Switches {
+            no_queues: true,
+            ..Switches::of_process()?
+        };
+        let physical = physical::survey(Instance::new(switches)?)?.remove(0)?;
         Ok(Self {
             // RADV needs the window.
             translator: Translator::new(&physical, true),
-            gpu: Gpu::new(physical)?,
+            gpu: ManuallyDrop::new(Gpu::new(physical)?),
         })
     }
 

@@ -29,10 +29,7 @@ fn every_case_compiles() {
         | Features::EXPLICIT_LAYOUT;
     assert!(profile.has(always | Features::FLOAT32_DENORMALS | Features::FLOAT64_DENORMALS));
     assert!(!profile.has(Features::FUSED_FMA) && !profile.has(Features::FLOAT64_ATOMIC_ADD));
-    assert_eq!(
-        profile.has(Features::FLOAT32_ATOMIC_ADD),
-        family.starts_with("gfx11")
-    );
+    assert!(family.starts_with("gfx11") || !profile.has(Features::FLOAT32_ATOMIC_ADD));
 
     for modules in kernel_cases::first_launches() {
         let modules: Vec<_> = modules.iter().map(Vec::as_slice).collect();

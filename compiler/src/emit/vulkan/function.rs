@@ -106,7 +106,7 @@ impl Writer<'_> {
             }
         }
         for flag in (0..structure.is_tested.len()).filter(|&flag| structure.is_tested[flag]) {
-            let ty = self.out.m.ty(Ty::Bool);
+            let ty = self.out.m.ty(Ty::U32);
             self.flags
                 .insert(flag, self.out.m.variable(StorageClass::Function, ty));
             self.set(flag, false);
@@ -128,9 +128,16 @@ impl Writer<'_> {
 
     fn set(&mut self, flag: usize, raised: bool) {
         if let Some(&variable) = self.flags.get(&flag) {
-            let value = self.out.m.constant(Ty::Bool, raised.into());
+            let value = self.out.m.word(raised.into());
             self.out.m.code.add(Op::Store, &[variable, value]);
         }
+    }
+
+    /// A flag is a word, since AMD's compiler is very slow over booleans that deep loops carry.
+    fn test(&mut self, flag: usize) -> Id {
+        let m = &mut self.out.m;
+        let operands = [m.scalar(Op::Load, Ty::U32, &[self.flags[&flag]]), m.word(0)];
+        m.scalar(Op::INotEqual, Ty::Bool, &operands)
     }
 
     fn end(&mut self, op: Op, operands: &[Id]) {
@@ -159,9 +166,7 @@ impl Writer<'_> {
                 Statement::If(condition, ref arms) => {
                     let condition = match condition {
                         Condition::Value(value) => self.get(last_block, value),
-                        Condition::Flag(flag) => {
-                            self.out.m.scalar(Op::Load, Ty::Bool, &[self.flags[&flag]])
-                        }
+                        Condition::Flag(flag) => self.test(flag),
                     };
                     self.selection(condition, arms);
                 }
