@@ -130,6 +130,11 @@ fn every_command_obeys_its_wait_list(f: &Fixture) {
         case!("{holder}");
         for flags in [QueueFlags::empty(), OUT_OF_ORDER] {
             let (scene, queue) = (Scene::new(f), f.new_queue(flags));
+            // A first launch builds a pipeline, which lavapipe does only while no kernel runs.
+            let is_launch = |command: &Command| command.kind == CommandType::KERNEL_LAUNCH;
+            for launch in scene.commands().into_iter().filter(is_launch) {
+                queue.submit(launch, &[]).wait();
+            }
             for command in scene.commands().into_iter().filter(Command::has_wait_list) {
                 case!("{:?} on {flags:?}", command.kind);
                 let done = f.queue.submit(marker(), &[]);
