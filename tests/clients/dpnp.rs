@@ -63,7 +63,7 @@ fn a_sample_passes(adapter: &str, sample: usize) {
 }
 
 #[test]
-#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+#[ignore = "needs FERRULE_TEST_VENV, and over a minute"]
 fn a_sample_of_its_tests_passes() {
     a_sample_passes("cpu", 100);
 }
