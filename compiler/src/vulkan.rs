@@ -25,6 +25,8 @@ bitflags::bitflags! {
         const FLOAT64_DENORMALS = 1 << 9;
         /// Pointers into the [host window](WINDOW_BYTES) must be translated.
         const HOST_WINDOW = 1 << 10;
+        /// A sub-group's lanes always run in step, so its barrier need only order memory.
+        const LOCKSTEP = 1 << 11;
     }
 }
 
@@ -42,7 +44,7 @@ pub struct Profile {
 impl Profile {
     /// A recent discrete GPU, for when there is no device to ask.
     pub const TYPICAL: Self = Self {
-        features: Features::all().difference(Features::HOST_WINDOW),
+        features: Features::all().difference(Features::HOST_WINDOW.union(Features::LOCKSTEP)),
         sub_group_size: 32,
         max_group_size: 1024,
         local_bytes: 48 << 10,

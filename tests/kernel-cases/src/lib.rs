@@ -106,6 +106,7 @@ macro_rules! each_case {
             barriers_in_flow,
             collectives_under_divergence,
             loops_that_share_a_header,
+            uneven_sub_group_barriers,
             long_switches,
             long_loops,
             large_arguments,

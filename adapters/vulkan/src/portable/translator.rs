@@ -142,6 +142,9 @@ fn profile(physical: &Physical) -> Profile {
     let atomics = &has.atomic_float;
     // Vulkan lets `Fma` round twice, and no query tells. This driver was seen to round once.
     let fuses = driver.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+    // Lavapipe's sub-group is one vector. It also takes a sub-group's barrier for the group's, and
+    // abandons the sub-groups that wait there as soon as another one ends.
+    let is_lockstep = driver.driver_id == vk::DriverId::MESA_LLVMPIPE;
     // A shader that names a mode for one width may have to name it for the others.
     let denormals = match floats.denorm_behavior_independence {
         vk::ShaderFloatControlsIndependence::NONE => {
@@ -177,6 +180,7 @@ fn profile(physical: &Physical) -> Profile {
             has.reconvergence.shader_maximal_reconvergence,
         ),
         (Features::FUSED_FMA, fuses.into()),
+        (Features::LOCKSTEP, is_lockstep.into()),
         (
             Features::FLOAT32_DENORMALS,
             denormals & floats.shader_denorm_preserve_float32,

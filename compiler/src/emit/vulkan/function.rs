@@ -27,7 +27,7 @@ pub fn write(
     let declared = interface.declare(&mut module);
     let mut writer = Writer {
         function,
-        out: Instructions::new(module, declared, function),
+        out: Instructions::new(module, declared, function, interface.profile.features),
         scopes: vec![0..0; function.blocks.len()],
         homes: vec![0; function.defs.len()],
         ids: vec![0; function.defs.len()],

@@ -9,6 +9,7 @@ use super::inputs::{GROUP_ID, ITEM};
 use super::interface::Declared;
 use super::module::{Id, Module};
 use crate::ir::{Access, Binary, Builtin, Collective, Compare, Def, Function, Op, Scope, Ty};
+use crate::vulkan::Features;
 
 #[derive(Clone, Copy)]
 enum Pure {
@@ -54,10 +55,11 @@ pub struct Instructions<'a> {
     function: &'a Function,
     /// Whether the kernel has a barrier or a fence, which must then order its plain accesses.
     orders_memory: bool,
+    features: Features,
 }
 
 impl<'a> Instructions<'a> {
-    pub fn new(m: Module, declared: Declared, function: &'a Function) -> Self {
+    pub fn new(m: Module, declared: Declared, function: &'a Function, features: Features) -> Self {
         let orders = |op| {
             matches!(
                 op,
@@ -72,6 +74,7 @@ impl<'a> Instructions<'a> {
         Self {
             m,
             declared,
+            features,
             function,
             orders_memory: function.ops().any(orders),
         }
@@ -360,6 +363,9 @@ impl<'a> Instructions<'a> {
     fn collective(&mut self, kind: Collective, ty: Ty, args: &[Id]) -> Id {
         let scope = self.m.word(spirv::Scope::Subgroup as u32);
         let (name, operation) = match kind {
+            Collective::Barrier if self.features.contains(Features::LOCKSTEP) => {
+                return self.order(Spv::MemoryBarrier, &[spirv::Scope::Subgroup]);
+            }
             Collective::Barrier => {
                 return self.order(Spv::ControlBarrier, &[spirv::Scope::Subgroup; 2]);
             }

@@ -188,6 +188,20 @@ pub fn loops_that_share_a_header(device: &dyn Device) {
     s.check(device);
 }
 
+/// Each sub-group passes another number of its own barriers, and some pass none.
+pub fn uneven_sub_group_barriers(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape::line(2, 256));
+    s.code(
+        "%rounds = UMod u32 @SubgroupId 3:u32; Branch %top; %top: Branch %header
+        %header: %x = Phi u32 %a %top %more %body; %round = Phi u32 0:u32 %top %next %body
+        BranchConditional (ULessThan bool %round %rounds) %body %end
+        %body: ControlBarrier 3:u32 3:u32 272:u32
+        %more = IAdd u32 %x 5:u32; %next = IAdd u32 %round 1:u32; Branch %header; %end:",
+    );
+    s.bits("ISub u32 %x (IMul u32 %rounds 5:u32)", |[a, _, _]| a);
+    s.check(device);
+}
+
 /// A chain of tests that is deeper than any compiler lets selections nest. Some cases fall through.
 pub fn long_switches(device: &dyn Device) {
     const CASES: u64 = 150;
