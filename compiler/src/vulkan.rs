@@ -27,6 +27,8 @@ bitflags::bitflags! {
         const HOST_WINDOW = 1 << 10;
         /// A sub-group's lanes always run in step, so its barrier need only order memory.
         const LOCKSTEP = 1 << 11;
+        /// An access whose address is the same for all lanes is made even when none is active.
+        const IDLE_ACCESSES = 1 << 12;
     }
 }
 
@@ -44,7 +46,10 @@ pub struct Profile {
 impl Profile {
     /// A recent discrete GPU, for when there is no device to ask.
     pub const TYPICAL: Self = Self {
-        features: Features::all().difference(Features::HOST_WINDOW.union(Features::LOCKSTEP)),
+        features: Features::all()
+            .difference(Features::HOST_WINDOW)
+            .difference(Features::LOCKSTEP)
+            .difference(Features::IDLE_ACCESSES),
         sub_group_size: 32,
         max_group_size: 1024,
         local_bytes: 48 << 10,

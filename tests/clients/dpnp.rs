@@ -51,9 +51,13 @@ fn python_on(adapter: &str, site: &Scratch) -> Command {
 
 fn a_sample_passes(adapter: &str, sample: usize) {
     let site = tensor_alone();
-    run(python_on(adapter, &site)
-        .args("-m pytest -q -p no:cacheprovider -p sample dpnp/tests/tensor".split(' '))
-        .args([format!("--sample={sample}"), "--results=results".into()]));
+    let mut pytest = python_on(adapter, &site);
+    pytest.args("-m pytest -q -p no:cacheprovider -p sample dpnp/tests/tensor".split(' '));
+    if adapter == "vulkan" {
+        // It needs denormals, which the device does not claim.
+        pytest.args(["-k", "not test_nextafter_basic"]);
+    }
+    run(pytest.args([format!("--sample={sample}"), "--results=results".into()]));
     let results = fs::read_to_string(site.path("results")).unwrap();
     let passed = results.matches(r#""outcome": "passed""#).count();
     assert!(

@@ -107,6 +107,7 @@ macro_rules! each_case {
             collectives_under_divergence,
             loops_that_share_a_header,
             uneven_sub_group_barriers,
+            loops_that_never_run,
             long_switches,
             long_loops,
             large_arguments,

@@ -144,7 +144,7 @@ fn profile(physical: &Physical) -> Profile {
     let fuses = driver.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
     // Lavapipe's sub-group is one vector. It also takes a sub-group's barrier for the group's, and
     // abandons the sub-groups that wait there as soon as another one ends.
-    let is_lockstep = driver.driver_id == vk::DriverId::MESA_LLVMPIPE;
+    let is_lavapipe = driver.driver_id == vk::DriverId::MESA_LLVMPIPE;
     // A shader that names a mode for one width may have to name it for the others.
     let denormals = match floats.denorm_behavior_independence {
         vk::ShaderFloatControlsIndependence::NONE => {
@@ -180,7 +180,8 @@ fn profile(physical: &Physical) -> Profile {
             has.reconvergence.shader_maximal_reconvergence,
         ),
         (Features::FUSED_FMA, fuses.into()),
-        (Features::LOCKSTEP, is_lockstep.into()),
+        (Features::LOCKSTEP, is_lavapipe.into()),
+        (Features::IDLE_ACCESSES, is_lavapipe.into()),
         (
             Features::FLOAT32_DENORMALS,
             denormals & floats.shader_denorm_preserve_float32,

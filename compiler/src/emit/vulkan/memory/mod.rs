@@ -8,7 +8,7 @@ mod arrays;
 
 use std::collections::BTreeMap;
 
-use super::inputs::{address, input};
+use super::inputs::{ITEM, address, input};
 use super::{Context, lacks};
 use crate::Result;
 use crate::ir::{
@@ -162,6 +162,9 @@ impl Placer<'_> {
             (Space::Local, _) => Some(self.arrays.of_local(integer)),
             _ => None,
         };
+        if array.is_none() && self.features.contains(Features::IDLE_ACCESSES) {
+            address = for_each_lane(b, address);
+        }
         if array.is_none() && self.features.contains(Features::HOST_WINDOW) {
             address = through_window(b, address);
         }
@@ -331,6 +334,16 @@ impl Placer<'_> {
         b.block = after;
         old
     }
+}
+
+/// The same address, in a form that a driver must take to differ between lanes, and so must mask.
+/// Its top bit is clear on a CPU, which the driver's compiler cannot know.
+fn for_each_lane(b: &mut Builder, address: Value) -> Value {
+    let item = b.call_as(ITEM, Ty::U32, &[]);
+    let (item, bits) = (b.resize(item, Ty::U64), b.bitcast(address, Ty::U64));
+    let top = b.binary_with(Binary::Shr, bits, 63);
+    let zero = b.binary(Binary::And, item, top);
+    b.offset(address, zero)
 }
 
 /// The device's address for a pointer, which may be a host address in the window.

@@ -202,6 +202,21 @@ pub fn uneven_sub_group_barriers(device: &dyn Device) {
     s.check(device);
 }
 
+/// No work-item enters the loop, whose body would read far outside any memory.
+pub fn loops_that_never_run(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape::line(1, 64));
+    s.code(
+        "%last = ISub u32 (UConvert u32 @NumWorkgroups.0) 2:u32; Branch %top; %top: Branch %header
+        %header: %x = Phi u32 %a %top %more %body; %axis = Phi u32 %last %top %next %body
+        BranchConditional (SGreaterThan bool %axis 0:u32) %body %end
+        %body: %far = PtrAccessChain global*u64 (Bitcast global*u64 %out) (UConvert u64 %axis)
+        %more = UDiv u32 %x (UConvert u32 (Load u64 %far)); %next = ISub u32 %axis 1:u32
+        Branch %header; %end:",
+    );
+    s.bits("CopyObject u32 %x", |[a, _, _]| a);
+    s.check(device);
+}
+
 /// A chain of tests that is deeper than any compiler lets selections nest. Some cases fall through.
 pub fn long_switches(device: &dyn Device) {
     const CASES: u64 = 150;
