@@ -27,6 +27,7 @@ mod switches;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing;
+mod variants;
 
 use std::sync::Arc;
 

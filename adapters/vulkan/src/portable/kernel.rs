@@ -1,12 +1,10 @@
 //! One translated shader, and a pipeline for each shape in which it has been launched.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use ferrule_jit::Grid;
 use ferrule_jit::vulkan::{Constant, Input, Profile, Shader};
-use parking_lot::RwLock;
 use ur_api::Result;
 use ur_api::backend::{Kernel, KernelDescription, Launch};
 
@@ -17,6 +15,7 @@ use crate::gpu::Gpu;
 use crate::memory::HostWindow;
 use crate::pipeline::{Dispatch, Pipeline};
 use crate::stream::Shared;
+use crate::variants::{Shape, Variants};
 
 /// Local memory is rounded up to this, so that launches of about one size share a pipeline.
 const LOCAL_GRAIN: u32 = 1024;
@@ -29,15 +28,9 @@ pub struct PortableKernel {
     description: KernelDescription,
     profile: Profile,
     window: Option<HostWindow>,
-    pipelines: RwLock<HashMap<Shape, Arc<Pipeline>>>,
+    pipelines: Variants,
     globals: Arc<Globals>,
     gpu: Arc<Gpu>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Shape {
-    group: [u32; 3],
-    local_bytes: u32,
 }
 
 /// What a launch has been given beside its arguments. Each is 0 if the shader does not take it.
@@ -64,7 +57,7 @@ impl PortableKernel {
             shader: Arc::new(shader),
             profile,
             window: shared.memory.host_window(),
-            pipelines: RwLock::default(),
+            pipelines: Variants::default(),
             globals,
             gpu: shared.gpu.clone(),
         }
@@ -77,22 +70,22 @@ impl PortableKernel {
 
     pub fn pipeline(&self, launch: &Launch<'_>) -> Result<Arc<Pipeline>> {
         let shape = self.shape(launch);
-        if let Some(pipeline) = self.pipelines.read().get(&shape) {
-            return Ok(pipeline.clone());
-        }
-        let [x, y, z] = shape.group;
+        self.pipelines
+            .get_or_build(shape, |shape| self.build(shape))
+    }
+
+    fn build(&self, shape: Shape) -> Result<Pipeline> {
+        let [x, y, z] = shape.group.map(|size| size as u32);
         let constants = [
             (Constant::GroupSizeX, x),
             (Constant::GroupSizeY, y),
             (Constant::GroupSizeZ, z),
             (Constant::GroupItems, x * y * z),
-            (Constant::LocalBytes, shape.local_bytes),
+            (Constant::LocalBytes, shape.local_bytes as u32),
         ];
         let constants = constants.map(|(id, value)| (id as u32, value));
         // SAFETY: the translator wrote the code for this device's profile, and the shape is within it.
-        let pipeline =
-            Arc::new(unsafe { Pipeline::translated(&self.gpu, &self.shader.words, &constants) }?);
-        Ok((self.pipelines.write().entry(shape).or_insert(pipeline)).clone())
+        unsafe { Pipeline::translated(&self.gpu, &self.shader.words, &constants) }
     }
 
     fn shape(&self, launch: &Launch<'_>) -> Shape {
@@ -113,10 +106,10 @@ impl PortableKernel {
         }
         let needed = (self.shader.local_bytes).map_or(0, |own| own + launch.local_memory as u32);
         Shape {
-            group: group.map(|size| size as u32),
+            group,
             local_bytes: needed
                 .next_multiple_of(LOCAL_GRAIN)
-                .clamp(8, self.profile.local_bytes),
+                .clamp(8, self.profile.local_bytes) as usize,
         }
     }
 

@@ -1,11 +1,9 @@
 //! One entry point, and a pipeline for each shape in which it has been launched.
 
-use std::collections::HashMap;
 use std::ffi::CStr;
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
 use rspirv::spirv::Decoration;
 use ur_api::backend::{Kernel, KernelDescription, Launch};
 use ur_api::ur::Status;
@@ -18,6 +16,7 @@ use super::sizes::{Decorations, Sizes};
 use crate::gpu::Gpu;
 use crate::memory::Memory;
 use crate::pipeline::{Dispatch, MOST_ARGUMENTS, Pipeline, argument_room};
+use crate::variants::{Shape, Variants};
 
 /// The id of the specialisation constant that is given the bytes of local memory that a launch adds.
 const LOCAL_BYTES: u32 = 1000;
@@ -30,16 +29,9 @@ pub struct VulkanKernel {
     /// The bytes of push constants that it reads.
     argument_size: usize,
     takes_local_memory: bool,
-    pipelines: RwLock<HashMap<Shape, Arc<Pipeline>>>,
+    pipelines: Variants,
     module: Arc<Module>,
     gpu: Arc<Gpu>,
-}
-
-/// What a launch decides that a pipeline must be built for.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Shape {
-    group: [usize; 3],
-    local_bytes: usize,
 }
 
 impl VulkanKernel {
@@ -90,7 +82,7 @@ impl VulkanKernel {
             takes_local_memory: ids
                 .any(|id| decorations.number(id, None, Decoration::SpecId) == Some(LOCAL_BYTES)),
             entry,
-            pipelines: RwLock::default(),
+            pipelines: Variants::default(),
             module: module.clone(),
             gpu: gpu.clone(),
         };
@@ -146,9 +138,11 @@ impl VulkanKernel {
     }
 
     fn pipeline(&self, shape: Shape) -> Result<Arc<Pipeline>> {
-        if let Some(pipeline) = self.pipelines.read().get(&shape) {
-            return Ok(pipeline.clone());
-        }
+        self.pipelines
+            .get_or_build(shape, |shape| self.build(shape))
+    }
+
+    fn build(&self, shape: Shape) -> Result<Pipeline> {
         let name = self.name();
         for (axis, size) in self.entry.group.iter().zip(shape.group) {
             if let Axis::Fixed(fixed) = *axis {
@@ -180,13 +174,7 @@ impl VulkanKernel {
             "{name:?} needs {needed} bytes of local memory, of {limit}"
         );
         // SAFETY: the module has been checked, as far as it can be, and binds no descriptor.
-        let pipeline = unsafe { Pipeline::new(&self.gpu, &self.module.words, name, &constants) }?;
-        Ok(self
-            .pipelines
-            .write()
-            .entry(shape)
-            .or_insert(Arc::new(pipeline))
-            .clone())
+        unsafe { Pipeline::new(&self.gpu, &self.module.words, name, &constants) }
     }
 
     fn constants(&self, shape: Shape, least_local_bytes: usize) -> Vec<(u32, u32)> {
