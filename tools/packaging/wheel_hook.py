@@ -12,7 +12,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 # Never the loader: Intel's has the same name, in the same folder.
 DATA = [
     "lib/libur_adapter_*.so.0",
-    "include/ferrule_ext.h",
+    "include/ferrule_*.h",
     "share/bash-completion/*/*",
     "share/fish/*/*",
     "share/zsh/*/*",

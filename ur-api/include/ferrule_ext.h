@@ -26,6 +26,12 @@ typedef enum ferrule_owner_t {
 #define FERRULE_DEVICE_INFO_COMPILER ((ur_device_info_t)0x46520003)
 /* char[]: why it has none, and what to install. Empty when all is well. */
 #define FERRULE_DEVICE_INFO_COMPILER_DIAGNOSIS ((ur_device_info_t)0x46520004)
+/* char[]: what runs each kernel of ferrule_routines.h, such as "cuBLAS 13.1". Empty if nothing does. */
+#define FERRULE_DEVICE_INFO_PRODUCTS ((ur_device_info_t)0x46520005)
+#define FERRULE_DEVICE_INFO_TRANSFORMS ((ur_device_info_t)0x46520006)
+#define FERRULE_DEVICE_INFO_FACTORISATIONS ((ur_device_info_t)0x46520007)
+/* char[]: why some of them have no library, and what to install, a line for each cause. Empty when all is well. */
+#define FERRULE_DEVICE_INFO_ROUTINES_DIAGNOSIS ((ur_device_info_t)0x46520008)
 
 /* Counters, each a uint64_t. A sub-device shares its parent's. */
 

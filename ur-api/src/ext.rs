@@ -17,6 +17,10 @@ pub const DEVICE_INFO_HOST_PTR_STAGING: DeviceInfo = DeviceInfo(0x4652_0001);
 pub const DEVICE_INFO_HOST_PTR_WRITE_BACK: DeviceInfo = DeviceInfo(0x4652_0002);
 pub const DEVICE_INFO_COMPILER: DeviceInfo = DeviceInfo(0x4652_0003);
 pub const DEVICE_INFO_COMPILER_DIAGNOSIS: DeviceInfo = DeviceInfo(0x4652_0004);
+pub const DEVICE_INFO_PRODUCTS: DeviceInfo = DeviceInfo(0x4652_0005);
+pub const DEVICE_INFO_TRANSFORMS: DeviceInfo = DeviceInfo(0x4652_0006);
+pub const DEVICE_INFO_FACTORISATIONS: DeviceInfo = DeviceInfo(0x4652_0007);
+pub const DEVICE_INFO_ROUTINES_DIAGNOSIS: DeviceInfo = DeviceInfo(0x4652_0008);
 
 pub const DEVICE_INFO_SHADOWS_MADE: DeviceInfo = DeviceInfo(0x4652_0100);
 pub const DEVICE_INFO_WRITE_BACKS: DeviceInfo = DeviceInfo(0x4652_0101);

@@ -1,5 +1,5 @@
 //! The vocabulary that every part of Ferrule shares: the C ABI of the Unified Runtime ([`ur`]),
-//! our additions to it ([`ext`]), errors, and the traits that a driver implements ([`backend`]).
+//! our additions to it ([`ext`], [`routines`]), errors, and the traits that a driver implements ([`backend`]).
 //!
 //! It depends on no other Ferrule crate and holds no policy.
 
@@ -14,6 +14,7 @@ pub mod layouts;
 mod macros;
 mod policy;
 pub mod query;
+pub mod routines;
 
 pub use error::{Error, Result};
 pub use info::{InfoOut, ListOut};

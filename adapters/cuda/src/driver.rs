@@ -8,7 +8,7 @@ use cudarc::driver::sys::{
     self, CUdevice, CUdeviceptr, CUmem_advise, CUmemorytype, CUpointer_attribute, CUresult,
 };
 use ferrule_gpu::ffi::{Handle, output};
-use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
+use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules, Routines};
 use ferrule_jit::Nvrtc;
 use ur_api::Result;
 use ur_api::backend::{
@@ -20,6 +20,7 @@ use crate::api::{self, Api};
 use crate::context::{Current, PrimaryContext};
 use crate::fill::Fills;
 use crate::graph::CudaGraphs;
+use crate::libraries::CudaLibraries;
 use crate::module::CudaModules;
 use crate::virtual_memory::CudaMappings;
 
@@ -29,22 +30,26 @@ const HOST: CUdevice = -1;
 pub struct CudaDriver {
     api: &'static Api,
     device: CUdevice,
-    context: PrimaryContext,
+    /// It is retained for good.
+    context: &'static PrimaryContext,
     fills: Fills,
     modules: CudaModules,
     graphs: CudaGraphs,
+    libraries: CudaLibraries,
     mappings: Option<CudaMappings>,
 }
 
 impl CudaDriver {
     pub fn new(api: &'static Api, device: CUdevice, description: &Description) -> Self {
+        let context = &*Box::leak(Box::default());
         Self {
             api,
             device,
-            context: PrimaryContext::default(),
+            context,
             fills: Fills::new(api, description.compute.units),
             modules: CudaModules::new(api, device),
             graphs: CudaGraphs(api),
+            libraries: CudaLibraries::new(api, device, context, generation(api, description)),
             mappings: CudaMappings::new(api, device),
         }
     }
@@ -373,10 +378,12 @@ impl Driver for CudaDriver {
     }
 
     fn compiler(&self, description: &Description) -> Option<Box<dyn Compiler>> {
-        let capability = description.architecture.replace('.', "").parse().ok()?;
-        // SAFETY: the call writes one integer.
-        let version = unsafe { output(|version| self.api.cuDriverGetVersion(version)) }.ok()?;
-        Some(Box::new(Nvrtc::new(capability, version as u32 / 1000)))
+        let (capability, driver) = generation(self.api, description)?;
+        Some(Box::new(Nvrtc::new(capability, driver)))
+    }
+
+    fn routines(&self) -> Option<&dyn Routines<Self::Stream>> {
+        Some(&self.libraries)
     }
 
     fn atomics(&self, description: &Description) -> Atomics {
@@ -390,6 +397,14 @@ impl Driver for CudaDriver {
     fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {
         Some(&self.graphs)
     }
+}
+
+/// The compute capability, such as 90, and the driver's major CUDA release.
+fn generation(api: &Api, description: &Description) -> Option<(u32, u32)> {
+    let capability = description.architecture.replace('.', "").parse().ok()?;
+    // SAFETY: the call writes one integer.
+    let version = unsafe { output(|version| api.cuDriverGetVersion(version)) }.ok()?;
+    Some((capability, version as u32 / 1000))
 }
 
 fn is_ready(query: Result<()>) -> Result<bool> {

@@ -10,6 +10,7 @@ mod driver;
 mod fill;
 mod graph;
 mod image;
+mod libraries;
 mod module;
 mod start;
 mod virtual_memory;

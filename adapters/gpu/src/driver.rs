@@ -4,8 +4,8 @@ use std::ptr::NonNull;
 
 use ur_api::Result;
 use ur_api::backend::{
-    Atomics, Compiler, Description, KernelDescription, Link, MemoryKind, Place, Priority, Region,
-    VirtualMemory,
+    Atomics, Call, Compiler, Description, KernelDescription, Libraries, Link, MemoryKind, Place,
+    Priority, Region, VirtualMemory,
 };
 use ur_api::ur::NativeHandle;
 
@@ -94,6 +94,10 @@ pub trait Driver: Send + Sync + 'static {
         None
     }
 
+    fn routines(&self) -> Option<&dyn Routines<Self::Stream>> {
+        None
+    }
+
     fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {
         None
     }
@@ -124,6 +128,13 @@ pub trait Modules<Stream> {
     fn launches_cooperatively(&self) -> bool;
     /// How many groups of this many work-items and bytes of local memory fit one compute unit.
     unsafe fn occupancy(&self, function: Function, items: usize, local: usize) -> Result<usize>;
+}
+
+/// The calls of the vendor's libraries, under the contract of [`Driver`]. The device is not current
+/// for [`Libraries::identify`], nor when a plan is dropped.
+#[allow(clippy::missing_safety_doc)]
+pub trait Routines<Stream>: Libraries {
+    unsafe fn run(&self, stream: Stream, call: &Call<'_>) -> Result<()>;
 }
 
 /// The calls for graphs, under the contract of [`Driver`].

@@ -9,6 +9,7 @@ mod elf;
 pub mod ffi;
 mod graph;
 mod interop;
+mod libraries;
 mod mark;
 mod peers;
 mod program;
@@ -25,17 +26,20 @@ use ferrule_trace::log;
 use parking_lot::Mutex;
 use ur_api::Result;
 use ur_api::backend::{
-    Atomics, Block, Compiler, Description, Device, Interop, MemoryKind, Peers, Place, Priority,
-    Program, Recorder, Stream, StreamRole, VirtualMemory,
+    Atomics, Block, Compiler, Description, Device, Interop, Libraries, MemoryKind, Peers, Place,
+    Priority, Program, Recorder, Stream, StreamRole, VirtualMemory,
 };
 
-pub use driver::{Advice, Driver, Function, Graph, Graphs, Grid, Location, Module, Modules};
+pub use driver::{
+    Advice, Driver, Function, Graph, Graphs, Grid, Location, Module, Modules, Routines,
+};
 pub use elf::elf_size;
 
 use graph::GpuRecorder;
 use mark::Events;
 use program::GpuProgram;
 use stream::GpuStream;
+pub use stream::ours;
 
 pub struct Gpu<D: Driver> {
     shared: Arc<Shared<D>>,
@@ -158,6 +162,10 @@ impl<D: Driver> Device for Gpu<D> {
 
     fn compiler(&self) -> Option<Box<dyn Compiler>> {
         self.shared.driver.compiler(&self.shared.description)
+    }
+
+    fn libraries(&self) -> Option<&dyn Libraries> {
+        self.shared.driver.routines().and(Some(self))
     }
 
     fn atomics(&self) -> Atomics {

@@ -9,6 +9,7 @@ use ur_api::ur::{Status, UsmAdviceFlags as Flags};
 use ur_api::{Result, bail, error};
 
 use crate::graph::{GpuRecording, graphs};
+use crate::libraries::routines;
 use crate::mark::GpuMark;
 use crate::program::GpuKernel;
 use crate::{Advice, Driver, Location, Shared};
@@ -124,6 +125,7 @@ impl<D: Driver> Stream for GpuStream<D> {
                 Command::Replay(recording) => {
                     graphs(driver)?.launch(ours::<GpuRecording<D>>(recording)?.graph, self.raw)
                 }
+                Command::Routine(call) => routines(driver)?.run(self.raw, &call),
                 // Such a device refuses hints, though the program may have managed memory on it.
                 Command::Prefetch { .. } | Command::Advise { .. }
                     if !self.gpu.description.memory.shared_usm =>

@@ -2,6 +2,7 @@
 
 mod advice;
 mod oneapi;
+mod routines;
 
 use std::{env, fmt};
 
@@ -12,6 +13,7 @@ use ur_api::ext;
 use ur_api::ur::DeviceInfo;
 
 use self::advice::Identity;
+use self::routines::Routines;
 use crate::data::MIB;
 use crate::memory::Kind;
 use crate::ur::{self, Loader};
@@ -68,6 +70,8 @@ struct Device {
     /// The compiler of SPIR-V kernels, or else why there is none. Only Ferrule's adapters report these.
     compiler: Option<String>,
     compiler_diagnosis: Option<String>,
+    /// None on other adapters than Ferrule's.
+    routines: Option<Routines>,
     /// Why a Vulkan device has no host or shared USM.
     usm_diagnosis: Option<&'static str>,
     #[serde(skip)]
@@ -170,6 +174,7 @@ impl Device {
             },
             compiler: device.remark(ext::DEVICE_INFO_COMPILER),
             compiler_diagnosis: device.remark(ext::DEVICE_INFO_COMPILER_DIAGNOSIS),
+            routines: Routines::of(device),
             usm_diagnosis: lacks_usm.then_some(VULKAN_USM_NEEDS),
             identity: Identity {
                 uuid: device.bytes(DeviceInfo::UUID).ok(),
@@ -280,6 +285,7 @@ impl fmt::Display for Device {
             (Some(path), _) => writeln!(f, "    compiler       {path}"),
             (None, Some(why)) => writeln!(f, "    compiler       none: {why}"),
             (None, None) => Ok(()),
-        }
+        }?;
+        self.routines.iter().try_for_each(|it| write!(f, "{it}"))
     }
 }

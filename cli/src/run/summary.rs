@@ -75,6 +75,9 @@ impl fmt::Display for Summary {
             let (count, bytes) = (total.count.to_string(), HumanBytes(total.bytes).to_string());
             columns(f, [route.name(), &count, &bytes, &time, &bandwidth])?;
         }
+        for (route, count) in &self.0.routines {
+            writeln!(f, "Routines: {count} {route}.")?;
+        }
         let Total {
             count, nanoseconds, ..
         } = self.0.compilations;
@@ -85,6 +88,7 @@ impl fmt::Display for Summary {
                 Duration::from_nanos(nanoseconds)
             )?;
         }
+        (self.0.advice.iter()).try_for_each(|cause| writeln!(f, "Slower route: {cause}."))?;
         self.advice()
             .try_for_each(|text| writeln!(f, "Advice: {text}"))
     }

@@ -23,6 +23,8 @@ pub mod vulkan;
 pub use build::{build, check, compile, target, translate};
 #[doc(hidden)]
 pub use cache::{Cache, Key};
+#[doc(hidden)]
+pub use compilers::locate;
 pub use compilers::{Cc, HipRtc, Nvrtc};
 #[doc(hidden)]
 pub use executable::{

@@ -40,6 +40,10 @@ pub enum Activity<'a> {
     HostTask,
     /// Of SPIR-V that the cache did not have.
     Compile(usize),
+    /// The submission of a product, transform or factorisation, with what runs it.
+    Routine(&'a str),
+    /// What the user could do for more speed.
+    Advice(&'a str),
 }
 
 /// An activity as it is written down.
@@ -55,6 +59,8 @@ pub struct Slice {
 pub enum Heading {
     Route(Route),
     Compilations,
+    Routines,
+    Advice,
 }
 
 impl Route {
@@ -84,10 +90,14 @@ impl From<Activity<'_>> for Slice {
             Activity::Hint => ("command", "hint".into(), None),
             Activity::HostTask => ("command", "host task".into(), None),
             Activity::Compile(bytes) => ("compiler", "compile".into(), Some(bytes)),
+            Activity::Routine(route) => ("routine", route.to_owned().into(), None),
+            Activity::Advice(text) => ("advice", text.to_owned().into(), None),
         };
         let heading = match activity {
             Activity::Move(route, _) => Some(Heading::Route(route)),
             Activity::Compile(_) => Some(Heading::Compilations),
+            Activity::Routine(_) => Some(Heading::Routines),
+            Activity::Advice(_) => Some(Heading::Advice),
             _ => None,
         };
         Self {

@@ -1,6 +1,6 @@
 //! Sums of what was traced. Each writer appends its share, as a line of JSON, now and then.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::ops::{AddAssign, Range};
 
@@ -13,9 +13,14 @@ use crate::{Route, Slice};
 pub const TOTALS_VARIABLE: &str = "_FERRULE_TOTALS";
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Totals {
     pub routes: BTreeMap<Route, Total>,
     pub compilations: Total,
+    /// How many products, transforms and factorisations took each route. The Python package adds
+    /// those of its own.
+    pub routines: BTreeMap<String, u64>,
+    pub advice: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +40,10 @@ impl Totals {
                 *sum.routes.entry(route).or_default() += total;
             }
             sum.compilations += share.compilations;
+            for (route, count) in share.routines {
+                *sum.routines.entry(route).or_default() += count;
+            }
+            sum.advice.extend(share.advice);
         }
         Ok(sum)
     }
@@ -43,6 +52,10 @@ impl Totals {
         let total = match slice.heading {
             Some(Heading::Route(route)) => self.routes.entry(route).or_default(),
             Some(Heading::Compilations) => &mut self.compilations,
+            Some(Heading::Routines) => {
+                return *self.routines.entry(slice.name.to_string()).or_default() += 1;
+            }
+            Some(Heading::Advice) => return self.advice.extend([slice.name.to_string()]),
             None => return,
         };
         *total += Total {

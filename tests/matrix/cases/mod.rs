@@ -41,6 +41,7 @@ mod programs;
 mod queues;
 mod rects;
 mod registration;
+mod routines;
 mod scale;
 mod scene;
 mod settings;

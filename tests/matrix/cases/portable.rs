@@ -41,7 +41,7 @@ fn module(f: &Fixture, il: &[u8]) -> Program {
     from_il(f, il)
 }
 
-fn from_il(f: &Fixture, il: &[u8]) -> Program {
+pub fn from_il(f: &Fixture, il: &[u8]) -> Program {
     // It is misaligned, and gone before the build.
     let lent = HostMemory::new(1, il);
     Owned(get!(urProgramCreateWithIL(
@@ -52,7 +52,7 @@ fn from_il(f: &Fixture, il: &[u8]) -> Program {
     )))
 }
 
-fn built(f: &Fixture, program: Program) -> Program {
+pub fn built(f: &Fixture, program: Program) -> Program {
     ok!(urProgramBuild(*f.context, *program, null()));
     program
 }

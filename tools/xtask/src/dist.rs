@@ -16,7 +16,11 @@ const VERSION_SCRIPT: &str = "LIBUR_LOADER_0.12 { global: ur*; local: *; };\n";
 const LOADER: &str = "libur_loader.so.0";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-const COPIED: [(&str, &str); 5] = [
+const COPIED: [(&str, &str); 6] = [
+    (
+        "ur-api/include/ferrule_routines.h",
+        "include/ferrule_routines.h",
+    ),
     ("ur-api/include/ferrule_ext.h", "include/ferrule_ext.h"),
     ("adapters.toml", "share/ferrule/adapters.toml"),
     ("examples/c/upload.c", "share/ferrule/example/upload.c"),

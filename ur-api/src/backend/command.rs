@@ -1,4 +1,4 @@
-use super::{Launch, Place, Recording, Region};
+use super::{Call, Launch, Place, Recording, Region};
 use crate::ur;
 
 /// One piece of work for a [`Stream`](super::Stream). What it borrows lasts only for the call.
@@ -21,6 +21,8 @@ pub enum Command<'a> {
     /// most [`resident_groups`](super::Cooperative::resident_groups) of them.
     CooperativeLaunch(Launch<'a>),
     Replay(&'a dyn Recording),
+    /// A product, transform or factorisation that the device's libraries have planned.
+    Routine(Call<'a>),
     /// A hint to move shared memory ahead of its use.
     Prefetch {
         start: Place,

@@ -10,6 +10,7 @@ mod command;
 mod compiler;
 mod description;
 mod interop;
+mod libraries;
 mod memory;
 mod peers;
 mod program;
@@ -24,6 +25,7 @@ pub use command::Command;
 pub use compiler::{Compiler, CompilerIdentity, Dialect};
 pub use description::{Atomics, ComputeLimits, Description, MemoryLimits, TransferTraits};
 pub use interop::Interop;
+pub use libraries::{Call, Libraries, Plan, Routine};
 pub use memory::{Block, Extent, MemoryKind, Pitch, Place, Region};
 pub use peers::{Link, Peers};
 pub use virtual_memory::{Granularity, Physical, Protection, VirtualMemory};
@@ -114,6 +116,11 @@ pub trait Device: Any + Send + Sync {
         None
     }
 
+    /// A device that has this takes [`Command::Routine`].
+    fn libraries(&self) -> Option<&dyn Libraries> {
+        None
+    }
+
     /// What the atomics of its kernels can do. It is asked often, and must not call the driver.
     fn atomics(&self) -> Atomics {
         Atomics::default()
@@ -153,7 +160,7 @@ pub enum Priority {
 /// Runs commands one after another, each seeing all that the earlier ones wrote.
 ///
 /// `submit`, `mark` and `wait_for` are called by one thread at a time, and must not wait for the
-/// device. `flush` and `finish` may come from any thread meanwhile. A stream is dropped only when
+/// device, except to submit a plan that [blocks](Plan::blocks). `flush` and `finish` may come from any thread meanwhile. A stream is dropped only when
 /// it has finished, but its marks may outlive it.
 pub trait Stream: Any + Send + Sync {
     /// # Safety

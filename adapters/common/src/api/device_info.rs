@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use core_mem::{image, pool};
+use ur_api::routines::Family;
 use ur_api::ur::{self, DeviceInfo as Info};
 use ur_api::{InfoOut, Result, ext};
 
@@ -11,6 +12,7 @@ use super::queue::UNSUPPORTED_QUEUE_FLAGS;
 use super::{capabilities, platform, unanswered};
 use crate::handle::{Object, Ref};
 use crate::object::device::Device;
+use crate::object::program::Route;
 use crate::work::PARAMETER_SPACE;
 
 const IL_VERSIONS: &str =
@@ -207,6 +209,7 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
 fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
     let compiler = device.physical.compiler.as_deref();
     let identity = || compiler.map(|compiler| compiler.identify());
+    let route = |family| Route::of(device.physical, family).name.unwrap_or_default();
     match query {
         Info::GLOBAL_VARIABLE_SUPPORT => out.value(device.physical.target().is_some()),
         Info::IL_VERSION => out.text(device.physical.target().map_or("", |_| IL_VERSIONS)),
@@ -220,6 +223,16 @@ fn programs(device: &Device, query: Info, out: InfoOut) -> Result<()> {
             Some(Err(missing)) => out.text(&missing.to_string()),
             None => out.text("this adapter cannot run SPIR-V of the OpenCL flavour"),
         },
+        ext::DEVICE_INFO_PRODUCTS => out.text(&route(Family::Product)),
+        ext::DEVICE_INFO_TRANSFORMS => out.text(&route(Family::Transform)),
+        ext::DEVICE_INFO_FACTORISATIONS => out.text(&route(Family::Factorisation)),
+        ext::DEVICE_INFO_ROUTINES_DIAGNOSIS => {
+            let diagnosis = |family: &Family| Route::of(device.physical, *family).diagnosis;
+            let causes = Family::ALL.iter().filter_map(diagnosis);
+            let mut lines: Vec<_> = causes.map(|cause| cause.to_string()).collect();
+            lines.dedup();
+            out.text(&lines.join("\n"))
+        }
         _ => capabilities::answer(device, query, out, alike_on_every_device),
     }
 }

@@ -11,7 +11,8 @@ use std::sync::{Arc, OnceLock};
 
 use ferrule_trace::log;
 use ur_api::backend::{
-    Atomics, Compiler, Description, Device, Interop, Kernel, Link, MemoryKind, VirtualMemory,
+    Atomics, Compiler, Description, Device, Interop, Kernel, Libraries, Link, MemoryKind,
+    VirtualMemory,
 };
 use ur_api::{Error, Result, ensure, error};
 
@@ -75,6 +76,17 @@ impl Driver {
     pub fn virtual_memory<T>(&self, call: impl Fn(&dyn VirtualMemory) -> Result<T>) -> Result<T> {
         let missing = || error!(UNSUPPORTED_FEATURE, "the device has no virtual memory");
         self.call(|device| call(device.virtual_memory().ok_or_else(missing)?))
+    }
+
+    pub fn libraries<T>(&self, call: impl Fn(&dyn Libraries) -> Result<T>) -> Result<T> {
+        let missing = || {
+            error!(
+                UNSUPPORTED_FEATURE,
+                "this adapter has no library of products, transforms or factorisations; \
+                 on an NVIDIA GPU, the cuda adapter has"
+            )
+        };
+        self.call(|device| call(device.libraries().ok_or_else(missing)?))
     }
 
     /// How many groups of `kernel` a cooperative launch may have.

@@ -248,11 +248,16 @@ impl Launch {
         )
     }
 
+    /// Whether the driver is given it as several launches.
+    pub fn has_parts(&self) -> bool {
+        (0..3).any(|axis| self.groups.count[axis] > self.part[axis])
+    }
+
     /// # Safety
     /// The kernel touches only what the program has allowed it to.
     pub unsafe fn run(&self, physical: &PhysicalDevice, submission: &mut Submission<'_>) -> Step {
         // An attempt that may not block can be given up and repeated, which only one part can bear.
-        if (0..3).any(|axis| self.groups.count[axis] > self.part[axis]) {
+        if self.has_parts() {
             submission.may_wait_for_device()?;
         }
         let mut with_buffers;

@@ -5,6 +5,7 @@ mod footprint;
 mod launch;
 mod native;
 mod operand;
+mod routine;
 
 use std::sync::Arc;
 
@@ -28,6 +29,7 @@ use crate::object::queue::Queue;
 use crate::object::usm::Allocation;
 use crate::schedule::{self, Access, Operation, Request, Runner, Step, Submission, Usage, UseKind};
 use command_buffer::Replay;
+use routine::Routine;
 
 pub enum Work {
     /// Only passes its dependencies on.
@@ -49,6 +51,7 @@ pub enum Work {
     Launch(Box<Launch>),
     Native(Box<NativeCommand>),
     Replay(Arc<Replay>),
+    Routine(Box<Routine>),
 }
 
 /// What a command does to part of a buffer on its device.
@@ -104,18 +107,29 @@ impl Work {
         })
     }
 
-    /// As [`Launch::new`], but the range may be empty.
+    /// As [`Launch::new`], but the range may be empty and the kernel may be built in.
     pub fn launch(
         kernel: Arc<Kernel>,
-        device: &Device,
+        device: &Arc<Device>,
         range: NdRange,
         arguments: &[Argument],
         options: LaunchOptions,
     ) -> Result<Self> {
-        match range.global.contains(&0) {
-            true => Ok(Self::Nothing),
-            false => Launch::new(kernel, device, range, arguments, options).map(Self::Launch),
+        if range.global.contains(&0) {
+            return Ok(Self::Nothing);
         }
+        let Some(built_in) = &kernel.on(device)?.built_in else {
+            return Launch::new(kernel, device, range, arguments, options).map(Self::Launch);
+        };
+        ensure!(
+            range.global == [1; 3],
+            INVALID_WORK_DIMENSION,
+            "{:?} is launched over one work-item, not {:?}",
+            kernel.name,
+            range.global
+        );
+        let routine = Routine::new(&kernel, built_in, device, arguments)?;
+        Ok(routine.map_or(Self::Nothing, Self::Routine))
     }
 
     /// Gives the command, if the request asks for an event.
@@ -148,6 +162,7 @@ impl Work {
             Self::HostAccess(storage, span, _) => storage.for_each_access(span, true, visit),
             Self::Launch(launch) => launch.for_each_access(visit),
             Self::Replay(replay) => replay.for_each_access(visit),
+            Self::Routine(routine) => routine.for_each_access(visit),
         }
     }
 
@@ -167,6 +182,7 @@ impl Work {
             Self::Launch(launch) => launch.for_each_usage(visit),
             Self::Native(command) => command.for_each_usage(visit),
             Self::Replay(replay) => replay.for_each_usage(visit),
+            Self::Routine(routine) => routine.for_each_usage(visit),
         }
     }
 
@@ -235,6 +251,8 @@ impl Work {
             Self::Launch(launch) => unsafe { launch.run(physical, submission) },
             // SAFETY: the same contract.
             Self::Replay(replay) => unsafe { replay.run(physical, submission) },
+            // SAFETY: the same contract.
+            Self::Routine(routine) => unsafe { routine.run(physical, submission) },
             // SAFETY: the same contract.
             Self::Native(command) => unsafe { command.run(submission) },
             Self::HostTask(task, data) => submission.do_on_host(Activity::HostTask, || {

@@ -1,4 +1,4 @@
-//! Where compilers may be. Whatever is found is run, so no relative folder is searched.
+//! Where compilers and libraries may be. Whatever is found is run, so no relative folder is searched.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
@@ -72,6 +72,24 @@ pub fn python_packages() -> Vec<PathBuf> {
     ];
     let installed = under(&environments.concat(), "lib/python3*/site-packages");
     [Vec::from_iter(running), listed_in("PYTHONPATH"), installed].concat()
+}
+
+/// A driver refuses what a later major release has built, and CUDA 13 begins at Turing.
+pub fn takes_cuda_13(capability: u32, driver: u32) -> bool {
+    driver >= 13 && capability >= 75
+}
+
+/// One of NVIDIA's libraries, from a Python wheel or a toolkit.
+pub fn cuda_library(names: &[&str]) -> Option<PathBuf> {
+    let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].map(listed_in);
+    let installed = under(&["/usr/local".into(), "/opt".into()], "cuda*");
+    let folders = [
+        under(&python_packages(), "nvidia/cu*/lib"),
+        under(&toolkits.concat(), "lib*"),
+        library_path(),
+        under(&installed, "lib64"),
+    ];
+    first_of(names, &folders.concat())
 }
 
 /// The first file with one of `names`. An earlier folder wins over an earlier name.

@@ -2,7 +2,7 @@
 
 mod cc;
 mod hiprtc;
-mod locate;
+pub mod locate;
 mod nvrtc;
 mod rtc;
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use ur_api::backend::{Compiler, CompilerIdentity, Dialect};
 use ur_api::{Result, error};
 
-use super::locate::{self, listed_in, under};
+use super::locate::{self, under};
 use super::rtc::{self, Rtc};
 
 type GetNumbers = unsafe extern "C" fn(*mut c_int) -> c_int;
@@ -25,8 +25,7 @@ impl Nvrtc {
     pub fn new(capability: u32, driver: u32) -> Self {
         Self {
             capability,
-            // A driver refuses what a later major release has built, and CUDA 13 begins at Turing.
-            takes_cuda_13: driver >= 13 && capability >= 75,
+            takes_cuda_13: locate::takes_cuda_13(capability, driver),
             path: OnceLock::new(),
             library: OnceLock::new(),
         }
@@ -42,15 +41,7 @@ impl Nvrtc {
             true => (&["libnvrtc.so.13", "libnvrtc.so.12"], "nvidia-cuda-nvrtc"),
             false => (&["libnvrtc.so.12"], "nvidia-cuda-nvrtc-cu12"),
         };
-        let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].map(listed_in);
-        let installed = under(&["/usr/local".into(), "/opt".into()], "cuda*");
-        let folders = [
-            under(&locate::python_packages(), "nvidia/cu*/lib"),
-            under(&toolkits.concat(), "lib*"),
-            locate::library_path(),
-            under(&installed, "lib64"),
-        ];
-        locate::first_of(names, &folders.concat()).ok_or_else(|| {
+        locate::cuda_library(names).ok_or_else(|| {
             error!(
                 PROGRAM_BUILD_FAILURE,
                 "SPIR-V kernels need NVRTC: run `pip install {wheel}`, install a CUDA toolkit, \

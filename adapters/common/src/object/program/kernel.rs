@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use ur_api::backend::{self, KernelDescription};
 use ur_api::{Result, ensure, error};
 
-use super::{Preset, Program};
+use super::{BuiltInKernel, Preset, Program};
 use crate::handle::{Header, Object, object};
 use crate::memory::{Fenced, PhysicalDevice, Reach, Resource};
 use crate::object::device::Device;
@@ -38,6 +38,8 @@ pub struct DeviceKernel {
     pub description: KernelDescription,
     /// If it was built from SPIR-V. It then takes a `Grid` as a last parameter.
     pub portable: Option<ferrule_jit::Kernel>,
+    /// If it is a routine, which is never launched as a kernel.
+    pub built_in: Option<Arc<BuiltInKernel>>,
     /// For a native kernel, whether it may use memory that its arguments do not name.
     pub follows_stored_pointers: bool,
     /// For a portable one, whether its program has variables that the host can name.

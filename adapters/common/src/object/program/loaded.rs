@@ -1,5 +1,6 @@
 //! Binaries that a device has loaded, whether they were native or portable.
 
+use std::any::Any;
 use std::ffi::CStr;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use ur_api::backend::{self, Block, Compiler, Dialect};
 use ur_api::{Result, bail, ensure, ur};
 
 use super::DeviceKernel;
+use super::built_in::BuiltInProgram;
 use super::portable::Portable;
 use crate::memory::PhysicalDevice;
 use crate::object::device::Device;
@@ -21,6 +23,13 @@ pub struct Loaded {
 impl Loaded {
     pub fn new(device: &Device, binaries: &[&[u8]], options: &str) -> Result<Self> {
         let physical = device.physical;
+        if BuiltInProgram::is_named_by(binaries) {
+            return Ok(Self {
+                physical,
+                native: Arc::new(BuiltInProgram(physical)),
+                portable: None,
+            });
+        }
         let (portable, native) = match compiler_for(device, binaries)? {
             Some(compiler) => {
                 let (portable, native) = Portable::load(physical, compiler, binaries, options)?;
@@ -64,6 +73,9 @@ impl Loaded {
             description: native.description().clone(),
             follows_stored_pointers: native.follows_stored_pointers(),
             has_host_variables: false,
+            built_in: (native.clone() as Arc<dyn Any + Send + Sync>)
+                .downcast()
+                .ok(),
             native,
             portable: None,
         })

@@ -1,5 +1,6 @@
 //! Programs: their binaries, and what building them has given on each device.
 
+mod built_in;
 mod groups;
 mod kernel;
 mod loaded;
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 use ur_api::backend::Block;
 use ur_api::{Result, bail, ensure, error};
 
+pub use built_in::{BuiltInKernel, Route};
 pub use groups::{Groups, PORTABLE_GROUPS};
 pub use kernel::{DeviceKernel, Kernel};
 pub use metadata::Metadata;

@@ -106,6 +106,7 @@ impl Portable {
             native,
             description,
             portable: Some(kernel.clone()),
+            built_in: None,
             follows_stored_pointers: false,
             has_host_variables: !self.globals.is_empty(),
         })

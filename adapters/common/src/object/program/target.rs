@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use ur_api::{Error, Result, error, ur};
 
+use super::built_in::BuiltInProgram;
 use super::loaded::{Loaded, compiler_for};
 use crate::object::device::Device;
 
@@ -47,7 +48,8 @@ impl Target {
     /// Code is generated when everything is linked, so this only checks what it can.
     pub fn compile(&self, module: Option<Arc<[u8]>>, options: &str) -> Result<()> {
         self.advance(module, options, |binaries| {
-            if compiler_for(&self.device, binaries)?.is_some() {
+            let is_built_in = BuiltInProgram::is_named_by(binaries);
+            if !is_built_in && compiler_for(&self.device, binaries)?.is_some() {
                 binaries
                     .iter()
                     .try_for_each(|binary| ferrule_jit::check(binary))?;

@@ -83,7 +83,7 @@ pub struct LaunchSpec {
 }
 
 impl LaunchSpec {
-    pub fn work(&self, device: &Device) -> Result<Work> {
+    pub fn work(&self, device: &Arc<Device>) -> Result<Work> {
         Work::launch(
             self.kernel.clone(),
             device,
