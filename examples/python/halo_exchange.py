@@ -1,6 +1,6 @@
 """Heat spreads over a plate whose rows are shared out among MPI ranks, each with a device.
 
-    mpiexec -n 2 python examples/python/halo_exchange.py
+mpiexec -n 2 python examples/python/halo_exchange.py
 """
 
 from typing import Any
@@ -15,7 +15,9 @@ ROWS, COLUMNS, STEPS = 256, 256, 50
 
 def relax(plate: Any) -> None:
     """One step of the five-point stencil, on all but the outermost cells."""
-    plate[1:-1, 1:-1] = (plate[:-2, 1:-1] + plate[2:, 1:-1] + plate[1:-1, :-2] + plate[1:-1, 2:]) / 4
+    plate[1:-1, 1:-1] = (
+        plate[:-2, 1:-1] + plate[2:, 1:-1] + plate[1:-1, :-2] + plate[1:-1, 2:]
+    ) / 4
 
 
 world = MPI.COMM_WORLD

@@ -19,19 +19,33 @@ class Chain:
         self.depends = list(depends)
         self._last: Events | None = None
 
+    def __enter__(self) -> "Chain":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.hand_over()
+
     def add(self, events: Events) -> None:
-        # dpctl waits for these at exit, even if the call raises and dpnp never sees them.
-        SequentialOrderManager[self.queue].add_event_pair(*events)
+        self.hand_over()
         self._last, self.depends = events, [events[1]]
 
+    def hand_over(self) -> None:
+        """Tells dpctl of a command that dpnp will not hear of, so that it is waited for at exit."""
+        if self._last:
+            SequentialOrderManager[self.queue].add_event_pair(*self._last)
+            self._last = None
+
     def wait(self) -> None:
+        self.hand_over()
         SyclEvent.wait_for(self.depends)
-        self._last, self.depends = None, []
+        self.depends = []
 
     def end(self) -> Events:
+        """Gives the last command's events, for dpnp."""
         if self._last is None:
             self.wait()
-        return self._last or (SyclEvent(), SyclEvent())
+        events, self._last = self._last, None
+        return events or (SyclEvent(), SyclEvent())
 
     def empty(self, shape: tuple[int, ...], dtype: object) -> usm_ndarray:
         return usm_ndarray(shape, dtype, buffer="device", buffer_ctor_kwargs={"queue": self.queue})

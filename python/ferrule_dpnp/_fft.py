@@ -37,11 +37,13 @@ def replace_functions() -> None:
     ) -> Any:
         if not is_ours(a.sycl_device):
             return out_of_place(descriptor, a, result, is_forward, depends=depends)
-        chain = Chain(a.sycl_queue, depends)
-        fft(chain, descriptor.lengths, a, result, is_forward)
-        return chain.end()
+        with Chain(a.sycl_queue, depends) as chain:
+            fft(chain, descriptor.lengths, a, result, is_forward)
+            return chain.end()
 
-    def scale_result(result: Any, shape: Any, norm: str | None, is_forward: bool, index: int) -> Any:
+    def scale_result(
+        result: Any, shape: Any, norm: str | None, is_forward: bool, index: int
+    ) -> Any:
         """dpnp divides even by 1, which takes longer than the transform."""
         is_unscaled = norm != "ortho" and is_forward != (norm == "forward")
         if is_unscaled and is_ours(result.sycl_device):
@@ -89,7 +91,7 @@ def fft(
 
 
 def _flatten(array: usm_ndarray, axes: list[int], is_real: bool = False) -> Matrices | None:
-    """The array as a batch of vectors that list its points along `axes`, if one stride does that."""
+    """The array as vectors that list its points along `axes`, if one stride does that."""
     shape, strides = array.shape, array.strides
     batch, distance = (shape[0], strides[0]) if array.ndim > len(axes) else (1, 1)
     axes = [axis for axis in axes if shape[axis] != 1]

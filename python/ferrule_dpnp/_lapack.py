@@ -13,6 +13,9 @@ from ._routes import factorise, replace
 from ._routines import Factorisation, Matrices, Operation, Option
 
 columns = Matrices.by_columns
+# cuSOLVER factorises a lower triangle twice as fast as an upper one. From here on, that is worth
+# two transposed copies.
+_LARGE_ORDER = 512
 
 
 class BatchError(LinAlgError, RuntimeError):  # type: ignore[misc]
@@ -137,7 +140,14 @@ def gesv(chain: Chain, a: Array, b: Array) -> None:
 
 
 def potrf(chain: Chain, a: Array, is_lower: int) -> None:
-    if _cholesky(chain, columns(a, (1, *a.shape)), is_lower):
+    n = len(a)
+    if is_lower or n < _LARGE_ORDER:
+        failed = _cholesky(chain, columns(a, (1, n, n)), is_lower)
+    else:
+        transposed = chain.copy(a.T)
+        failed = _cholesky(chain, columns(transposed, (1, n, n)), is_lower=True)
+        chain.copy(transposed.T, a)
+    if failed:
         raise LinAlgError("Matrix is not positive definite.")
 
 

@@ -17,7 +17,7 @@ from ._settings import MODE
 
 # A library takes the matrices of a batch one by one, each in about the time that the host takes for
 # one of this many elements. So the host is faster for all but a few smaller ones.
-_SMALL_MATRIX = 64 * 64
+_SMALL_MATRIX = 32 * 32
 _FEW_MATRICES = 8
 
 
@@ -29,7 +29,7 @@ def is_ours(device: SyclDevice) -> bool:
 
 
 def replace(module: ModuleType, name: str, ours: Callable[..., bool | None]) -> None:
-    """`ours` takes a chain in place of the queue and `depends`. What it returns follows the events."""
+    """`ours` takes a chain for the queue and `depends`. What it returns follows the events."""
     original, count = getattr(module, name), ours.__code__.co_argcount
 
     @functools.wraps(original)
@@ -40,9 +40,9 @@ def replace(module: ModuleType, name: str, ours: Callable[..., bool | None]) -> 
         queue = arguments[0]
         if not is_ours(queue.sycl_device):
             return original(*arguments, depends=depends)
-        chain = Chain(queue, depends)
-        extra = ours(chain, *arguments[1:])
-        return chain.end() if extra is None else (*chain.end(), extra)
+        with Chain(queue, depends) as chain:
+            extra = ours(chain, *arguments[1:])
+            return chain.end() if extra is None else (*chain.end(), extra)
 
     setattr(module, name, function)
 

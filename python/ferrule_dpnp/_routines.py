@@ -20,10 +20,10 @@ class Matrices(NamedTuple):
     @classmethod
     def of(cls, array: usm_ndarray) -> "Matrices":
         """The array as it is. A vector is one column, and a batch of one fits any batch."""
-        shape, strides = array.shape, array.strides
-        if array.ndim == 3:
-            return cls(array, shape, (strides[0] if shape[0] > 1 else 0, *strides[1:]))
-        return cls(array, (1, *shape, 1, 1)[:3], (0, *strides, 0, 0)[:3])
+        before = () if array.ndim == 3 else (1,)
+        batch, rows, columns = (before + array.shape + (1, 1))[:3]
+        distance, down, across = (before + array.strides + (0, 0))[:3]
+        return cls(array, (batch, rows, columns), (distance if batch > 1 else 0, down, across))
 
     @classmethod
     def by_columns(cls, array: usm_ndarray, shape: Axes, stride: int | None = None) -> "Matrices":

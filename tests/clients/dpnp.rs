@@ -20,7 +20,7 @@ def suppress_invalid_numpy_warnings():
         yield
 ";
 
-/// The installed dpnp.tensor without the rest of dpnp, which would need 440 MB of oneMKL.
+/// The installed dpnp.tensor without the rest of dpnp, so that these tests need no oneMKL.
 fn tensor_alone() -> Scratch {
     let find = "import sysconfig; print(sysconfig.get_path('platlib'), end='')";
     let packages = run(Command::new(venv("bin/python")).args(["-c", find])).stdout;

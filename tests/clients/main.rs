@@ -45,6 +45,26 @@ fn loaders(adapter: &str) -> [(PathBuf, &'static str, PathBuf); 2] {
     ]
 }
 
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn the_c_example_multiplies_under_both_loaders() {
+    let scratch = Scratch::default();
+    let program = scratch.path("product");
+    run(cc()
+        .arg(source("examples/c/product.c"))
+        .arg("-isystem")
+        .args([venv("include"), venv("lib/libur_loader.so.0")])
+        .arg("-I")
+        .arg(dist("include"))
+        .arg("-o")
+        .arg(&program));
+    for (folder, variable, value) in loaders("cpu") {
+        let mut command = client("cpu", &program);
+        command.env("LD_LIBRARY_PATH", &folder).env(variable, value);
+        assert_eq!(run(&mut command).stdout, "14 32\n32 77\n");
+    }
+}
+
 /// Intel's loader closes its adapters when it is torn down.
 fn c_program_unloads_the_loader(adapter: &str) {
     let scratch = Scratch::default();
@@ -111,6 +131,20 @@ fn dpctl_builds_spirv_through_the_icd_loader() {
         .arg(source("tests/clients/spirv_program.py"))
         .env("UR_ADAPTERS_FORCE_LOAD", library("cpu")));
     assert_eq!(output.stdout, "ok\n");
+}
+
+#[test]
+#[cfg_attr(not(oneapi), ignore = "needs FERRULE_TEST_VENV")]
+fn dpctl_makes_a_program_when_only_a_gpus_adapter_is_loaded() {
+    const PROGRAM: &str = "import dpctl.program, struct, sys
+il = struct.pack('17I', *eval(sys.argv[1]))
+queue = dpctl.SyclQueue('opencl:gpu')
+program = dpctl.program.create_program_from_spirv(queue, il)
+print(queue.sycl_device.sycl_platform.name, program.has_sycl_kernel('ferrule_transform'))";
+    let output = run(client("hip", venv("bin/python"))
+        .args(["-c", PROGRAM, &format!("{:?}", ur_api::routines::IL)])
+        .env("UR_ADAPTERS_FORCE_LOAD", library("hip")));
+    assert_eq!(output.stdout, "Ferrule hip (SPIR-V) False\n");
 }
 
 #[test]

@@ -60,6 +60,14 @@ def test_a_singular_or_indefinite_matrix_raises(batch):
     assert_array_equal(dpnp.linalg.det(x).asnumpy(), numpy.linalg.det(a))
 
 
+@pytest.mark.parametrize("upper", [False, True])
+def test_cholesky_of_a_large_matrix_reads_only_its_triangle(draw, upper):
+    a = draw((520, 520), "c16") + 999 * numpy.eye(520)
+    numpy.fill_diagonal(a.imag, 0)
+    factor = dpnp.linalg.cholesky(dpnp.array(a), upper=upper)
+    assert_allclose(factor.asnumpy(), numpy.linalg.cholesky(a, upper=upper), atol=1e-12)
+
+
 def test_eigenvalues_leave_a_column_major_matrix_alone(draw):
     a = draw((30, 30), "f8")
     x = dpnp.array(a, order="F")

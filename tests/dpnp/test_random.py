@@ -46,11 +46,13 @@ PARAMETERS = {
     "standard_t": (12.0,),
     "triangular": (-1.0, 0.5, 3.0),
     "uniform": (-2.0, 5.0),
-    "vonmises": (0.5, 3.0),
+    "vonmises": (0.5, 8.0),
     "wald": (2.0, 6.0),
     "weibull": (3.0,),
     "zipf": (9.0,),
 }
+# On every device, dpnp counts only the failures in one and has the classical form of the other.
+SHIFTS = {"geometric": 1, "pareto": -1}
 
 
 def sample(library, name):
@@ -66,11 +68,18 @@ def test_moments(name, monkeypatch):
     # dpnp leaves a few to NumPy, and by default raises instead.
     monkeypatch.setattr(dpnp.config, "__DPNP_RAISE_EXCEPION_ON_NUMPY_FALLBACK__", 0)
     ours, theirs = sample(dpnp, name), sample(numpy, name)
+    ours += SHIFTS.get(name, 0)
     assert ours.shape == theirs.shape
     for moment in lambda it: it, lambda it: (it - it.mean(axis=0)) ** 2:
         got, expected = moment(ours), moment(theirs)
         error = expected.std(axis=0) * (2 / SIZE) ** 0.5
         assert (abs(got.mean(axis=0) - expected.mean(axis=0)) < 5 * error).all()
+
+
+@pytest.mark.xfail(strict=True, reason="dpnp's variance is 14% too low there, on a CPU too")
+def test_von_mises_of_a_middling_concentration(monkeypatch):
+    monkeypatch.setitem(PARAMETERS, "vonmises", (0.5, 3.0))
+    test_moments("vonmises", monkeypatch)
 
 
 def test_no_distribution_is_left_out():

@@ -77,13 +77,15 @@ def measure(library: str, shrink: int, only: str) -> Times:
         result = case.run(*inputs)
         results = map(to_host, result if isinstance(result, tuple) else [result])
         expected, got = case.check(*case.inputs, *results)
-        if not np.linalg.norm(got - expected) < 2000 * np.finfo(got.dtype).eps * np.linalg.norm(got):
+        if not np.linalg.norm(got - expected) < 2000 * np.finfo(got.dtype).eps * np.linalg.norm(
+            got
+        ):
             sys.exit(f"{library} gives a wrong {name}")
         once = timed(case, inputs, 1)
         if once > 0.2:
             times[name] = [once, once]
             continue
-        calls = min(int(0.1 / once) + 1, 20)
+        calls = min(int(0.1 / once) + 1, 50)
         in_a_row = statistics.median(timed(case, inputs, calls) for _ in range(5))
         times[name] = [in_a_row, statistics.median(timed(case, inputs, 1) for _ in range(calls))]
     return times
@@ -101,7 +103,9 @@ def compare(arguments: argparse.Namespace) -> None:
             command = [sys.executable, __file__, "--measure", task]
             done.append(json.loads(subprocess.check_output(command, env=os.environ | variables)))
 
-    print("Milliseconds for a call in a row of them; its speed beside the peer; and that when alone.")
+    print(
+        "Milliseconds for a call in a row of them; its speed beside the peer; and that when alone."
+    )
     print(f"{'':32}{sides[0][0]:>10}" + "".join(f"{label:>10}{'':12}" for label, *_ in sides[1:]))
     for name in runs[0][0]:
         peer, *ours = (np.min([times[name] for times in done], axis=0) for done in runs)

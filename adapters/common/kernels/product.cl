@@ -96,9 +96,9 @@ KERNEL thin(PARAMETERS) {
 }
 
 // A group makes a square tile of the output, of which each work-item keeps EACH by EACH sums.
-#define EACH (sizeof(SUM) == 4 ? 8 : 4)
+#define EACH (sizeof(SUM) == 16 ? 4 : 8)
 #define TILE (16 * EACH)
-#define STEP (sizeof(SUM) == 16 ? 4 : 8)
+#define STEP (sizeof(SUM) == 4 ? 8 : 4)
 #define LOADS (TILE * STEP / GROUP)
 // Keeps the stores of one line's terms in different banks.
 #define PITCH (TILE + 4)

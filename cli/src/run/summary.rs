@@ -125,6 +125,13 @@ mod tests {
     }
 
     #[test]
+    fn routines_are_summed_by_route_and_each_cause_is_told_once() {
+        let share = r#"{"routines": {"transforms on the host": 2}, "advice": ["no cuFFT"]}"#;
+        let text = Summary(Totals::read(share.repeat(2).as_bytes()).unwrap()).to_string();
+        assert!(text.ends_with("Routines: 4 transforms on the host.\nSlower route: no cuFFT.\n"));
+    }
+
+    #[test]
     fn advice_comes_only_where_it_would_be_felt() {
         for (route, count, bytes, advice) in [
             (Route::Staged, 1, MUCH, Some("malloc_host")),

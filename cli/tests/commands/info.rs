@@ -28,6 +28,22 @@ fn info_describes_the_cpu_and_its_policy() {
 }
 
 #[test]
+fn info_tells_the_route_of_each_routine() {
+    let mut info = ferrule("info");
+    assert!(info.text(0)[0].contains("products       portable kernels"));
+    let routines = &info.json(0)["adapters"][0]["devices"][0]["routines"];
+    assert_eq!(
+        json!([
+            routines["products"],
+            routines["transforms"],
+            routines["factorisations"]
+        ]),
+        json!(["portable kernels", null, null])
+    );
+    assert_says(&routines["diagnoses"][0], "has no library");
+}
+
+#[test]
 fn info_shows_a_policy_that_the_configuration_moved() {
     let report = configured(&with_policy("adapter", "runtime"), "info").json(0);
     assert_eq!(

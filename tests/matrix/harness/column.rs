@@ -78,8 +78,8 @@ impl Column<'_> {
             Scope::EveryPolicy => true,
             Scope::Heavy | Scope::Alone | Scope::Long => is_first && !self.target.is_light,
         };
-        let is_about = |topic| test.name().starts_with(topic);
-        in_scope && is_about(self.target.topic) && !self.target.left_out.is_some_and(is_about)
+        let is_about = |topic: &&str| test.name().starts_with(topic);
+        in_scope && is_about(&self.target.topic) && !self.target.left_out.iter().any(is_about)
     }
 
     /// Runs the column's share of `tests`. They share a process until one of them fails.

@@ -20,7 +20,7 @@ pub struct Target {
     /// How the names of its tests start.
     pub topic: &'static str,
     /// How the names of those start that it leaves to another target.
-    pub left_out: Option<&'static str>,
+    pub left_out: &'static [&'static str],
     /// Whether `--library` named it.
     is_custom: bool,
 }
@@ -34,7 +34,7 @@ impl Target {
             variables: Vec::new(),
             is_light: false,
             topic: "",
-            left_out: None,
+            left_out: &[],
             is_custom: false,
         }
     }
@@ -62,8 +62,7 @@ impl Target {
         Self { topic, ..self }
     }
 
-    fn without(self, topic: &'static str) -> Self {
-        let left_out = Some(topic);
+    fn without(self, left_out: &'static [&'static str]) -> Self {
         Self { left_out, ..self }
     }
 
@@ -103,7 +102,11 @@ pub fn all(options: &Options) -> Vec<Target> {
             "vulkan-discrete",
             "allocations=4096,discrete,incoherent,twice",
         )
-        .without(INSTRUCTIONS),
+        .without(&[
+            INSTRUCTIONS,
+            "routines::products::random",
+            "scale::a_million",
+        ]),
         vulkan("vulkan-no-import", "no-host-import").light(),
         vulkan("vulkan-window", "host-window").light().only("usm"),
         vulkan("vulkan-spirv", "discrete,host-window")

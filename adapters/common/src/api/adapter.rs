@@ -6,6 +6,7 @@ use ur_api::{InfoOut, Result, ext};
 use super::args::Out;
 use super::guard::{LOGGER, Logger, last_error};
 use super::unanswered;
+use crate::driver::libsycl;
 use crate::handle::callback::{LoggerCallback, UserData};
 use crate::handle::ledger;
 use crate::handle::{Object, Ref};
@@ -26,6 +27,7 @@ pub fn adapter_release(adapter: Ref<Adapter>) -> Result<()> {
 
 pub fn adapter_get_info(adapter: Ref<Adapter>, query: AdapterInfo, out: InfoOut) -> Result<()> {
     match query {
+        AdapterInfo::BACKEND if libsycl::lacks_opencl_adapter() => out.value(ur::Backend::OPENCL),
         AdapterInfo::BACKEND => out.value(adapter.backend()),
         AdapterInfo::REFERENCE_COUNT => out.value(adapter.references()),
         AdapterInfo::VERSION => out.value(1u32),

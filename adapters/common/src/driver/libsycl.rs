@@ -10,6 +10,8 @@ use std::{process, ptr};
 use ferrule_trace::log;
 use ur_api::Error;
 
+use super::libraries::loaded_files;
+
 /// Enough for an unoptimised build, and for a loader with all its layers.
 const FRAMES: usize = 64;
 
@@ -48,6 +50,24 @@ fn is_in_libsycl(code: *mut c_void) -> bool {
     let file = path.to_bytes().rsplit(|byte| *byte == b'/').next();
     // The second is also how a wheel renames a library that it bundles.
     file.is_some_and(|file| file.starts_with(b"libsycl.so") || file.starts_with(b"libsycl-"))
+}
+
+/// Whether the caller is dpctl's libsycl, and has loaded no adapter that calls itself OpenCL.
+///
+/// libsycl looks for one when dpctl makes a program for an OpenCL platform, and else aborts.
+/// dpctl has no such use for CUDA's or HIP's, so those may take the name.
+pub fn lacks_opencl_adapter() -> bool {
+    detect();
+    let files = loaded_files();
+    let is_loaded = |prefix: &str| {
+        let mut names = files.iter().filter_map(|file| file.file_name()?.to_str());
+        names.any(|name| name.starts_with(prefix))
+    };
+    let is_adapter_loaded = |name| is_loaded(&format!("libur_adapter_{name}."));
+    let of_opencl = ["opencl", "native_cpu", "vulkan", "offload"];
+    is_caller()
+        && is_loaded("libDPCTLSyclInterface")
+        && !of_opencl.into_iter().any(is_adapter_loaded)
 }
 
 /// A failed `assert` aborts a SYCL program. libsycl leaves that to a device that has its own

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use ur_api::routines::{ElementType as Type, Factorisation, Family, Layout, Operation};
 
 use super::array::{Array, Number};
-use super::{built_in, call};
+use super::{Change, built_in, call};
 use crate::client::program::*;
 use crate::client::*;
 
@@ -57,7 +57,7 @@ fn systems_with_gaps_are_solved_and_singular_ones_told(f: &Fixture) {
     f.queue.run(call(&kernel, &solve, with_sides));
     b.with_bytes(&f.queue.read(sides)).assert_near(&x, &solve);
 
-    let changes: [(Status, fn(&mut Factorisation)); 5] = [
+    let changes: [Change<Factorisation>; 5] = [
         (Status::INVALID_ENUMERATION, |it| {
             it.operation = Operation(7)
         }),

@@ -14,6 +14,9 @@ use crate::client::*;
 
 tests![the_program_has_the_kernels_that_the_device_reports];
 
+/// What spoils a description, and the status that it then gets.
+type Change<T> = (Status, fn(&mut T));
+
 const ROUTES: [(Family, DeviceInfo); 3] = [
     (Family::Product, ext::DEVICE_INFO_PRODUCTS),
     (Family::Transform, ext::DEVICE_INFO_TRANSFORMS),

@@ -2,7 +2,7 @@
 
 use ur_api::routines::{ElementType as Type, Family, Layout, Product, ProductFlags};
 
-use super::{built_in, call};
+use super::{Change, built_in, call};
 use crate::client::program::*;
 use crate::client::*;
 
@@ -34,7 +34,7 @@ fn bad_products_change_nothing(f: &Fixture) {
         c: SQUARE,
         ..Product::default()
     };
-    let changes: [(Status, fn(&mut Product)); 11] = [
+    let changes: [Change<Product>; 11] = [
         (Status::INVALID_VALUE, |it| it.output_type = Type::INT32),
         (Status::INVALID_VALUE, |it| it.input_type = Type(99)),
         (Status::INVALID_ENUMERATION, |it| {

@@ -1,5 +1,6 @@
 //! The program of `ferrule_routines.h`, whose kernels are routines and have no code.
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ pub struct BuiltInKernel {
     /// The name of its library, if that has started.
     pub library: Option<String>,
     /// The portable kernels that it has built so far, for each module.
-    pub modules: Mutex<Vec<(&'static str, [Arc<Kernel>; 3])>>,
+    pub modules: Mutex<BTreeMap<&'static str, [Arc<Kernel>; 3]>>,
     description: KernelDescription,
 }
 

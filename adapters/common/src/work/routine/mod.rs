@@ -4,6 +4,7 @@ mod array;
 mod description;
 mod portable;
 
+use std::mem;
 use std::sync::Arc;
 
 use ferrule_trace::{Activity, Stopwatch};
@@ -12,7 +13,8 @@ use ur_api::backend::{self, Call, Command, MemoryKind, Plan};
 use ur_api::{Result, bail, ensure};
 
 use super::{Argument, Operand};
-use crate::memory::{Fenced, Memory, PhysicalDevice, Reach, Resource};
+use crate::handle::process;
+use crate::memory::{Fenced, Memory, Passed, PhysicalDevice, Reach, Resource};
 use crate::object::device::Device;
 use crate::object::program::{BuiltInKernel, Kernel};
 use crate::schedule::{Access, Step, Stop, Submission, Usage, UseKind};
@@ -31,10 +33,17 @@ pub struct Routine {
 
 enum Method {
     Library(Fenced<Arc<dyn Plan>>),
-    Portable(Box<PortableProduct>),
+    Portable(PortableProduct),
 }
 
-impl Resource for Arc<dyn Plan> {}
+impl Resource for Arc<dyn Plan> {
+    /// Unlike a driver, a library that has shut down may crash when it is called.
+    fn release(self, _: &Passed) {
+        if process::are_drivers_closed() {
+            mem::forget(self);
+        }
+    }
+}
 
 impl Routine {
     /// None if there is nothing to do.
@@ -78,7 +87,7 @@ impl Routine {
             ),
             (None, backend::Routine::Product(product)) => {
                 let portable = PortableProduct::new(built_in, context, device, *product)?;
-                (portable.workspace(), Method::Portable(Box::new(portable)))
+                (portable.workspace(), Method::Portable(portable))
             }
             (None, _) => bail!(
                 UNSUPPORTED_FEATURE,

@@ -152,14 +152,18 @@ impl Division {
         let is_along_k =
             lines == 1 || larger.column_stride.unsigned_abs() <= larger.row_stride.unsigned_abs();
         let (groups, lanes) = if is_tiled {
-            let tile = if sum_size(product) == 4 { 128 } else { 64 };
+            let tile = if sum_size(product) == 16 { 64 } else { 128 };
             (product.batch * m.div_ceil(tile) * n.div_ceil(tile), 1)
         } else {
             let side_by_side = match is_along_k {
                 true => 1,
                 false => outputs(product).next_power_of_two().min(32),
             };
-            let lanes = (k / 8).next_power_of_two().min(GROUP / side_by_side);
+            // A short sum still takes enough lanes for neighbours to read together.
+            let lanes = (k / 32)
+                .max((k / 4).min(32))
+                .next_power_of_two()
+                .min(GROUP / side_by_side);
             (outputs(product).div_ceil(GROUP / lanes), lanes)
         };
         let splits = (WANTED_GROUPS / groups).min(k / (FEWEST_TERMS * lanes));
@@ -219,13 +223,13 @@ fn kernels(
         _ => module!("complex128"),
     };
     let mut modules = built_in.modules.lock();
-    if let Some((_, kernels)) = modules.iter().find(|(known, _)| *known == name) {
+    if let Some(kernels) = modules.get(name) {
         return Ok(kernels.clone());
     }
     let program = Program::from_il(context.clone(), module, Metadata::default())?;
     program.build(std::slice::from_ref(device), "")?;
     let [thin, tiled, finish] = [c"thin", c"tiled", c"finish"].map(|it| Kernel::new(&program, it));
     let kernels = [thin?, tiled?, finish?];
-    modules.push((name, kernels.clone()));
+    modules.insert(name, kernels.clone());
     Ok(kernels)
 }
