@@ -3,10 +3,11 @@
 import ctypes
 import functools
 import struct
+import threading
 from collections.abc import Callable
 
 import numpy
-from dpctl import RawKernelArg, SyclContext, SyclDevice, SyclQueue
+from dpctl import RawKernelArg, SyclContext, SyclDevice, SyclEvent, SyclQueue
 from dpctl._sycl_queue import SyclKernelSubmitError
 from dpctl.memory import MemoryUSMHost
 from dpctl.program import SyclKernel, create_program_from_spirv
@@ -26,6 +27,24 @@ _ALLOW_TF32 = 4
 _NULL = ctypes.c_uint64(0)
 # No routine gives this info, so it shows that one never ran.
 _UNWRITTEN = -(2**31)
+# An array of this many bytes gets a block of its own from the driver.
+_LARGE = 32 << 20
+
+
+class _Unfinished(threading.local):
+    """The latest large routines. A loop that ran far ahead of the device would need new memory for
+    each result and workspace, which takes longer than a transform."""
+
+    def __init__(self) -> None:
+        self.events: list[SyclEvent] = []
+
+    def add(self, event: SyclEvent) -> None:
+        self.events.append(event)
+        if len(self.events) > 2:
+            self.events.pop(0).wait()
+
+
+_unfinished = _Unfinished()
 
 
 @functools.lru_cache(maxsize=64)
@@ -92,6 +111,8 @@ def _launch(
     except SyclKernelSubmitError as error:
         raise _failure(kernel) from error
     chain.add((chain.queue._submit_keep_args_alive(memory, [event]), event))
+    if arrays[-1] and arrays[-1].array.nbytes >= _LARGE:
+        _unfinished.add(event)
 
 
 def _failure(kernel: SyclKernel) -> RuntimeError:

@@ -6,7 +6,7 @@ import numpy
 from dpnp import tensor
 from numpy.typing import NDArray
 
-from . import _host_lapack
+from . import _host_fft, _host_lapack
 from ._chain import Chain
 from ._routines import Factorisation, Matrices, Operation, Option, Product, Transform
 
@@ -20,14 +20,10 @@ def multiply(chain: Chain, product: Product) -> None:
 
 def transform(chain: Chain, transform: Transform) -> None:
     source, target, lengths, is_inverse = transform
-    points = _download(chain, source).reshape(source.shape[0], *lengths[:-1], -1)
-    is_real = source.array.dtype != target.array.dtype
-    name = ("i" if is_inverse else "") + ("rfftn" if is_real else "fftn")
-    # Each of these norms leaves its direction unscaled.
-    norm, axes = "forward" if is_inverse else "backward", range(1, points.ndim)
-    with numpy.errstate(all="ignore"):
-        result = getattr(numpy.fft, name)(points, lengths, axes, norm)
-        _upload(chain, target, result.astype(target.array.dtype, copy=False).reshape(target.shape))
+    points = numpy.ascontiguousarray(_download(chain, source)[..., 0])
+    result = numpy.empty(target.shape[:2], target.array.dtype)
+    _host_fft.transform(points, result, lengths, is_inverse)
+    _upload(chain, target, result.reshape(target.shape))
 
 
 def factorise(chain: Chain, work: Factorisation) -> list[int]:

@@ -1,17 +1,13 @@
-"""Factorisations by the host's LAPACK, through oneMKL's public Fortran interface.
-
-NumPy has no LU. dpnp is linked with oneMKL's library of 64-bit integers, so that is always here.
-"""
+"""Factorisations by oneMKL's LAPACK, through its Fortran interface. NumPy has no LU."""
 
 import ctypes
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy
-from dpnp.backend.extensions.lapack import _lapack_impl
 from numpy.typing import NDArray
 
+from . import _onemkl
 from ._routines import Operation, Option
 
 Array = NDArray[Any]
@@ -61,17 +57,10 @@ def factorise(
             return _call("gesvd", a, job, job, m, n, a, m, vector, b, m, c, n, work, *more)
 
 
-@functools.cache
-def _function(name: str) -> Callable[..., None]:
-    """The dynamic linker also searches the libraries that dpnp's own was linked with."""
-    function = getattr(ctypes.CDLL(_lapack_impl.__file__), f"{name}_64")
-    function.restype = None
-    return function  # type: ignore[no-any-return]
-
-
 def _call(name: str, like: Array, *arguments: Argument) -> list[int]:
     """Calls the routine for `like`'s type, once for each matrix of the batch."""
-    function = _function({"f": "s", "d": "d", "F": "c", "D": "z"}[like.dtype.char] + name)
+    prefix = {"f": "s", "d": "d", "F": "c", "D": "z"}[like.dtype.char]
+    function = _onemkl.function(f"{prefix}{name}_64")
     info = ctypes.c_int64()
     scratch = {
         place: numpy.zeros(it.length or 1, it.dtype)

@@ -69,18 +69,14 @@ def measure(library: str, shrink: int, only: str) -> Times:
         wait()
         return (time.perf_counter() - began) / calls
 
-    times = {}
+    times, checks = {}, []
     for name, case in cases(xp, shrink).items():
         if only not in name:
             continue
         inputs = [xp.asarray(it) for it in case.inputs]
         result = case.run(*inputs)
-        results = map(to_host, result if isinstance(result, tuple) else [result])
-        expected, got = case.check(*case.inputs, *results)
-        if not np.linalg.norm(got - expected) < 2000 * np.finfo(got.dtype).eps * np.linalg.norm(
-            got
-        ):
-            sys.exit(f"{library} gives a wrong {name}")
+        results = result if isinstance(result, tuple) else [result]
+        checks.append((name, case, list(map(to_host, results))))
         once = timed(case, inputs, 1)
         if once > 0.2:
             times[name] = [once, once]
@@ -88,6 +84,12 @@ def measure(library: str, shrink: int, only: str) -> Times:
         calls = min(int(0.1 / once) + 1, 50)
         in_a_row = statistics.median(timed(case, inputs, calls) for _ in range(5))
         times[name] = [in_a_row, statistics.median(timed(case, inputs, 1) for _ in range(calls))]
+    # Last, because the threads of NumPy's BLAS keep the cores busy for a while.
+    for name, case, results in checks:
+        expected, got = case.check(*case.inputs, *results)
+        bound = 2000 * np.finfo(got.dtype).eps * np.linalg.norm(got)
+        if not np.linalg.norm(got - expected) < bound:
+            sys.exit(f"{library} gives a wrong {name}")
     return times
 
 
