@@ -19,6 +19,7 @@ pub mod cpu;
 mod emit;
 mod error;
 mod grid;
+mod image;
 mod ir;
 mod limits;
 mod lower;
@@ -31,6 +32,7 @@ pub mod vulkan;
 
 pub use error::{Error, ErrorKind, Result};
 pub use grid::Grid;
+pub use image::{Image, Sampler};
 pub use limits::MODULE_BYTES;
 pub use module::{Module, framing};
 pub use program::Program;

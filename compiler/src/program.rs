@@ -1,10 +1,17 @@
 //! Linking. Modules keep their own ids, and an import is a reference into another module.
 
+use std::sync::LazyLock;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::{bail, ensure};
 use crate::module::{ASSERT_FAIL, Id, Index};
 use crate::{Module, Result, Target, Translation};
+
+/// What image instructions call. It is linked into each program that has an image.
+static IMAGE_LIBRARY: LazyLock<Module> = LazyLock::new(|| {
+    Module::parse(include_bytes!("lower/image/library.spv")).expect("our own module is well formed")
+});
 
 /// An id, and the module that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +36,10 @@ impl Program {
     /// An import that no kernel calls is no error, nor is one that the device should supply.
     /// Where several modules export a name, the first is taken.
     pub fn link(modules: impl IntoIterator<Item = Module>) -> Result<Self> {
-        let modules: Vec<Module> = modules.into_iter().collect();
+        let mut modules: Vec<Module> = modules.into_iter().collect();
+        if modules.iter().any(|module| module.0.has_images()) {
+            modules.push(IMAGE_LIBRARY.clone());
+        }
         let mut exports = FxHashMap::default();
         for (module, Module(index)) in modules.iter().enumerate() {
             for (&id, name) in &index.exports {

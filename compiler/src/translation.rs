@@ -104,9 +104,9 @@ pub enum ParamKind {
     Pointer,
     /// A `u64` offset into the launch's dynamic local memory. Make it a multiple of 128.
     Local,
-    /// A 64-bit handle. A kernel may take one, but no instruction that uses it is supported.
+    /// The bytes of an [`Image`](crate::Image).
     Image,
-    /// As an image.
+    /// A [`Sampler`](crate::Sampler), as a `u64`.
     Sampler,
 }
 

@@ -1,4 +1,4 @@
-// Matrix products over any strides. `build` compiles this once for each pair of types.
+// Matrix products over any strides. tools/compile-opencl-c compiles this once for each pair of types.
 //
 // IN and OUT are the arrays' types and SUM is what is added up. A long sum is cut into `splits` of
 // `depth` terms each, which go to `partial`, and `finish` adds those. The order of the additions

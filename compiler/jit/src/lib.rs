@@ -31,4 +31,4 @@ pub use executable::{
     Access, Executable, Global, Kernel, Parameter, PointerUse, Refusal, SCRATCH_SUFFIX,
 };
 #[doc(hidden)]
-pub use ferrule_compiler::{Grid, MODULE_BYTES, Target, cpu};
+pub use ferrule_compiler::{Grid, Image, MODULE_BYTES, Sampler, Target, cpu};

@@ -69,12 +69,12 @@ fn param_type(param: &Param) -> String {
     let word = param.align.min(8);
     match param.kind {
         ParamKind::Pointer => "ptr".into(),
-        ParamKind::Value => format!(
+        ParamKind::Value | ParamKind::Image => format!(
             "Words<u{}, {}, {}>",
             word * 8,
             (param.size / word).max(1),
             param.align
         ),
-        ParamKind::Local | ParamKind::Image | ParamKind::Sampler => "u64".into(),
+        ParamKind::Local | ParamKind::Sampler => "u64".into(),
     }
 }

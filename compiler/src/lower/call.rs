@@ -18,9 +18,9 @@ use crate::ir::{self, Access, Builder, Compare, Exit, Ty, Value};
 use crate::module::{Id, Inst};
 use crate::program::Symbol;
 
-struct Signature {
+pub(super) struct Signature {
     result: Rc<Type>,
-    params: Vec<Rc<Type>>,
+    pub params: Vec<Rc<Type>>,
 }
 
 impl Lowerer<'_> {
@@ -112,7 +112,7 @@ impl Lowerer<'_> {
         self.join_returns(ty, returns)
     }
 
-    fn signature(&mut self, function: Symbol) -> Result<Signature> {
+    pub(super) fn signature(&mut self, function: Symbol) -> Result<Signature> {
         self.nested(function.module, |this| {
             let params = this.module().parameters(function.id)?;
             let params = params.map(|inst| {

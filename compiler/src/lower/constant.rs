@@ -8,7 +8,7 @@ use crate::error::bail;
 use crate::ir::Wide;
 use crate::module::Inst;
 use crate::program::Symbol;
-use crate::{Result, ir};
+use crate::{Result, Sampler, ir};
 
 impl Lowerer<'_> {
     /// The value of something that is defined outside functions.
@@ -46,6 +46,11 @@ impl Lowerer<'_> {
                 let value = literal_bits(&inst.rest(2)[..words], bits);
                 let value = Wide::constant(&mut self.b, value);
                 self.truncate(value, &ty)?
+            }
+            Some(Op::ConstantSampler) => {
+                let [_, _, addressing, normalised, linear] = inst.words()?;
+                let sampler = Sampler::new(normalised != 0, linear != 0, [addressing; 3]);
+                self.scalar_constant(&ty, sampler.0.into())?
             }
             Some(Op::ConstantFunctionPointerINTEL) => {
                 one(self.function_address(self.symbol(inst.word(2)?))?)
@@ -85,7 +90,8 @@ pub fn literal_bits(words: &[u32], bits: u32) -> u128 {
 }
 
 /// The specification allows conversions, arithmetic, logic, composites and access chains. Their
-/// opcodes are contiguous, but for the image instructions, which are refused anyway.
+/// opcodes are contiguous, but for the image instructions.
 fn is_constant_operation(op: Op) -> bool {
-    (Op::AccessChain as u32..=Op::Not as u32).contains(&(op as u32))
+    let is_among = |first: Op, last: Op| (first as u32..=last as u32).contains(&(op as u32));
+    is_among(Op::AccessChain, Op::Not) && !is_among(Op::SampledImage, Op::ImageQuerySamples)
 }

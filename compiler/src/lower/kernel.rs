@@ -8,7 +8,7 @@ use crate::error::{bail, ensure};
 use crate::ir::{self, Access, Exit, Space, Ty};
 use crate::module::Inst;
 use crate::program::Symbol;
-use crate::{Kernel, MemoryUse, Param, ParamKind, Result, cpu, limits};
+use crate::{Image, Kernel, MemoryUse, Param, ParamKind, Result, cpu, limits};
 
 /// How much of a kernel's name its symbol repeats, for profilers to show.
 const SYMBOL_CHARS: usize = 160;
@@ -115,22 +115,20 @@ impl Lowerer<'_> {
         let [ty, id] = inst.words()?;
         let ty = self.ty(ty)?;
         let bytes = self.b.push(ir::Op::Argument(index), Ty::Ptr, &[]);
-        if self.module().is_by_value(id) {
-            let value = self.pointee(&ty)?;
-            // A type's size is a multiple of its alignment in every dialect.
-            let align = 1 << (self.alignment(id, &value)? | value.size).trailing_zeros();
-            let param = Param {
-                kind: ParamKind::Value,
-                size: value.size,
-                align,
-            };
-            return Ok((
-                param,
-                Operand {
-                    ty,
-                    parts: one(bytes),
-                },
-            ));
+        // The kernel has these as the address of the argument's bytes.
+        let by_address = match ty.kind {
+            Kind::Image(_) => Some((ParamKind::Image, Image::BYTES as u64, ty.align)),
+            _ if self.module().is_by_value(id) => {
+                let value = self.pointee(&ty)?;
+                // A type's size is a multiple of its alignment in every dialect.
+                let align = 1 << (self.alignment(id, &value)? | value.size).trailing_zeros();
+                Some((ParamKind::Value, value.size, align))
+            }
+            _ => None,
+        };
+        if let Some((kind, size, align)) = by_address {
+            let parts = one(bytes);
+            return Ok((Param { kind, size, align }, Operand { ty, parts }));
         }
         let kind = match ty.kind {
             Kind::Pointer(Some(Space::Local), _) => ParamKind::Local,
@@ -138,7 +136,6 @@ impl Lowerer<'_> {
                 bail!(Malformed, "a kernel cannot take this type")
             }
             Kind::Pointer(..) => ParamKind::Pointer,
-            Kind::Image => ParamKind::Image,
             Kind::Sampler => ParamKind::Sampler,
             _ => ParamKind::Value,
         };

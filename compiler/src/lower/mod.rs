@@ -12,6 +12,7 @@ mod flow;
 pub mod format;
 mod global;
 mod group;
+mod image;
 mod inlining;
 mod kernel;
 mod local;
@@ -250,6 +251,7 @@ impl<'p> Lowerer<'p> {
             // A split barrier may wait early, so all of it happens on arrival.
             Op::ControlBarrierArriveINTEL => self.barrier(Op::ControlBarrier, inst)?,
             Op::ControlBarrierWaitINTEL => {}
+            Op::ImageWrite => self.write_image(inst)?,
             Op::SubgroupBlockWriteINTEL => self.block_write(inst)?,
             _ => {
                 let result = self.evaluate(op, inst)?;
@@ -292,6 +294,7 @@ impl<'p> Lowerer<'p> {
             Self::atomic,
             Self::group,
             Self::sub_group,
+            Self::image,
         ];
         for family in families {
             if let Some(parts) = family(self, op, &ty, inst)? {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Decoration, Dim, Op, StorageClass};
 
 use super::Lowerer;
 use crate::error::{bail, ensure};
@@ -36,9 +36,36 @@ pub enum Kind {
     Vector(Rc<Type>, u64),
     Array(Rc<Type>, u64),
     Struct(Vec<Member>),
-    Image,
+    /// `None` is a kind that no instruction can use.
+    Image(Option<Axes>),
     Sampler,
     Event,
+}
+
+#[derive(Clone, Copy)]
+pub struct Axes {
+    /// Those that are filtered, from 1 to 3.
+    pub count: usize,
+    pub has_layers: bool,
+}
+
+impl Axes {
+    /// Whether each coordinate counts pixels (0), rows (1) or slices (2).
+    pub fn of_coordinates(self) -> impl Iterator<Item = usize> {
+        (0..self.count).chain(self.has_layers.then_some(2))
+    }
+
+    fn of(image: Inst) -> Result<Option<Self>> {
+        let [_, _, dimension, _, layers, samples] = image.words()?;
+        let count = match Dim::from_u32(dimension) {
+            Some(Dim::Dim1D | Dim::DimBuffer) => 1,
+            Some(Dim::Dim2D) => 2,
+            Some(Dim::Dim3D) if layers == 0 => 3,
+            _ => return Ok(None),
+        };
+        let has_layers = layers != 0;
+        Ok((samples == 0).then_some(Self { count, has_layers }))
+    }
 }
 
 #[derive(Clone)]
@@ -125,8 +152,8 @@ impl Type {
             Kind::Bool => Some(Ty::Bool),
             Kind::Int(ty) | Kind::Float(ty) => Some(ty),
             Kind::Half => Some(Ty::U16),
-            Kind::Pointer(..) => Some(Ty::Ptr),
-            Kind::Image | Kind::Sampler | Kind::Event => Some(Ty::U64),
+            Kind::Pointer(..) | Kind::Image(_) => Some(Ty::Ptr),
+            Kind::Sampler | Kind::Event => Some(Ty::U64),
             Kind::Void | Kind::OddInt(_) => None,
             Kind::Vector(..) | Kind::Array(..) | Kind::Struct(_) => None,
         }
@@ -303,7 +330,11 @@ impl Lowerer<'_> {
                 Kind::Pointer(space(inst.word(1)?)?, Some(self.symbol(inst.word(2)?)))
             }
             Some(Op::TypeUntypedPointerKHR) => Kind::Pointer(space(inst.word(1)?)?, None),
-            Some(Op::TypeImage | Op::TypeSampledImage) => Kind::Image,
+            Some(Op::TypeImage) => Kind::Image(Axes::of(inst)?),
+            Some(Op::TypeSampledImage) => {
+                let members = vec![self.ty(inst.word(1)?)?, Rc::new(Type::leaf(Kind::Sampler))];
+                return Ok(Type::structure(members, false));
+            }
             Some(Op::TypeSampler) => Kind::Sampler,
             Some(Op::TypeEvent) => Kind::Event,
             Some(Op::TypeVector) => {

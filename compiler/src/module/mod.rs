@@ -71,6 +71,10 @@ impl Index {
         Inst::read(&self.words, position).expect("the parser has read this instruction")
     }
 
+    pub fn has_images(&self) -> bool {
+        (self.definitions.values()).any(|&at| self.at(at).op() == Some(Op::TypeImage))
+    }
+
     /// The operands of an instruction from `first` on, with those of the instructions that continue
     /// it. One instruction holds too few words for a long composite.
     pub fn constituents(&self, inst: Inst, first: usize) -> Vec<Id> {

@@ -35,7 +35,7 @@ fn describes_a_kernel() {
                 (Local, 8, 8),
                 (Value, 16, 16),
                 (Value, 4, 2),
-                (Image, 8, 8),
+                (Image, 64, 8),
                 (Sampler, 8, 8)
             ]
         );

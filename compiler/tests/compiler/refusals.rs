@@ -72,10 +72,10 @@ fn faulty_instructions() {
         ("%x = Undef u32; %x = Undef u32", Malformed, "second time"),
         (
             "%x = ImageRead u32x4 (Undef u64) 0:u32",
-            Unsupported,
-            "OpImageRead",
+            Malformed,
+            "is not an image",
         ),
-        ("ImageWrite %out 0:u32 0:u32", Unsupported, "OpImageWrite"),
+        ("ImageWrite %out 0:u32 0:u32", Malformed, "is not an image"),
         (
             "%x = ReadPipe u32 %out %out 4:u32 4:u32",
             Unsupported,

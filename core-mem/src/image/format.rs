@@ -32,6 +32,53 @@ pub fn pixel_size(format: ImageFormat) -> Result<usize> {
     })
 }
 
+/// Where a pixel keeps one of red, green, blue and alpha.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Channel {
+    /// Its lowest bit.
+    pub place: u8,
+    /// Zero if the format lacks it.
+    pub bits: u8,
+}
+
+/// Red, green, blue and alpha, for a format that has a [`pixel_size`].
+pub fn channels(format: ImageFormat) -> [Channel; 4] {
+    let packed = |[red, green, blue]: [u8; 3]| {
+        [(green + blue, red), (blue, green), (0, blue), (0, 0)]
+            .map(|(place, bits)| Channel { place, bits })
+    };
+    let bits = match format.channel_type {
+        Type::UNORM_SHORT_565 => return packed([5, 6, 5]),
+        Type::UNORM_SHORT_555 => return packed([5; 3]),
+        Type::INT_101010 => return packed([10; 3]),
+        kind => 8 * word_size(kind) as u8,
+    };
+    // What each word of a pixel gives.
+    let words: &[&str] = match format.channel_order {
+        Order::A => &["a"],
+        Order::R | Order::RX => &["r"],
+        Order::RG | Order::RGX => &["r", "g"],
+        Order::RA => &["r", "a"],
+        Order::RGB | Order::RGBX => &["r", "g", "b"],
+        Order::BGRA => &["b", "g", "r", "a"],
+        Order::ARGB => &["a", "r", "g", "b"],
+        Order::ABGR => &["a", "b", "g", "r"],
+        Order::INTENSITY => &["rgba"],
+        Order::LUMINANCE => &["rgb"],
+        _ => &["r", "g", "b", "a"],
+    };
+    ['r', 'g', 'b', 'a'].map(|name| {
+        let word = words.iter().position(|word| word.contains(name));
+        let place = word.map(|word| word as u8 * bits);
+        place.map_or_else(Channel::default, |place| Channel { place, bits })
+    })
+}
+
+/// The bytes of a channel, or of a pixel that is packed.
+pub fn word_size(kind: Type) -> usize {
+    channel_size(kind).or(packed_size(kind)).unwrap_or(1)
+}
+
 fn channel_size(kind: Type) -> Option<usize> {
     match kind {
         Type::SNORM_INT8 | Type::UNORM_INT8 | Type::SIGNED_INT8 | Type::UNSIGNED_INT8 => Some(1),

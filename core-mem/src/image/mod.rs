@@ -6,7 +6,7 @@ use ur_api::backend::{Extent, Pitch};
 use ur_api::ur::{ImageDesc, ImageFormat, MemType};
 use ur_api::{Result, bail, ensure, error};
 
-pub use format::pixel_size;
+pub use format::{Channel, channels, pixel_size, word_size};
 
 use crate::region::{self, Span};
 

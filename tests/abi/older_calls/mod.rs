@@ -137,8 +137,8 @@ fn bad_arguments_are_refused() {
             let (kernel, desc) = (rig.axpb(rig.memory(), 2), ur::SamplerDesc::default());
             let sampler: ur::SamplerHandle =
                 get!(rig, urSamplerCreate(rig.context, &raw const desc));
-            ok!(rig, urKernelSetArgSampler(kernel, 0u32, NULL, sampler));
-            assert_eq!(rig.launch(kernel), Status::UNSUPPORTED_FEATURE);
+            ok!(rig, urKernelSetArgSampler(kernel, 2u32, NULL, sampler));
+            assert_eq!(rig.launch(kernel), Status::INVALID_KERNEL_ARGUMENT_SIZE);
         },
     );
 }

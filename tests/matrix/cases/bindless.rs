@@ -9,7 +9,7 @@ use crate::client::*;
 tests![
     copies_go_every_way_between_images_and_linear_memory,
     pitched_usm_has_aligned_rows,
-    only_memory_is_said_to_be_supported,
+    handles_are_offered_where_kernels_take_images,
     bad_images_and_boxes_are_refused,
 ];
 
@@ -147,7 +147,7 @@ fn pitched_usm_has_aligned_rows(f: &Fixture) {
     }
 }
 
-fn only_memory_is_said_to_be_supported(f: &Fixture) {
+fn handles_are_offered_where_kernels_take_images(f: &Fixture) {
     let (desc, opaque) = (desc(MemType::IMAGE2D, SIZE), ExpImageMemType::OPAQUE_HANDLE);
     let supported: [Bool; 3] = [
         get!(urBindlessImagesGetImageMemoryHandleTypeSupportExp(
@@ -160,8 +160,15 @@ fn only_memory_is_said_to_be_supported(f: &Fixture) {
             *f.context, f.device, &desc, &RGBA8, opaque
         )),
     ];
-    assert_eq!(supported, [1, 0, 0]);
-    assert!(!f.device.flag(DeviceInfo::BINDLESS_IMAGES_SUPPORT_EXP));
+    let has_handles = f.translates_spirv();
+    assert_eq!(
+        supported.map(|it| it != 0),
+        [true, has_handles, has_handles]
+    );
+    assert_eq!(
+        f.device.flag(DeviceInfo::BINDLESS_IMAGES_SUPPORT_EXP),
+        has_handles
+    );
 
     let (image, mut height) = (allocate(f, desc), 0usize);
     ok!(urBindlessImagesImageGetInfoExp(

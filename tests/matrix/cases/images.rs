@@ -51,7 +51,7 @@ pub fn of([width, height, depth]: [usize; 3]) -> RectRegion {
     }
 }
 
-fn create(
+pub fn create(
     f: &Fixture,
     flags: MemFlags,
     format: ImageFormat,
@@ -71,7 +71,7 @@ fn blank(f: &Fixture, desc: ImageDesc) -> Owned<MemHandle> {
     create(f, MemFlags::READ_WRITE, RGBA8, desc, Ptr::NULL)
 }
 
-fn read_image(
+pub fn read_image(
     image: MemHandle,
     origin: [usize; 3],
     size: [usize; 3],

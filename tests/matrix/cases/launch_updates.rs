@@ -52,6 +52,7 @@ impl Lists {
                 ..Default::default()
             };
             match argument {
+                Argument::Sampler(_) => unreachable!("an update cannot give a sampler"),
                 Argument::Value(bytes) => {
                     lists.values.push(value(bytes.len(), bytes.as_ptr().cast()))
                 }

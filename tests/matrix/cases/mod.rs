@@ -20,6 +20,7 @@ mod hooks;
 mod host_pointers;
 mod host_threads;
 mod idle_memory;
+mod image_kernels;
 mod images;
 mod launch_conflicts;
 mod launch_lifetime;

@@ -148,6 +148,7 @@ pub enum Argument {
     Value(Vec<u8>),
     Pointer(Ptr),
     Buffer(MemHandle, MemFlags),
+    Sampler(SamplerHandle),
     Local(usize),
 }
 
@@ -200,6 +201,7 @@ pub fn raw_arguments(arguments: &[Argument]) -> Vec<ExpKernelArgProperties> {
                     mem_obj_tuple: ExpKernelArgMemObjTuple { h_mem, flags },
                 },
             ),
+            Argument::Sampler(sampler) => (Type::SAMPLER, 8, Value { sampler }),
             Argument::Local(size) => (Type::LOCAL, size, Value::default()),
         };
         ExpKernelArgProperties {

@@ -28,10 +28,9 @@ void fills_and_copies_in_two_dimensions(sycl::queue &queue) {
 }
 
 void images(const sycl::device &device) {
-  CHECK(!device.has(sycl::aspect::image));
-  CHECK(!device.has(sycl::aspect::ext_intel_legacy_image));
-  CHECK(!device.has(sycl::aspect::ext_oneapi_srgb));
-  CHECK(!device.has(sycl::aspect::ext_oneapi_bindless_images));
+  CHECK(device.has(sycl::aspect::ext_oneapi_srgb));
+  CHECK(!device.has(sycl::aspect::ext_oneapi_mipmap));
+  CHECK(!device.has(sycl::aspect::ext_oneapi_cubemap));
 }
 
 void atomics(sycl::queue &queue) {

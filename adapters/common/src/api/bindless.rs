@@ -1,4 +1,4 @@
-//! Bindless image memory, which is device USM with a layout. No kernel can sample it.
+//! Bindless image memory, which is device USM with a layout.
 
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -113,19 +113,6 @@ pub fn bindless_images_get_image_memory_handle_type_support_exp(
     out.write(layout(&context, format, desc).is_ok_and(fits).into())
 }
 
-pub fn bindless_images_get_image_unsampled_handle_support_exp(
-    _: Ref<Context>,
-    _: Ref<Device>,
-    _: ImageDesc,
-    _: &ur::ImageFormat,
-    _: ur::ExpImageMemType,
-    out: Out<ur::Bool>,
-) -> Result<()> {
-    out.write(false.into())
-}
-
-pub use bindless_images_get_image_unsampled_handle_support_exp as bindless_images_get_image_sampled_handle_support_exp;
-
 /// The first coordinate of each offset, and the width, are in bytes.
 ///
 /// # Safety
@@ -222,7 +209,7 @@ fn linear_pitch(
     }
 }
 
-fn layout(
+pub(super) fn layout(
     context: &Context,
     format: ur::ImageFormat,
     ImageDesc(mut desc): ImageDesc,

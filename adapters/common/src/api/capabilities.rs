@@ -40,6 +40,25 @@ const TRANSLATED: &[&str] = &[
     "cl_intel_devicelib_assert",
 ];
 
+/// As many images and as many samplers fit among a kernel's arguments.
+const IMAGE_ARGUMENTS: u32 = 48;
+
+const BINDLESS_HANDLES: &[Info] = &[
+    Info::BINDLESS_IMAGES_SUPPORT_EXP,
+    Info::BINDLESS_IMAGES_SHARED_USM_SUPPORT_EXP,
+    Info::BINDLESS_IMAGES_1D_USM_SUPPORT_EXP,
+    Info::BINDLESS_IMAGES_2D_USM_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLED_IMAGE_FETCH_1D_USM_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLED_IMAGE_FETCH_1D_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLED_IMAGE_FETCH_2D_USM_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP,
+    Info::IMAGE_ARRAY_SUPPORT_EXP,
+    Info::BINDLESS_UNIQUE_ADDRESSING_PER_DIM_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP,
+    Info::BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP,
+];
+
 /// Passes a query of another kind to `otherwise`.
 pub(super) fn answer(
     device: &Device,
@@ -85,8 +104,15 @@ pub(super) fn answer(
     match query {
         Info::COMPILER_AVAILABLE | Info::LINKER_AVAILABLE => out.value(builds_programs(device)),
         Info::USE_NATIVE_ASSERT => out.value(translates),
-        // Images can be made and copied, but no kernel can use one, and libsycl has no other use.
-        Info::IMAGE_SUPPORT | Info::IMAGE_SRGB => out.value(!libsycl::is_caller()),
+        // Any device's images can be made and copied, but libsycl has no use for only that.
+        Info::IMAGE_SUPPORT | Info::IMAGE_SRGB => {
+            out.value(takes_images(device) || !libsycl::is_caller())
+        }
+        Info::MAX_READ_IMAGE_ARGS
+        | Info::MAX_WRITE_IMAGE_ARGS
+        | Info::MAX_READ_WRITE_IMAGE_ARGS
+        | Info::MAX_SAMPLERS => out.value(IMAGE_ARGUMENTS * u32::from(takes_images(device))),
+        _ if BINDLESS_HANDLES.contains(&query) => out.value(takes_images(device)),
         Info::ATOMIC_64 => out.value(has_int64_atomics(device)),
         Info::ATOMIC_MEMORY_ORDER_CAPABILITIES | Info::ATOMIC_FENCE_ORDER_CAPABILITIES => {
             out.value(orders)
@@ -127,6 +153,10 @@ fn has_int64_atomics(device: &Device) -> bool {
         Some(target) => target.has_int64_atomics(),
         None => device.physical.driver.atomics().int64 && builds_programs(device),
     }
+}
+
+pub(super) fn takes_images(device: &Device) -> bool {
+    translator(device).is_some()
 }
 
 /// What this caller's kernels are translated for. libsycl brings no SPIR-V to a native platform.

@@ -3,18 +3,18 @@
 use std::ffi::c_void;
 
 use core_mem::flags::Access;
-use core_mem::region::Span;
 use smallvec::SmallVec;
 use ur_api::ur::{self, CommandType, ExpKernelArgType as Kind};
-use ur_api::{Result, bail, ensure};
+use ur_api::{Result, ensure};
 
+use super::Sampler;
 use super::args::{FromRaw, Optional, chained, known, list, typed};
 use super::enqueue::{EventOut, enqueue};
 use crate::driver::libsycl;
 use crate::handle::Ref;
 use crate::object::context::Context;
 use crate::object::event::EventList;
-use crate::object::mem::Mem;
+use crate::object::mem::{Mem, describe_image};
 use crate::object::program::Kernel;
 use crate::object::queue::Queue;
 use crate::work::{Argument, BufferArgument, LaunchOptions, NdRange, PARAMETER_SPACE, Work};
@@ -147,7 +147,11 @@ pub(super) unsafe fn arguments(
                     value.mem_obj_tuple.flags,
                 )?,
                 Kind::LOCAL => local(*size)?,
-                _ => bail!(UNSUPPORTED_FEATURE, "kernels take no samplers"),
+                _ => {
+                    let sampler = Ref::<Sampler>::from_raw(value.sampler, "an argument's sampler")?;
+                    context.check_owns(&sampler.context, "an argument's sampler")?;
+                    Argument::Sampler(sampler.for_kernels())
+                }
             }
         };
         let next = arguments.len();
@@ -201,11 +205,15 @@ pub(super) unsafe fn buffer(
         return Ok(Argument::pointer(0));
     };
     context.check_owns(&buffer.storage.context, "an argument's hMem")?;
-    Ok(Argument::Buffer(BufferArgument {
+    let memory = BufferArgument {
         storage: buffer.storage.clone(),
-        span: buffer.locate(Span::line(0, buffer.size))?,
+        span: buffer.span(),
         writes: access != Access::ReadOnly && buffer.access != Access::ReadOnly,
-    }))
+    };
+    Ok(match buffer.as_image() {
+        Some(layout) => Argument::Image(memory, Box::new(describe_image(layout, 0))),
+        None => Argument::Buffer(memory),
+    })
 }
 
 /// # Safety

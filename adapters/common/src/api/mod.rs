@@ -9,6 +9,7 @@
 mod adapter;
 pub mod args;
 mod bindless;
+mod bindless_handles;
 mod capabilities;
 mod checked;
 mod command_buffer;
@@ -45,6 +46,7 @@ use ur_api::{Result, bail};
 
 pub use self::adapter::*;
 pub use self::bindless::*;
+pub use self::bindless_handles::*;
 pub use self::command_buffer::*;
 pub use self::command_buffer_append::*;
 pub use self::context::*;

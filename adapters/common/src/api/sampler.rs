@@ -1,4 +1,4 @@
-//! Samplers only remember their settings: no kernel takes one.
+//! Samplers, whose settings a kernel gets as a value.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use super::args::{Out, known};
 use super::unanswered;
 use crate::handle::{Header, Object, Ref, object};
 use crate::object::context::Context;
+use crate::object::mem::describe_sampler;
 
 #[repr(C)]
 pub struct Sampler {
@@ -19,6 +20,12 @@ pub struct Sampler {
     filter: ur::SamplerFilterMode,
 }
 object!(Sampler, SamplerHandle, b"FRsamplr", INVALID_SAMPLER);
+
+impl Sampler {
+    pub fn for_kernels(&self) -> ferrule_jit::Sampler {
+        describe_sampler(self.normalized, self.filter, [self.addressing; 3])
+    }
+}
 
 pub fn sampler_create(
     context: Ref<Context>,

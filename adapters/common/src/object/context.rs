@@ -1,6 +1,6 @@
 //! A set of devices whose queues share buffers, events and USM.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ptr;
 use std::sync::Arc;
 
@@ -26,6 +26,7 @@ pub struct Context {
     pub releases: Arc<Releases>,
     /// By address.
     pub bindless_images: Mutex<HashMap<usize, Layout>>,
+    pub image_handles: Mutex<HashSet<usize>>,
     pub deleters: Mutex<Vec<(UserFunction, UserData)>>,
 }
 object!(Context, ContextHandle, b"FRcontxt", INVALID_CONTEXT);
@@ -45,6 +46,7 @@ impl Context {
             releases: Releases::new(&physical_devices),
             physical_devices,
             bindless_images: Mutex::default(),
+            image_handles: Mutex::default(),
             deleters: Mutex::default(),
         })
     }

@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use core_mem::region::Span;
-use ferrule_jit::Grid;
+use ferrule_jit::{Grid, Image, Sampler};
 use ferrule_trace::Activity;
 use smallvec::SmallVec;
 use ur_api::backend::{self, Command};
-use ur_api::{Result, ensure};
+use ur_api::{Result, bail, ensure};
 
 use super::BufferUse;
 use super::footprint::Footprint;
@@ -33,6 +33,9 @@ pub enum Argument {
     /// A pointer of the program's. Registered memory may have another address on the device.
     Pointer([u8; size_of::<usize>()]),
     Buffer(BufferArgument),
+    /// Its description lacks the address, which depends on the device.
+    Image(BufferArgument, Box<Image>),
+    Sampler(Sampler),
     /// This many bytes of local memory.
     Local(usize),
 }
@@ -87,7 +90,7 @@ impl Argument {
         match self {
             Self::Value(bytes) => Some(bytes),
             Self::Pointer(bytes) => Some(bytes),
-            Self::Buffer(_) | Self::Local(_) => None,
+            Self::Buffer(_) | Self::Image(..) | Self::Sampler(_) | Self::Local(_) => None,
         }
     }
 }
@@ -136,6 +139,19 @@ impl Launch {
                 Argument::Buffer(buffer) => {
                     buffers.push((start, buffer.clone()));
                     bytes.extend_from_slice(&[0; size_of::<usize>()]);
+                }
+                Argument::Image(..) | Argument::Sampler(_) if on_device.portable.is_none() => {
+                    bail!(
+                        UNSUPPORTED_FEATURE,
+                        "{name:?} is not from SPIR-V, so it takes no image or sampler"
+                    )
+                }
+                Argument::Image(memory, image) => {
+                    buffers.push((start, memory.clone()));
+                    bytes.extend_from_slice(&image.to_bytes());
+                }
+                Argument::Sampler(Sampler(bits)) => {
+                    bytes.extend_from_slice(&u64::from(*bits).to_ne_bytes());
                 }
                 Argument::Local(size) => {
                     let alignment = size

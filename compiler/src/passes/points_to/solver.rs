@@ -203,7 +203,7 @@ impl<'a> Solver<'a> {
         let Param { kind, size, .. } = self.params[param as usize];
         let fits = offset.unwrap_or(0).saturating_add(WORD) <= size;
         match kind {
-            ParamKind::Value | ParamKind::Pointer if fits => {
+            ParamKind::Value | ParamKind::Pointer | ParamKind::Image if fits => {
                 Origin::Passed(param, offset.map(|offset| offset as u32))
             }
             _ => Origin::Unknown,

@@ -109,8 +109,8 @@ fn is_claimed_only_what_its_programs_can_use() {
         (DeviceInfo::LINKER_AVAILABLE, has_compiler),
         (DeviceInfo::ATOMIC_64, f.translates_spirv()),
         (DeviceInfo::USE_NATIVE_ASSERT, f.translates_spirv()),
-        (DeviceInfo::IMAGE_SUPPORT, false),
-        (DeviceInfo::IMAGE_SRGB, false),
+        (DeviceInfo::IMAGE_SUPPORT, f.translates_spirv()),
+        (DeviceInfo::IMAGE_SRGB, f.translates_spirv()),
     ] {
         assert_eq!(f.device.flag(name), expected, "{name:?}");
     }

@@ -1,6 +1,7 @@
 //! Buffers, sub-buffers and images: windows onto a [`Storage`].
 
 mod adopted;
+mod descriptor;
 mod replica;
 mod storage;
 
@@ -15,6 +16,7 @@ use smallvec::SmallVec;
 use ur_api::{Result, ensure, error};
 
 pub use adopted::Adopted;
+pub use descriptor::{describe_image, describe_sampler};
 pub use storage::{HostAccess, Storage};
 
 use crate::handle::{Header, Object, object};
@@ -80,8 +82,12 @@ impl Mem {
         self.storage.close()
     }
 
+    pub fn as_image(&self) -> Option<&Layout> {
+        self.layout.as_ref()
+    }
+
     pub fn layout(&self) -> Result<&Layout> {
-        self.layout.as_ref().ok_or_else(|| {
+        self.as_image().ok_or_else(|| {
             error!(
                 INVALID_MEM_OBJECT,
                 "the memory object is a buffer, not an image"
