@@ -19,7 +19,7 @@ typedef struct {
 
 // SPIR-V's enumerators.
 enum { R = 0, RG = 2, RGB = 4, LUMINANCE = 9, SRGBA = 17 };
-enum { SNORM_INT16 = 1, UNORM_565 = 4, UNORM_101010 = 6, SIGNED_INT32 = 9, UNSIGNED_INT32 = 12, HALF_FLOAT };
+enum { SNORM_INT16 = 1, UNORM_INT8, UNORM_565 = 4, UNORM_101010 = 6, SIGNED_INT32 = 9, UNSIGNED_INT32 = 12, HALF_FLOAT };
 enum { CLAMP = 2, REPEAT, MIRROR };
 // A sampler also has three bits of addressing for each axis, above these.
 enum { NORMALISED = 1, LINEAR = 2 };
@@ -87,9 +87,14 @@ uint4 __ferrule_read_image(const Image *image, uint as_floats, int x, int y, int
   if (!holds(image, x, y, z)) return order == R || order == RG || order == RGB || order == LUMINANCE ? colour : 0;
 
   global const uchar *pixel = pixel_at(image, x, y, z);
-  EACH_CHANNEL {
-    uint bits = byte_of(image->widths, channel);
-    if (bits != 0) {
+  // The commonest pixel takes one load and no division.
+  if (as_floats && image->type == UNORM_INT8 && image->pixel_size == 4 && image->widths == 0x08080808 && (ulong)pixel % 4 == 0) {
+    uint word = *(global const uint *)pixel;
+    EACH_CHANNEL colour[channel] = as_uint((word >> byte_of(image->places, channel) & 255) * (1 / 255.0f));
+  } else {
+    EACH_CHANNEL {
+      uint bits = byte_of(image->widths, channel);
+      if (bits == 0) continue;
       uint raw = load_channel(image, pixel, byte_of(image->places, channel), bits);
       colour[channel] = as_floats ? as_uint(to_float(image->type, raw, bits)) : raw;
     }

@@ -185,7 +185,9 @@ fn try_calls(entry: &Entry, spoil: Spoil, accepted: &mut Vec<String>) -> usize {
         let is_refusal = match fault {
             _ if [Status::SUCCESS, Status::UNKNOWN, unspoilt].contains(&status) => false,
             _ if parameter.is_pointer() => true,
-            Fault::Null if parameter.name.starts_with('h') && parameter.name != "hImageMem" => {
+            Fault::Null
+                if parameter.name.starts_with('h') && !parameter.name.starts_with("hImage") =>
+            {
                 status == Status::INVALID_NULL_HANDLE
             }
             Fault::Undefined => status == Status::INVALID_ENUMERATION,

@@ -60,6 +60,12 @@ impl Stage {
     }
 
     /// The handle or address of the object with this name.
+    pub fn require_image_handles(&self) {
+        if !self.f.device.flag(DeviceInfo::BINDLESS_IMAGES_SUPPORT_EXP) {
+            skip!("the device's kernels take no images");
+        }
+    }
+
     pub fn get(&mut self, name: &'static str) -> usize {
         if let Some(&made) = self.made.get(name) {
             return made;
@@ -267,6 +273,17 @@ impl Stage {
                     &image_description()
                 ));
                 self.watch_address(Ptr(start), bytes)
+            }
+            "image handle" => {
+                self.require_image_handles();
+                let memory = self.get("image memory");
+                get!(urBindlessImagesUnsampledImageCreateExp(
+                    context,
+                    device,
+                    memory,
+                    &FORMAT,
+                    &image_description()
+                ))
             }
             "granule" => {
                 if !device.flag(DeviceInfo::VIRTUAL_MEMORY_SUPPORT) {

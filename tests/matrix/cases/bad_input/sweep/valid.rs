@@ -57,7 +57,13 @@ fn handle(stage: &mut Stage, entry: &Entry, parameter: &Parameter) -> (Role, usi
         "PlatformHandle" => return (Root, stage.get("platform")),
         "DeviceHandle" => return (Root, stage.get("device")),
         "NativeHandle" => return (Trusted, native_handle(stage, entry)),
-        "ExpImageMemNativeHandle" => return (Address, stage.get("image memory")),
+        "ExpImageMemNativeHandle" => {
+            if entry.is(&["ampledImageCreate"]) {
+                stage.require_image_handles();
+            }
+            return (Address, stage.get("image memory"));
+        }
+        "ExpImageNativeHandle" => return (Address, stage.get("image handle")),
         "ContextHandle" => "context",
         "QueueHandle" => "queue",
         "EventHandle" => "event",
