@@ -44,3 +44,10 @@ def test_more_sizes_than_plans_are_kept(draw):
     spectra = [dpnp.fft.rfft(dpnp.array(signal)) for signal in signals]
     for signal, spectrum in zip(signals, spectra, strict=True):
         assert_allclose(spectrum.asnumpy(), numpy.fft.rfft(signal), atol=1e-11)
+
+
+@pytest.mark.parametrize("name, dtype", [("fft", "c16"), ("fft2", "c16"), ("rfft", "f8")])
+def test_a_broadcast_input(draw, name, dtype):
+    a = draw((4, 6), dtype)
+    result = getattr(dpnp.fft, name)(dpnp.broadcast_to(dpnp.array(a), (3, 4, 6)))
+    assert_allclose(result.asnumpy(), getattr(numpy.fft, name)([a] * 3), atol=1e-12)
