@@ -20,7 +20,10 @@ def adjoint(a):
 def test_each_factorisation_gives_its_matrix_back(draw, batch, dtype):
     tall, sides = draw((*batch, 40, 25), dtype), draw((*batch, 25, 3), dtype)
     definite = adjoint(tall) @ tall
-    general = definite + numpy.triu(definite, 1) / 4
+    # Well conditioned, so that one bound serves every draw. Its rows are rolled to need pivots.
+    general = numpy.roll(
+        definite + numpy.triu(definite, 1) / 4 + definite * numpy.eye(25, dtype=dtype), 1, axis=-2
+    )
     x, a, g, b = map(dpnp.array, (tall, definite, general, sides))
 
     def same(got, expected):
