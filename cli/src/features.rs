@@ -50,6 +50,25 @@ const FEATURES: &[(&str, Info)] = &[
     ("Timestamps", Info::TIMESTAMP_RECORDING_SUPPORT_EXP),
     ("Partitioning", Info::PARTITION_MAX_SUB_DEVICES),
     ("Sharing between processes", Info::IPC_MEMORY_SUPPORT_EXP),
+    (
+        "Sharing physical memory",
+        Info::IPC_PHYSICAL_MEMORY_SUPPORT_EXP,
+    ),
+    ("Sharing events", Info::IPC_EVENT_SUPPORT_EXP),
+    (
+        "Exporting memory",
+        Info::MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP,
+    ),
+    ("Importing memory", Info::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP),
+    (
+        "Importing semaphores",
+        Info::EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP,
+    ),
+    ("Reusable events", Info::REUSABLE_EVENTS_SUPPORT_EXP),
+    (
+        "Native graphs in command buffers",
+        Info::COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP,
+    ),
 ];
 
 #[derive(Serialize)]

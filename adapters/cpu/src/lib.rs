@@ -6,23 +6,22 @@
 //! It knows nothing of handles or queues, and sees SPIR-V only as the shared object made from it.
 
 mod describe;
+mod exported;
 mod launch;
 mod program;
 mod root_barrier;
+mod semaphore;
+mod sharing;
 mod stream;
 mod virtual_memory;
 
-use std::ffi::CStr;
-use std::fs::File;
-use std::io;
 use std::ops::Range;
-use std::os::fd::FromRawFd;
 use std::sync::Arc;
 
 use core_mem::host::{self, Pages, Team};
 use ur_api::backend::{
     Backend, Block, Compiler, Cooperative, Description, Device, Kernel, MemoryKind, Place, Program,
-    Stream, StreamRole, VirtualMemory,
+    Sharing, Stream, StreamRole, VirtualMemory,
 };
 use ur_api::{Result, bail, error};
 
@@ -78,6 +77,7 @@ impl Device for Cpu {
 
     unsafe fn free(&self, block: Block) -> Result<()> {
         if let Some(start) = block.start.host {
+            exported::forget(&block);
             // SAFETY: `allocate` made the block from these pages.
             drop(unsafe { Pages::from_raw(start, block.size) });
         }
@@ -87,12 +87,19 @@ impl Device for Cpu {
     unsafe fn discard(&self, block: &Block) {
         if let Some(start) = block.start.host {
             // SAFETY: `allocate` made the block from these pages, and the pool gives up its bytes.
-            unsafe { Pages::discard(start, block.size) };
+            unsafe {
+                exported::make_private(block);
+                Pages::discard(start, block.size);
+            }
         }
     }
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
         Some(&virtual_memory::HostMappings)
+    }
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        Some(&sharing::HostSharing)
     }
 
     fn cooperative(&self) -> Option<&dyn Cooperative> {
@@ -130,15 +137,5 @@ impl Cooperative for Cpu {
     fn resident_groups(&self, _: &dyn Kernel, _: usize, _: usize) -> Result<usize> {
         // Each is a thread, so a few more than there are cores still make progress.
         Ok(self.cores.len().max(32))
-    }
-}
-
-/// An empty file that lives in memory. The name is only for `/proc` to show.
-fn memory_file(name: &CStr) -> io::Result<File> {
-    // SAFETY: the name ends in a nul.
-    match unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) } {
-        -1 => Err(io::Error::last_os_error()),
-        // SAFETY: it is open, and nobody else's.
-        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
     }
 }

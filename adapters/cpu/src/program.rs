@@ -3,20 +3,18 @@
 use std::error::Error;
 use std::ffi::CStr;
 use std::fs;
-use std::io::Write;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use core_mem::host::Descriptor;
 use ferrule_jit::SCRATCH_SUFFIX;
 use ferrule_jit::cpu::{Entry, MAX_GROUP_SIZE, Scratch};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use ur_api::backend::{Block, Kernel, KernelDescription, MemoryKind, Place, Program};
 use ur_api::{Result, bail, error};
-
-use crate::memory_file;
 
 pub struct CpuProgram(Arc<Library>);
 
@@ -101,8 +99,8 @@ impl Kernel for CpuKernel {
 
 /// From memory, so that each program has variables of its own and no folder need allow execution.
 fn open(object: &[u8]) -> Result<Library, Box<dyn Error>> {
-    let mut file = memory_file(c"ferrule-kernels")?;
-    file.write_all(object)?;
+    let file = Descriptor::in_memory(c"ferrule-kernels", object.len())?;
+    file.write_all_at(object, 0)?;
     // The dynamic linker answers a path that it has seen with the library that it had, and the
     // descriptor's number will be used again. So the path spells the inode, in steps that go nowhere.
     let steps = format!("{:b}", file.metadata()?.ino());

@@ -1,5 +1,6 @@
 //! A stream that runs each command on the spot.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use core_mem::host::{self, Team};
@@ -7,6 +8,7 @@ use ur_api::backend::{Command, Mark, Stream};
 use ur_api::{Result, bail, clock};
 
 use crate::launch;
+use crate::semaphore::EventFd;
 
 pub struct CpuStream {
     pub team: Arc<Team>,
@@ -28,6 +30,11 @@ impl Stream for CpuStream {
             Command::Launch(launch) => unsafe { launch::run(&self.team, launch) }?,
             // SAFETY: as for any launch.
             Command::CooperativeLaunch(launch) => unsafe { launch::run_cooperatively(launch) }?,
+            Command::Signal(semaphore, _)
+                if let Some(semaphore) = (*semaphore as &dyn Any).downcast_ref::<EventFd>() =>
+            {
+                semaphore.signal()?
+            }
             Command::Prefetch { .. } | Command::Advise { .. } => {}
             _ => bail!(UNSUPPORTED_FEATURE, "the CPU cannot run {command:?}"),
         }

@@ -8,7 +8,7 @@ use cudarc::driver::sys::{
     self, CUdevice, CUdeviceptr, CUmem_advise, CUmemorytype, CUpointer_attribute, CUresult,
 };
 use ferrule_gpu::ffi::{Handle, output};
-use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules, Routines};
+use ferrule_gpu::{Advice, Driver, Exports, Graphs, Location, Modules, Routines, Semaphores};
 use ferrule_jit::Nvrtc;
 use ur_api::Result;
 use ur_api::backend::{
@@ -18,10 +18,12 @@ use ur_api::ur::NativeHandle;
 
 use crate::api::{self, Api};
 use crate::context::{Current, PrimaryContext};
+use crate::exports::CudaExports;
 use crate::fill::Fills;
 use crate::graph::CudaGraphs;
 use crate::libraries::CudaLibraries;
 use crate::module::CudaModules;
+use crate::semaphore::CudaSemaphores;
 use crate::virtual_memory::CudaMappings;
 
 /// `CU_DEVICE_CPU`.
@@ -37,11 +39,14 @@ pub struct CudaDriver {
     graphs: CudaGraphs,
     libraries: CudaLibraries,
     mappings: Option<CudaMappings>,
+    exports: CudaExports,
+    semaphores: CudaSemaphores,
 }
 
 impl CudaDriver {
     pub fn new(api: &'static Api, device: CUdevice, description: &Description) -> Self {
         let context = &*Box::leak(Box::default());
+        let mappings = CudaMappings::new(api, device);
         Self {
             api,
             device,
@@ -50,7 +55,9 @@ impl CudaDriver {
             modules: CudaModules::new(api, device),
             graphs: CudaGraphs(api),
             libraries: CudaLibraries::new(api, device, context, generation(api, description)),
-            mappings: CudaMappings::new(api, device),
+            mappings,
+            exports: CudaExports::new(api, device, mappings),
+            semaphores: CudaSemaphores(api),
         }
     }
 
@@ -392,6 +399,14 @@ impl Driver for CudaDriver {
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
         Some(self.mappings.as_ref()?)
+    }
+
+    fn exports(&self) -> &dyn Exports {
+        &self.exports
+    }
+
+    fn semaphores(&self) -> Option<&dyn Semaphores<Self::Stream>> {
+        Some(&self.semaphores)
     }
 
     fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {

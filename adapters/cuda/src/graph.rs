@@ -1,8 +1,8 @@
 //! CUDA graphs.
 
-use cudarc::driver::sys::{CUgraphExec, CUstream, CUstreamCaptureMode};
+use cudarc::driver::sys::{CUgraph, CUgraphExec, CUstream, CUstreamCaptureMode};
 use ferrule_gpu::ffi::{Handle, output};
-use ferrule_gpu::{Graph, Graphs};
+use ferrule_gpu::{Graph, Graphs, Template};
 use ur_api::Result;
 
 use crate::api::Api;
@@ -17,16 +17,28 @@ impl Graphs<Handle<CUstream>> for CudaGraphs {
         unsafe { self.0.cuStreamBeginCapture_v2(stream.0, mode) }
     }
 
-    unsafe fn end_capture(&self, stream: Handle<CUstream>) -> Result<Graph> {
-        // SAFETY: our caller passes a live stream, and an instance does not need its template.
-        unsafe {
-            let template = output(|template| self.0.cuStreamEndCapture(stream.0, template))?;
-            let instance =
-                output(|instance| self.0.cuGraphInstantiateWithFlags(instance, template, 0));
-            // Reporting a failure here would lose the instance as well.
-            let _ = self.0.cuGraphDestroy(template);
-            Ok(Graph(instance? as usize))
-        }
+    unsafe fn end_capture(&self, stream: Handle<CUstream>) -> Result<Template> {
+        // SAFETY: our caller passes a live stream, and the call writes one handle.
+        let graph = unsafe { output(|graph| self.0.cuStreamEndCapture(stream.0, graph)) }?;
+        Ok(Template(graph as usize))
+    }
+
+    fn create_template(&self) -> Result<Template> {
+        // SAFETY: the call writes one handle.
+        let graph = unsafe { output(|graph| self.0.cuGraphCreate(graph, 0)) }?;
+        Ok(Template(graph as usize))
+    }
+
+    unsafe fn destroy_template(&self, template: Template) -> Result<()> {
+        // SAFETY: our caller passes a live template, and does not use it again.
+        unsafe { self.0.cuGraphDestroy(template.0 as CUgraph) }
+    }
+
+    unsafe fn instantiate(&self, template: Template) -> Result<Graph> {
+        let graph = template.0 as CUgraph;
+        // SAFETY: our caller passes a live template, and the call writes one handle.
+        let instance = unsafe { output(|out| self.0.cuGraphInstantiateWithFlags(out, graph, 0)) }?;
+        Ok(Graph(instance as usize))
     }
 
     unsafe fn launch(&self, graph: Graph, stream: Handle<CUstream>) -> Result<()> {

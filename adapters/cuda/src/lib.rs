@@ -7,11 +7,13 @@ mod api;
 mod context;
 mod describe;
 mod driver;
+mod exports;
 mod fill;
 mod graph;
 mod image;
 mod libraries;
 mod module;
+mod semaphore;
 mod start;
 mod virtual_memory;
 

@@ -12,6 +12,7 @@ use ur_api::backend::{Granularity, Physical, Protection, VirtualMemory};
 use crate::api::Api;
 use crate::describe::attribute;
 
+#[derive(Clone, Copy)]
 pub struct CudaMappings {
     api: &'static Api,
     device: CUdevice,
@@ -21,6 +22,18 @@ impl CudaMappings {
     pub fn new(api: &'static Api, device: CUdevice) -> Option<Self> {
         let name = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED;
         (attribute(api, device, name).ok()? != 0).then_some(Self { api, device })
+    }
+
+    /// Memory that can be exported as a handle of this kind.
+    pub fn create_as(&self, size: usize, kind: sys::CUmemAllocationHandleType) -> Result<Physical> {
+        let properties = sys::CUmemAllocationProp {
+            requestedHandleTypes: kind,
+            ..self.properties()
+        };
+        // SAFETY: the call reads the properties, and writes one handle.
+        let handle =
+            unsafe { output(|handle| self.api.cuMemCreate(handle, size, &properties, 0)) }?;
+        Ok(Physical { handle, size })
     }
 
     fn location(&self) -> sys::CUmemLocation {
@@ -70,9 +83,10 @@ impl VirtualMemory for CudaMappings {
     }
 
     fn create(&self, size: usize) -> Result<Physical> {
-        let handle =
-            unsafe { output(|handle| self.api.cuMemCreate(handle, size, &self.properties(), 0)) }?;
-        Ok(Physical { handle, size })
+        self.create_as(
+            size,
+            sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
+        )
     }
 
     unsafe fn destroy(&self, memory: Physical) -> Result<()> {

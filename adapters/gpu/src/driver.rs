@@ -1,13 +1,14 @@
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 
 use ur_api::Result;
 use ur_api::backend::{
-    Atomics, Call, Compiler, Description, KernelDescription, Libraries, Link, MemoryKind, Place,
-    Priority, Region, VirtualMemory,
+    Atomics, Call, Compiler, Description, KernelDescription, Libraries, Link, MemoryKind, Physical,
+    Place, Priority, Region, Shareable, VirtualMemory,
 };
-use ur_api::ur::NativeHandle;
+use ur_api::ur::{ExpExternalSemaphoreType, NativeHandle};
 
 /// One GPU's driver calls, each as close to the driver's own as the two allow.
 ///
@@ -94,6 +95,12 @@ pub trait Driver: Send + Sync + 'static {
         None
     }
 
+    fn exports(&self) -> &dyn Exports;
+
+    fn semaphores(&self) -> Option<&dyn Semaphores<Self::Stream>> {
+        None
+    }
+
     fn routines(&self) -> Option<&dyn Routines<Self::Stream>> {
         None
     }
@@ -141,11 +148,52 @@ pub trait Routines<Stream>: Libraries {
 #[allow(clippy::missing_safety_doc)]
 pub trait Graphs<Stream> {
     unsafe fn begin_capture(&self, stream: Stream) -> Result<()>;
-    /// The captured commands, ready to launch.
-    unsafe fn end_capture(&self, stream: Stream) -> Result<Graph>;
+    unsafe fn end_capture(&self, stream: Stream) -> Result<Template>;
+    fn create_template(&self) -> Result<Template>;
+    unsafe fn destroy_template(&self, template: Template) -> Result<()>;
+    /// The result does not need its template.
+    unsafe fn instantiate(&self, template: Template) -> Result<Graph>;
     unsafe fn launch(&self, graph: Graph, stream: Stream) -> Result<()>;
     unsafe fn destroy(&self, graph: Graph) -> Result<()>;
 }
+
+/// The calls that share memory, under the contract of [`Driver`]. A descriptor stays the caller's.
+#[allow(clippy::missing_safety_doc)]
+pub trait Exports {
+    /// As `Sharing::offers`, but for semaphores. The device is not current.
+    fn offers(&self, what: Shareable) -> bool;
+
+    /// `block` is the start of an allocation.
+    unsafe fn ipc_handle(&self, block: usize) -> Result<[u8; 64]>;
+    fn ipc_open(&self, handle: [u8; 64]) -> Result<usize>;
+    unsafe fn ipc_close(&self, block: usize) -> Result<()>;
+
+    fn create_physical(&self, size: usize) -> Result<Physical>;
+    unsafe fn export_physical(&self, memory: Physical) -> Result<OwnedFd>;
+    fn import_physical(&self, descriptor: BorrowedFd<'_>, size: usize) -> Result<Physical>;
+
+    fn import_external(&self, descriptor: BorrowedFd<'_>, size: usize) -> Result<External>;
+    /// [`Driver::free`] takes the result, as device memory.
+    unsafe fn map_external(&self, memory: External, size: usize) -> Result<usize>;
+    unsafe fn destroy_external(&self, memory: External) -> Result<()>;
+}
+
+/// The calls for another API's semaphores, under the contract of [`Driver`].
+#[allow(clippy::missing_safety_doc)]
+pub trait Semaphores<Stream> {
+    fn import(
+        &self,
+        descriptor: BorrowedFd<'_>,
+        kind: ExpExternalSemaphoreType,
+    ) -> Result<External>;
+    unsafe fn destroy(&self, semaphore: External) -> Result<()>;
+    unsafe fn wait(&self, stream: Stream, semaphore: External, value: u64) -> Result<()>;
+    unsafe fn signal(&self, stream: Stream, semaphore: External, value: u64) -> Result<()>;
+}
+
+/// The driver's handle of another API's memory or semaphore.
+#[derive(Clone, Copy, Debug)]
+pub struct External(pub usize);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Module(pub usize);
@@ -153,6 +201,11 @@ pub struct Module(pub usize);
 #[derive(Clone, Copy, Debug)]
 pub struct Function(pub usize);
 
+/// A graph that can still be changed.
+#[derive(Clone, Copy, Debug)]
+pub struct Template(pub usize);
+
+/// A graph that is ready to launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Graph(pub usize);
 

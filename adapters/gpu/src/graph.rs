@@ -1,18 +1,24 @@
-//! Recordings, as graphs that are captured from a private stream.
+//! Recordings, as graphs that are captured from a private stream or filled by the program.
 
 use std::fmt;
 use std::sync::Arc;
 
-use ur_api::backend::{Command, Priority, Recorder, Recording, Stream};
+use ur_api::backend::{Command, NativeGraph, Priority, Recorder, Recording, Stream};
+use ur_api::ur::NativeHandle;
 use ur_api::{Result, error};
 
-use crate::driver::{Graph, Graphs};
+use crate::driver::{Graph, Graphs, Template};
 use crate::stream::GpuStream;
 use crate::{Driver, Shared};
 
 pub struct GpuRecorder<D: Driver> {
     stream: GpuStream<D>,
     capturing: bool,
+}
+
+pub struct GpuTemplate<D: Driver> {
+    gpu: Arc<Shared<D>>,
+    template: Template,
 }
 
 pub struct GpuRecording<D: Driver> {
@@ -38,13 +44,13 @@ impl<D: Driver> GpuRecorder<D> {
         })
     }
 
-    fn end(&mut self) -> Result<GpuRecording<D>> {
+    fn end(&mut self) -> Result<GpuTemplate<D>> {
         self.capturing = false;
         let gpu = self.stream.gpu.clone();
         // SAFETY: the stream is ours, and capturing.
-        let graph =
+        let template =
             gpu.regardless(|driver| unsafe { graphs(driver)?.end_capture(self.stream.raw) })?;
-        Ok(GpuRecording { gpu, graph })
+        Ok(GpuTemplate { gpu, template })
     }
 }
 
@@ -55,7 +61,7 @@ impl<D: Driver> Recorder for GpuRecorder<D> {
     }
 
     fn finish(mut self: Box<Self>) -> Result<Arc<dyn Recording>> {
-        Ok(Arc::new(self.end()?))
+        self.end()?.instantiate()
     }
 }
 
@@ -65,6 +71,35 @@ impl<D: Driver> Drop for GpuRecorder<D> {
             // Whatever made the caller give up has been reported.
             drop(self.end());
         }
+    }
+}
+
+impl<D: Driver> GpuTemplate<D> {
+    pub fn new(gpu: &Arc<Shared<D>>) -> Result<Self> {
+        Ok(Self {
+            template: gpu.with(|driver| graphs(driver)?.create_template())?,
+            gpu: gpu.clone(),
+        })
+    }
+}
+
+impl<D: Driver> NativeGraph for GpuTemplate<D> {
+    fn handle(&self) -> NativeHandle {
+        self.template.0
+    }
+
+    fn instantiate(&self) -> Result<Arc<dyn Recording>> {
+        let gpu = self.gpu.clone();
+        // SAFETY: the template is ours.
+        let graph = gpu.with(|driver| unsafe { graphs(driver)?.instantiate(self.template) })?;
+        Ok(Arc::new(GpuRecording { gpu, graph }))
+    }
+}
+
+impl<D: Driver> Drop for GpuTemplate<D> {
+    fn drop(&mut self) {
+        // SAFETY: the template is ours, and this is its last use.
+        (self.gpu).clean_up(|driver| unsafe { graphs(driver)?.destroy_template(self.template) });
     }
 }
 

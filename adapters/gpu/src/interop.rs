@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use ur_api::Result;
-use ur_api::backend::{Block, Interop, Mark, Place, Stream};
+use ur_api::backend::{Block, Interop, Mark, NativeGraph, Place, Stream};
 use ur_api::ur::NativeHandle;
 
+use crate::graph::GpuTemplate;
 use crate::mark::GpuMark;
 use crate::stream::{GpuStream, ours};
 use crate::{Driver, Gpu};
@@ -75,5 +76,13 @@ impl<D: Driver> Interop for Gpu<D> {
                 size: range.len(),
             }))
         })
+    }
+
+    fn has_graphs(&self) -> bool {
+        self.shared.driver.graphs().is_some()
+    }
+
+    fn create_graph(&self) -> Result<Box<dyn NativeGraph>> {
+        Ok(Box::new(GpuTemplate::new(&self.shared)?))
     }
 }

@@ -13,6 +13,8 @@ mod libraries;
 mod mark;
 mod peers;
 mod program;
+mod semaphore;
+mod sharing;
 mod stream;
 mod virtual_memory;
 
@@ -27,11 +29,12 @@ use parking_lot::Mutex;
 use ur_api::Result;
 use ur_api::backend::{
     Atomics, Block, Compiler, Description, Device, Interop, Libraries, MemoryKind, Peers, Place,
-    Priority, Program, Recorder, Stream, StreamRole, VirtualMemory,
+    Priority, Program, Recorder, Sharing, Stream, StreamRole, VirtualMemory,
 };
 
 pub use driver::{
-    Advice, Driver, Function, Graph, Graphs, Grid, Location, Module, Modules, Routines,
+    Advice, Driver, Exports, External, Function, Graph, Graphs, Grid, Location, Module, Modules,
+    Routines, Semaphores, Template,
 };
 pub use elf::elf_size;
 
@@ -145,6 +148,10 @@ impl<D: Driver> Device for Gpu<D> {
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
         self.shared.driver.virtual_memory().and(Some(self))
+    }
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        Some(self)
     }
 
     fn cooperative(&self) -> Option<&dyn ur_api::backend::Cooperative> {

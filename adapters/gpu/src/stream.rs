@@ -12,6 +12,7 @@ use crate::graph::{GpuRecording, graphs};
 use crate::libraries::routines;
 use crate::mark::GpuMark;
 use crate::program::GpuKernel;
+use crate::semaphore::{GpuSemaphore, semaphores};
 use crate::{Advice, Driver, Location, Shared};
 
 const WIDEST_PITCH: usize = i32::MAX as usize;
@@ -126,6 +127,14 @@ impl<D: Driver> Stream for GpuStream<D> {
                     graphs(driver)?.launch(ours::<GpuRecording<D>>(recording)?.graph, self.raw)
                 }
                 Command::Routine(call) => routines(driver)?.run(self.raw, &call),
+                Command::Wait(semaphore, value) => {
+                    let semaphore = ours::<GpuSemaphore<D>>(semaphore)?.raw;
+                    semaphores(driver)?.wait(self.raw, semaphore, value)
+                }
+                Command::Signal(semaphore, value) => {
+                    let semaphore = ours::<GpuSemaphore<D>>(semaphore)?.raw;
+                    semaphores(driver)?.signal(self.raw, semaphore, value)
+                }
                 // Such a device refuses hints, though the program may have managed memory on it.
                 Command::Prefetch { .. } | Command::Advise { .. }
                     if !self.gpu.description.memory.shared_usm =>

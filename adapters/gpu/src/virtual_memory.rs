@@ -49,7 +49,7 @@ impl<D: Driver> VirtualMemory for Gpu<D> {
     }
 }
 
-fn calls(driver: &impl Driver) -> Result<&dyn VirtualMemory> {
+pub fn calls(driver: &impl Driver) -> Result<&dyn VirtualMemory> {
     let calls = driver.virtual_memory();
     calls.ok_or_else(|| error!(UNSUPPORTED_FEATURE, "the driver has no virtual memory"))
 }

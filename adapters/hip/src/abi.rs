@@ -65,6 +65,33 @@ pub struct hipMemAccessDesc {
     pub flags: c_uint,
 }
 
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct hipIpcMemHandle_t {
+    pub reserved: [u8; 64],
+}
+
+/// As it is from ROCm 6. `handle` is a union, which begins with the descriptor.
+#[derive(Default)]
+#[repr(C)]
+pub struct hipExternalMemoryHandleDesc {
+    pub r#type: c_uint,
+    pub handle: [usize; 2],
+    pub size: u64,
+    pub flags: c_uint,
+    pub reserved: [c_uint; 16],
+}
+
+/// As it is from ROCm 6.
+#[derive(Default)]
+#[repr(C)]
+pub struct hipExternalMemoryBufferDesc {
+    pub offset: u64,
+    pub size: u64,
+    pub flags: c_uint,
+    pub reserved: [c_uint; 16],
+}
+
 /// Room for the properties of any release. A [`Release`] says where its fields lie.
 #[repr(C, align(8))]
 pub struct hipDeviceProp_t(pub [u8; 4096]);
@@ -84,6 +111,9 @@ pub type LaunchCooperatively = unsafe extern "C" fn(
     stream: hipStream_t,
     arguments: *mut *mut c_void,
 ) -> hipError_t;
+
+/// As it is from ROCm 6. It was 0 in early ROCm 5.
+pub const hipIpcMemLazyEnablePeerAccess: c_uint = 1;
 
 /// What differs between major releases of ROCm.
 pub struct Release {
@@ -180,6 +210,25 @@ functions! {
         start: *mut c_void, size: usize, access: *const hipMemAccessDesc, count: usize
     ) -> hipError_t;
 
+    fn hipIpcGetMemHandle(handle: *mut hipIpcMemHandle_t, start: *mut c_void) -> hipError_t;
+    fn hipIpcOpenMemHandle(
+        start: *mut *mut c_void, handle: hipIpcMemHandle_t, flags: c_uint
+    ) -> hipError_t;
+    fn hipIpcCloseMemHandle(start: *mut c_void) -> hipError_t;
+    fn hipMemExportToShareableHandle(
+        descriptor: *mut c_void, handle: hipMemGenericAllocationHandle_t, kind: c_uint, flags: u64
+    ) -> hipError_t;
+    fn hipMemImportFromShareableHandle(
+        handle: *mut hipMemGenericAllocationHandle_t, descriptor: *mut c_void, kind: c_uint
+    ) -> hipError_t;
+    fn hipImportExternalMemory(
+        memory: *mut *mut c_void, description: *const hipExternalMemoryHandleDesc
+    ) -> hipError_t;
+    fn hipExternalMemoryGetMappedBuffer(
+        start: *mut *mut c_void, memory: *mut c_void, part: *const hipExternalMemoryBufferDesc
+    ) -> hipError_t;
+    fn hipDestroyExternalMemory(memory: *mut c_void) -> hipError_t;
+
     fn hipDeviceGetStreamPriorityRange(least: *mut c_int, greatest: *mut c_int) -> hipError_t;
     fn hipStreamCreateWithPriority(
         stream: *mut hipStream_t, flags: c_uint, priority: c_int
@@ -242,6 +291,7 @@ functions! {
         instance: *mut hipGraphExec_t, graph: hipGraph_t,
         culprit: *mut *mut hipGraphNode, log: *mut c_char, room: usize
     ) -> hipError_t;
+    fn hipGraphCreate(graph: *mut hipGraph_t, flags: c_uint) -> hipError_t;
     fn hipGraphDestroy(graph: hipGraph_t) -> hipError_t;
     fn hipGraphLaunch(instance: hipGraphExec_t, stream: hipStream_t) -> hipError_t;
     fn hipGraphExecDestroy(instance: hipGraphExec_t) -> hipError_t;
@@ -295,6 +345,9 @@ constants! {
     hipMemAllocationGranularityRecommended: c_uint = 1;
     hipMemAllocationTypePinned: c_uint = 1;
     hipMemLocationTypeDevice: c_uint = 1;
+    hipMemHandleTypeNone: c_uint = 0;
+    hipMemHandleTypePosixFileDescriptor: c_uint = 1;
+    hipExternalMemoryHandleTypeOpaqueFd: c_uint = 1;
 
     hipDevP2PAttrNativeAtomicSupported: c_uint = 2;
     hipHostRegisterPortable: c_uint = 1;

@@ -26,6 +26,10 @@ impl Version {
     pub fn major(self) -> c_int {
         self.0 / 10_000_000
     }
+
+    pub fn is_at_least(self, major: c_int, minor: c_int) -> bool {
+        self.0 / 100_000 >= major * 100 + minor
+    }
 }
 
 impl fmt::Display for Version {

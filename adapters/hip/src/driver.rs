@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use ferrule_gpu::ffi::{Handle, output};
-use ferrule_gpu::{Advice, Driver, Graphs, Location, Modules};
+use ferrule_gpu::{Advice, Driver, Exports, Graphs, Location, Modules};
 use ferrule_jit::HipRtc;
 use ur_api::backend::{
     Compiler, Description, Extent, Link, MemoryKind, Place, Priority, Region, VirtualMemory,
@@ -15,6 +15,7 @@ use ur_api::{Result, bail};
 
 use crate::abi::{self, *};
 use crate::api::Api;
+use crate::exports::HipExports;
 use crate::graph::HipGraphs;
 use crate::module::HipModules;
 use crate::virtual_memory::HipMappings;
@@ -25,6 +26,7 @@ pub struct HipDriver {
     modules: HipModules,
     graphs: Option<HipGraphs>,
     mappings: Option<HipMappings>,
+    exports: HipExports,
 }
 
 /// Puts back the device that was current, if it was another.
@@ -42,12 +44,14 @@ impl Drop for Current {
 impl HipDriver {
     pub fn new(api: &'static Api, ordinal: c_int, description: &Description) -> Self {
         let target = description.architecture.clone();
+        let mappings = HipMappings::new(api, ordinal);
         Self {
             api,
             ordinal,
             modules: HipModules::new(api, ordinal, target),
             graphs: HipGraphs::new(api),
-            mappings: HipMappings::new(api, ordinal),
+            mappings,
+            exports: HipExports::new(api, mappings),
         }
     }
 
@@ -361,6 +365,10 @@ impl Driver for HipDriver {
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
         Some(self.mappings.as_ref()?)
+    }
+
+    fn exports(&self) -> &dyn Exports {
+        &self.exports
     }
 
     fn graphs(&self) -> Option<&dyn Graphs<Self::Stream>> {

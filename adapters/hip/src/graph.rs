@@ -3,10 +3,10 @@
 use std::ptr::null_mut;
 
 use ferrule_gpu::ffi::{Handle, output};
-use ferrule_gpu::{Graph, Graphs};
+use ferrule_gpu::{Graph, Graphs, Template};
 use ur_api::Result;
 
-use crate::abi::{hipGraphExec_t, hipStream_t, hipStreamCaptureModeRelaxed};
+use crate::abi::{hipGraph_t, hipGraphExec_t, hipStream_t, hipStreamCaptureModeRelaxed};
 use crate::api::Api;
 
 pub struct HipGraphs(&'static Api);
@@ -31,21 +31,35 @@ impl Graphs<Handle<hipStream_t>> for HipGraphs {
         }
     }
 
-    unsafe fn end_capture(&self, stream: Handle<hipStream_t>) -> Result<Graph> {
-        let api = self.0;
-        // SAFETY: our caller passes a live stream, and an instance does not need its template.
-        unsafe {
-            let graph = output(|graph| call!(api, hipStreamEndCapture(stream.0, graph)))?;
-            let instance = output(|instance| {
+    unsafe fn end_capture(&self, stream: Handle<hipStream_t>) -> Result<Template> {
+        // SAFETY: our caller passes a live stream, and the call writes one handle.
+        let graph = unsafe { output(|graph| call!(self.0, hipStreamEndCapture(stream.0, graph))) }?;
+        Ok(Template(graph as usize))
+    }
+
+    fn create_template(&self) -> Result<Template> {
+        // SAFETY: the call writes one handle.
+        let graph = unsafe { output(|graph| call!(self.0, hipGraphCreate(graph, 0))) }?;
+        Ok(Template(graph as usize))
+    }
+
+    unsafe fn destroy_template(&self, template: Template) -> Result<()> {
+        // SAFETY: our caller passes a live template, and does not use it again.
+        unsafe { call!(self.0, hipGraphDestroy(template.0 as hipGraph_t)) }
+    }
+
+    unsafe fn instantiate(&self, template: Template) -> Result<Graph> {
+        let (api, graph) = (self.0, template.0 as hipGraph_t);
+        // SAFETY: our caller passes a live template, and the call writes one handle.
+        let instance = unsafe {
+            output(|out| {
                 call!(
                     api,
-                    hipGraphInstantiate(instance, graph, null_mut(), null_mut(), 0)
+                    hipGraphInstantiate(out, graph, null_mut(), null_mut(), 0)
                 )
-            });
-            // Reporting a failure here would lose the instance as well.
-            let _ = call!(api, hipGraphDestroy(graph));
-            Ok(Graph(instance? as usize))
-        }
+            })
+        }?;
+        Ok(Graph(instance as usize))
     }
 
     unsafe fn launch(&self, graph: Graph, stream: Handle<hipStream_t>) -> Result<()> {

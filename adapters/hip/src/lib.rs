@@ -13,6 +13,7 @@ mod bundle;
 mod code_object;
 mod describe;
 mod driver;
+mod exports;
 mod graph;
 mod library;
 mod module;

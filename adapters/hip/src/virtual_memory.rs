@@ -1,6 +1,6 @@
 //! HIP's virtual memory management.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_int, c_uint, c_void};
 use std::ops::Range;
 
 use ferrule_gpu::ffi::output;
@@ -10,6 +10,7 @@ use ur_api::backend::{Granularity, Physical, Protection, VirtualMemory};
 use crate::abi::*;
 use crate::api::Api;
 
+#[derive(Clone, Copy)]
 pub struct HipMappings {
     api: &'static Api,
     location: hipMemLocation,
@@ -26,6 +27,17 @@ impl HipMappings {
         let r#type = hipMemLocationTypeDevice;
         let location = hipMemLocation { r#type, id };
         (supported.ok()? != 0).then_some(Self { api, location })
+    }
+
+    /// Memory that can be exported as a handle of this kind.
+    pub fn create_as(&self, size: usize, kind: c_uint) -> Result<Physical> {
+        let (api, mut properties) = (self.api, self.properties());
+        properties.requestedHandleType = kind;
+        // SAFETY: the call reads the properties, and writes one handle.
+        let handle =
+            unsafe { output(|handle| call!(api, hipMemCreate(handle, size, &properties, 0))) }?;
+        let handle = handle as u64;
+        Ok(Physical { handle, size })
     }
 
     fn properties(&self) -> hipMemAllocationProp {
@@ -70,11 +82,7 @@ impl VirtualMemory for HipMappings {
     }
 
     fn create(&self, size: usize) -> Result<Physical> {
-        let (api, properties) = (self.api, self.properties());
-        let handle =
-            unsafe { output(|handle| call!(api, hipMemCreate(handle, size, &properties, 0))) }?;
-        let handle = handle as u64;
-        Ok(Physical { handle, size })
+        self.create_as(size, hipMemHandleTypeNone)
     }
 
     unsafe fn destroy(&self, memory: Physical) -> Result<()> {

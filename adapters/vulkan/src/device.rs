@@ -4,7 +4,7 @@ use std::sync::Arc;
 use ferrule_jit::vulkan;
 use rspirv::spirv::Capability;
 use ur_api::backend::{
-    Atomics, Block, Compiler, Description, Device, MemoryKind, Program, Recorder, Stream,
+    Atomics, Block, Compiler, Description, Device, MemoryKind, Program, Recorder, Sharing, Stream,
     StreamRole, VirtualMemory,
 };
 use ur_api::{Error, Result};
@@ -55,7 +55,10 @@ impl Device for VulkanDevice {
     }
 
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Block> {
-        Ok(self.memory().allocate(kind, size)?.into_block(kind, size))
+        let exportable = (kind == MemoryKind::Device).then(|| self.memory().exportable_block(size));
+        let buffer =
+            (exportable.flatten()).map_or_else(|| self.memory().allocate(kind, size), Ok)?;
+        Ok(buffer.into_block(kind, size))
     }
 
     unsafe fn import(&self, host: NonNull<u8>, size: usize, _read_only: bool) -> Result<Block> {
@@ -72,6 +75,10 @@ impl Device for VulkanDevice {
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
         self.memory().virtual_memory()
+    }
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        Some(self.memory())
     }
 
     fn free_memory(&self) -> Option<u64> {

@@ -145,7 +145,7 @@ impl Encoder {
         // SAFETY: the buffer is recording, and the blocks are alive.
         unsafe {
             // Two mappings may show the same memory, so their addresses prove nothing.
-            let is_mapped = |region: &Region| Buffer::at(region.start).is_reservation();
+            let is_mapped = |region: &Region| Buffer::at(region.start).may_be_aliased();
             let conflict = match is_mapped(to) || from.is_some_and(is_mapped) {
                 true => self.hazards.admit_unknown(),
                 false => self.hazards.admit(to, from),

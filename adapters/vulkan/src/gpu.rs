@@ -73,6 +73,13 @@ impl Gpu {
         if physical.calibrated {
             extensions.push(ext::calibrated_timestamps::NAME.as_ptr());
         }
+        extensions.extend(
+            physical
+                .externals
+                .extensions
+                .iter()
+                .map(|name| name.as_ptr()),
+        );
         let mut features = physical.features;
         let mut features = features.chain(physical.properties.api_version);
         let mut placing = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT::default()

@@ -8,6 +8,7 @@
 mod description;
 mod device;
 mod encoder;
+mod external;
 mod features;
 mod gpu;
 mod hazards;
@@ -20,6 +21,7 @@ mod pipeline_cache;
 mod portable;
 mod program;
 mod queue;
+mod semaphore;
 mod shaders;
 mod status;
 mod stream;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ash::{ext, khr, vk};
 use ur_api::{Result, ensure, error};
 
+use crate::external::Externals;
 use crate::features::Features;
 use crate::instance::Instance;
 use crate::status::Checked;
@@ -40,6 +41,7 @@ pub struct Physical {
     pub calibrated: bool,
     /// Those that the logical device turns on.
     pub features: Features,
+    pub externals: Externals,
     extensions: Vec<vk::ExtensionProperties>,
 }
 
@@ -137,6 +139,7 @@ impl Physical {
             places_maps: false,
             calibrated: false,
             features,
+            externals: Externals::default(),
             extensions,
         };
         if !physical.is_unified() {
@@ -146,6 +149,7 @@ impl Physical {
         physical.import_alignment = physical.find_import_alignment();
         physical.places_maps = physical.import_alignment.is_none() && physical.can_place_maps();
         physical.calibrated = physical.finds_both_clocks();
+        physical.externals = Externals::of(&physical);
 
         Ok(physical)
     }
@@ -157,6 +161,13 @@ impl Physical {
 
     pub fn is_cpu(&self) -> bool {
         self.properties.device_type == vk::PhysicalDeviceType::CPU
+    }
+
+    /// Whether buffers may be partly bound, and may share memory.
+    pub fn has_reservations(&self) -> bool {
+        self.binding.is_some()
+            && self.features.core.sparse_residency_buffer == vk::TRUE
+            && self.features.core.sparse_residency_aliased == vk::TRUE
     }
 
     pub fn has(&self, extension: &CStr) -> bool {

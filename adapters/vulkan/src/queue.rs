@@ -37,6 +37,13 @@ pub struct Signal {
     value: u64,
 }
 
+/// What a submission does with another API's semaphore, and at which value.
+#[derive(Clone, Copy)]
+pub enum External {
+    Wait(vk::Semaphore, u64),
+    Signal(vk::Semaphore, u64),
+}
+
 /// Signals to wait for: only the latest of each queue's.
 #[derive(Default)]
 pub struct Waits(Vec<Signal>);
@@ -84,19 +91,37 @@ impl Queue {
         commands: vk::CommandBuffer,
         after: &Waits,
     ) -> Result<Signal> {
+        // SAFETY: the same contract.
+        unsafe { self.submit_with(gpu, &[commands], after, None) }
+    }
+
+    /// # Safety
+    /// As for [`Self::submit`], and another API's semaphore lasts until the signal too.
+    pub unsafe fn submit_with(
+        self: &Arc<Self>,
+        gpu: &Gpu,
+        commands: &[vk::CommandBuffer],
+        after: &Waits,
+        external: Option<External>,
+    ) -> Result<Signal> {
         let pair = |signal: &Signal| (signal.queue.semaphore, signal.value);
-        let (awaited, values): (Vec<_>, Vec<_>) = after.0.iter().map(pair).unzip();
-        let stages = vec![vk::PipelineStageFlags::ALL_COMMANDS; awaited.len()];
+        let mut waits: (Vec<_>, Vec<_>) = after.0.iter().map(pair).unzip();
         let (raw, submissions) = &mut *self.raw.lock();
-        let (commands, signalled, value) = ([commands], [self.semaphore], [*submissions + 1]);
+        let mut signals = (vec![self.semaphore], vec![*submissions + 1]);
+        match external {
+            Some(External::Wait(semaphore, value)) => waits.extend([(semaphore, value)]),
+            Some(External::Signal(semaphore, value)) => signals.extend([(semaphore, value)]),
+            None => {}
+        }
+        let stages = vec![vk::PipelineStageFlags::ALL_COMMANDS; waits.0.len()];
         let mut timeline = vk::TimelineSemaphoreSubmitInfo::default()
-            .wait_semaphore_values(&values)
-            .signal_semaphore_values(&value);
+            .wait_semaphore_values(&waits.1)
+            .signal_semaphore_values(&signals.1);
         let work = vk::SubmitInfo::default()
-            .wait_semaphores(&awaited)
+            .wait_semaphores(&waits.0)
             .wait_dst_stage_mask(&stages)
-            .command_buffers(&commands)
-            .signal_semaphores(&signalled)
+            .command_buffers(commands)
+            .signal_semaphores(&signals.0)
             .push_next(&mut timeline);
         // SAFETY: the lock gives this thread the queue, and the caller answers for the work.
         unsafe { gpu.submit(*raw, work) }?;

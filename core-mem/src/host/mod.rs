@@ -1,6 +1,7 @@
-//! Memory work that the host's own cores do.
+//! The host's own memory, and the work that its cores do on it.
 
 mod cores;
+mod descriptor;
 mod pages;
 mod pattern;
 mod stores;
@@ -9,6 +10,7 @@ mod team;
 use ur_api::backend::Region;
 
 pub use cores::process_cores;
+pub use descriptor::{Descriptor, adopt_descriptor, duplicate, hand_over};
 pub use pages::{PAGE, Pages, is_mapped, is_writable};
 pub use pattern::{Tile, shortest_period};
 pub(crate) use stores::copy_region_over_others;

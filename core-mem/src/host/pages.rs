@@ -62,7 +62,8 @@ impl Pages {
     }
 
     /// # Safety
-    /// `start` came from [`Self::into_raw`] on pages of this size, and is taken back only once.
+    /// `start` is a readable and writable mapping of this size, such as one from [`Self::into_raw`].
+    /// Nothing else unmaps it.
     pub unsafe fn from_raw(start: NonNull<u8>, size: usize) -> Self {
         Self { start, size }
     }

@@ -13,6 +13,9 @@ pub struct Limits {
     /// Whether a piece is followed by a gap, where there is room. A pointer just past its end then
     /// cannot be taken for the start of another.
     pub leaves_gaps: bool,
+    /// Whether any piece of the host's "device" memory must be fit for export. Pages are moved to
+    /// share them, so a piece either has its pages to itself or lies in a slab that is shared already.
+    pub is_exportable: bool,
 }
 
 impl Limits {
@@ -23,6 +26,7 @@ impl Limits {
             smallest_block: 0,
             capacity: usize::MAX,
             leaves_gaps: false,
+            is_exportable: false,
         }
     }
 }

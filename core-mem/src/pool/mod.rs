@@ -5,6 +5,8 @@ mod footprint;
 mod limits;
 mod shelf;
 mod slabs;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -18,8 +20,8 @@ use ur_api::{Result, error};
 pub use footprint::Footprint;
 pub use limits::{Gauge, Limits, Usage};
 
-use crate::MIB;
 use crate::host::PAGE;
+use crate::{KIB, MIB};
 use cache::Cache;
 use slabs::Slabs;
 
@@ -32,6 +34,9 @@ const LARGEST_CARVED: usize = 32 * MIB;
 /// The host's blocks are cheap, and a slab keeps all its pages until its last piece is back.
 const LARGEST_CARVED_ON_HOST: usize = 8 * MIB;
 const LARGEST_SLAB: usize = 128 * MIB;
+/// From this size, whole pages waste little. Smaller pieces lose little by lying in shared memory,
+/// which has no huge pages.
+const SMALLEST_PAGED: usize = 64 * KIB;
 
 /// A few small pieces are kept whole, as programs tend to ask again for what they just freed.
 const SPARE_PIECES: usize = 8;
@@ -53,9 +58,8 @@ pub struct Pool {
 
 #[derive(Default)]
 struct State {
-    device: Slabs,
-    host: Slabs,
-    shared: Slabs,
+    /// By [`Class`].
+    slabs: [Slabs; 4],
     cache: Cache,
     /// Oldest first.
     spare: VecDeque<Piece>,
@@ -66,6 +70,16 @@ struct State {
     ordered: usize,
 }
 
+/// Which slabs a piece is carved from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Class {
+    Device,
+    Host,
+    Shared,
+    /// Device memory whose slabs were exported while they were empty.
+    Exported,
+}
+
 /// Memory on loan from a [`Pool`].
 #[derive(Debug)]
 pub struct Piece {
@@ -73,8 +87,24 @@ pub struct Piece {
     size: usize,
     /// The bytes after it that it keeps from other pieces of its slab.
     gap: usize,
+    class: Class,
     /// The block, if the piece has it to itself.
     block: Option<Block>,
+}
+
+impl Piece {
+    /// The bytes from its start that no other piece has.
+    pub fn room(&self) -> usize {
+        match &self.block {
+            Some(block) => block.start.address + block.size - self.start.address,
+            None => self.size + self.gap,
+        }
+    }
+
+    /// Whether its pages are shared already, so that exporting it moves nothing.
+    pub fn is_exported(&self) -> bool {
+        self.class == Class::Exported && self.block.is_none()
+    }
 }
 
 impl Pool {
@@ -205,9 +235,28 @@ impl Pool {
             .iter()
             .any(|spare| holds(spare.start, spare.size))
             || state.cache.holds(address)
-            || [&state.device, &state.host, &state.shared]
-                .iter()
-                .any(|slabs| slabs.has_gap_at(address))
+            || state.slabs.iter().any(|slabs| slabs.has_gap_at(address))
+    }
+
+    /// The slabs for a piece, and its gap there.
+    #[inline]
+    fn classify(&self, kind: MemoryKind, size: usize, gap: usize) -> (Class, usize) {
+        match kind {
+            MemoryKind::Host => (Class::Host, gap),
+            MemoryKind::Shared => (Class::Shared, gap),
+            _ if !self.limits.is_exportable => (Class::Device, gap),
+            _ if size < SMALLEST_PAGED => (Class::Exported, gap),
+            _ => (Class::Device, (size + gap).next_multiple_of(PAGE) - size),
+        }
+    }
+
+    #[cold]
+    fn export_empty(&self, block: &Block) {
+        if let Some(sharing) = self.device.sharing() {
+            // SAFETY: no piece of the block is on loan. After a failure its pieces still work, and
+            // only their export is refused.
+            drop(unsafe { sharing.export_block(block.start, block.size) });
+        }
     }
 
     /// From a slab.
@@ -219,6 +268,7 @@ impl Pool {
         gap: usize,
         alignment: usize,
     ) -> Result<Piece> {
+        let (class, gap) = self.classify(kind, size, gap);
         let mut state = self.state.lock();
         state.frees_since_allocation = 0;
         let suits = |spare: &Piece| {
@@ -230,17 +280,20 @@ impl Pool {
             state.usage.used.raise(size);
             return Ok(piece);
         }
-        let start = match state.slabs(kind).carve(size + gap, alignment) {
+        let start = match state.slabs(class).carve(size + gap, alignment) {
             Some(start) => start,
             None => {
                 let room = size + gap + (alignment - ALIGNMENT);
                 // Slabs double, so that their number grows slowly and a small user holds little.
-                let wanted = state.slabs(kind).bytes().clamp(room, LARGEST_SLAB);
+                let wanted = state.slabs(class).bytes().clamp(room, LARGEST_SLAB);
                 let wanted = wanted.max(self.limits.smallest_block.min(self.largest_block()));
                 let most = self.block_size(wanted).max(LARGEST_SLAB);
                 let obtain = || self.obtain(kind, room, wanted, most);
                 let block = MutexGuard::unlocked(&mut state, obtain)?;
-                state.slabs(kind).carve_new(block, size + gap, alignment)
+                if class == Class::Exported {
+                    self.export_empty(&block);
+                }
+                state.slabs(class).carve_new(block, size + gap, alignment)
             }
         };
         state.usage.used.raise(size);
@@ -248,6 +301,7 @@ impl Pool {
             start,
             size,
             gap,
+            class,
             block: None,
         })
     }
@@ -262,11 +316,13 @@ impl Pool {
     ) -> Result<Piece> {
         let room = size + (alignment - ALIGNMENT);
         let obtained = self.obtain(kind, room, room + gap, room + room / 4);
+        let (class, gap) = self.classify(kind, size, 0);
         let mut state = self.state.lock();
         let (start, block) = match obtained {
             Ok(block) => (aligned(block.start, alignment), Some(block)),
             Err(error) if error.is_out_of_memory() && size <= self.limits.largest_pooled => {
-                (state.slabs(kind).carve(size, alignment).ok_or(error)?, None)
+                let carved = state.slabs(class).carve(size + gap, alignment);
+                (carved.ok_or(error)?, None)
             }
             Err(error) => return Err(error),
         };
@@ -274,7 +330,8 @@ impl Pool {
         Ok(Piece {
             start,
             size,
-            gap: 0,
+            gap,
+            class,
             block,
         })
     }
@@ -346,18 +403,14 @@ impl Pool {
 }
 
 impl State {
-    fn slabs(&mut self, kind: MemoryKind) -> &mut Slabs {
-        match kind {
-            MemoryKind::Host => &mut self.host,
-            MemoryKind::Shared => &mut self.shared,
-            _ => &mut self.device,
-        }
+    fn slabs(&mut self, class: Class) -> &mut Slabs {
+        &mut self.slabs[class as usize]
     }
 
     /// Returns the piece's block if that is now unused.
     fn put_back(&mut self, piece: Piece) -> Option<Block> {
         piece.block.or_else(|| {
-            self.slabs(piece.start.kind)
+            self.slabs(piece.class)
                 .put_back(piece.start, piece.size + piece.gap)
         })
     }
@@ -385,129 +438,4 @@ fn range(start: Place, size: usize) -> Range<usize> {
 
 fn aligned(place: Place, alignment: usize) -> Place {
     place.advance(place.address.next_multiple_of(alignment) - place.address)
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::testing::{FakeDevice, seeded};
-
-    proptest! {
-        #![proptest_config(seeded())]
-
-        #[test]
-        fn pieces_are_aligned_and_apart_and_all_come_back(
-            steps in vec((0..27u32, 1..4000usize, 0..23u32, any::<Option<usize>>()), 1..60),
-        ) {
-            let device = FakeDevice::with_memory(usize::MAX);
-            let pool = Pool::new(device.clone(), Limits::caching(64 * MIB), Arc::default());
-            let mut live: Vec<Piece> = Vec::new();
-            for (scale, extra, alignment, victim) in steps {
-                let (size, alignment) = ((1 << scale) + extra, 1 << alignment);
-                let piece = pool.allocate(MemoryKind::Device, size, alignment).unwrap();
-                let start = piece.start.address;
-                prop_assert!(start.is_multiple_of(alignment) && device.holds(start..start + size));
-                for Piece { start: other, size: length, .. } in &live {
-                    prop_assert!(start + size <= other.address || other.address + length <= start);
-                }
-                prop_assert!(!pool.is_vacant(start) && !pool.is_vacant(start + size - 1));
-                prop_assert_eq!(pool.usage().reserved.now, device.bytes_held());
-                live.push(piece);
-                if let Some(victim) = victim {
-                    // SAFETY: no command uses it.
-                    unsafe { pool.free(live.swap_remove(victim % live.len())) }.unwrap();
-                }
-            }
-            // SAFETY: no command uses them.
-            live.into_iter().try_for_each(|piece| unsafe { pool.free(piece) }).unwrap();
-            pool.trim().unwrap();
-            let Usage { blocks, reserved, used } = pool.usage();
-            prop_assert_eq!([used.now, reserved.now, blocks, device.bytes_held()], [0; 4]);
-        }
-    }
-
-    #[test]
-    fn a_gap_follows_each_piece_while_there_is_room() {
-        let limits = Limits {
-            leaves_gaps: true,
-            ..Limits::caching(0)
-        };
-        let device = FakeDevice::with_memory(usize::MAX);
-        let pool = Pool::new(device.clone(), limits, Arc::default());
-        let sizes = [256, 256, 255, 4096, 2 * MIB, 2 * MIB, 64 * MIB, 64 * MIB];
-        let pieces = sizes.map(|size| pool.allocate(MemoryKind::Device, size, 0).unwrap());
-        for (piece, size) in pieces.iter().zip(sizes) {
-            let start = piece.start.address;
-            assert!(device.holds(start..start + size + 1));
-            assert!(
-                pieces
-                    .iter()
-                    .all(|other| other.start.address != start + size)
-            );
-        }
-        assert_eq!(pool.usage().used.now, sizes.iter().sum::<usize>() + 1);
-        for piece in pieces {
-            // SAFETY: no command uses it.
-            unsafe { pool.free(piece) }.unwrap();
-        }
-        assert_eq!(device.bytes_held(), 0);
-
-        for size in [2 * MIB, 64 * MIB] {
-            let full = Pool::new(FakeDevice::with_memory(size), limits, Arc::default());
-            let piece = full.allocate(MemoryKind::Device, size, 0).unwrap();
-            // SAFETY: no command uses it.
-            unsafe { full.free(piece) }.unwrap();
-        }
-    }
-
-    #[test]
-    fn under_any_schedule_every_slab_goes_back_to_the_driver() {
-        parking_lot::explore(|| {
-            let device = FakeDevice::with_memory(usize::MAX);
-            let pool = Pool::new(device.clone(), Limits::caching(0), Arc::default());
-            let allocate = || pool.allocate(MemoryKind::Device, 100, 0).unwrap();
-            let pieces = parking_lot::thread::scope(|scope| {
-                let rival = scope.spawn(allocate);
-                [allocate(), rival.join().unwrap()]
-            });
-            for piece in pieces {
-                // SAFETY: no command uses it.
-                unsafe { pool.free(piece) }.unwrap();
-            }
-            assert_eq!([pool.usage().blocks, device.bytes_held()], [0, 0]);
-        });
-    }
-
-    #[test]
-    fn a_large_piece_takes_a_gap_when_memory_runs_out() {
-        let device = FakeDevice::with_memory(256 * MIB);
-        let pool = Pool::new(device.clone(), Limits::caching(0), Arc::default());
-        let allocate = |size| pool.allocate(MemoryKind::Device, size * MIB, 0).unwrap();
-        let small = [32; 5].map(allocate);
-        assert_eq!(device.bytes_held(), 256 * MIB);
-        for piece in small.into_iter().chain([allocate(96)]) {
-            // SAFETY: no command uses it.
-            unsafe { pool.free(piece) }.unwrap();
-        }
-        assert_eq!(device.bytes_held(), 0);
-    }
-
-    #[test]
-    fn the_cache_gives_way_when_memory_runs_out() {
-        let pool = Pool::new(
-            FakeDevice::with_memory(100 * MIB),
-            Limits::caching(usize::MAX),
-            Arc::default(),
-        );
-        let first = pool.allocate(MemoryKind::Host, 80 * MIB, 0).unwrap();
-        let refused = pool.allocate(MemoryKind::Device, 40 * MIB, 0).unwrap_err();
-        assert!(refused.is_out_of_memory());
-        // SAFETY: no command uses it.
-        unsafe { pool.free(first) }.unwrap();
-        pool.allocate(MemoryKind::Device, 40 * MIB, 0).unwrap();
-        assert_eq!(pool.usage().blocks, 1);
-    }
 }

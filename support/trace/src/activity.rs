@@ -38,6 +38,8 @@ pub enum Activity<'a> {
     Replay,
     Hint,
     HostTask,
+    /// A wait for another API's semaphore, or a signal of it.
+    Semaphore,
     /// Of SPIR-V that the cache did not have.
     Compile(usize),
     /// The submission of a product, transform or factorisation, with what runs it.
@@ -89,6 +91,7 @@ impl From<Activity<'_>> for Slice {
             Activity::Replay => ("command", "replay".into(), None),
             Activity::Hint => ("command", "hint".into(), None),
             Activity::HostTask => ("command", "host task".into(), None),
+            Activity::Semaphore => ("command", "semaphore".into(), None),
             Activity::Compile(bytes) => ("compiler", "compile".into(), Some(bytes)),
             Activity::Routine(route) => ("routine", route.to_owned().into(), None),
             Activity::Advice(text) => ("advice", text.to_owned().into(), None),

@@ -1,4 +1,4 @@
-use super::{Call, Launch, Place, Recording, Region};
+use super::{Call, Launch, Place, Recording, Region, Semaphore};
 use crate::ur;
 
 /// One piece of work for a [`Stream`](super::Stream). What it borrows lasts only for the call.
@@ -23,6 +23,10 @@ pub enum Command<'a> {
     Replay(&'a dyn Recording),
     /// A product, transform or factorisation that the device's libraries have planned.
     Routine(Call<'a>),
+    /// Holds later commands back for a semaphore of this device. A binary one ignores the value.
+    Wait(&'a dyn Semaphore, u64),
+    /// It must have reached the driver when `submit` returns, unbatched.
+    Signal(&'a dyn Semaphore, u64),
     /// A hint to move shared memory ahead of its use.
     Prefetch {
         start: Place,

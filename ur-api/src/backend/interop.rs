@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Block, Mark, Stream};
-use crate::Result;
+use super::{Block, Mark, Recording, Stream};
 use crate::ur::NativeHandle;
+use crate::{Result, bail};
 
 /// What a device gives and takes on its [`NATIVE_PLATFORM`](super::Backend::NATIVE_PLATFORM).
 ///
@@ -44,4 +44,21 @@ pub trait Interop {
     /// The allocation around `address`, if the program had it from the driver for this device.
     /// [`Device::free`](super::Device::free) takes it.
     fn allocation_at(&self, address: usize) -> Result<Option<Block>>;
+
+    /// Whether [`Self::create_graph`] works. It must not call the driver.
+    fn has_graphs(&self) -> bool {
+        false
+    }
+
+    fn create_graph(&self) -> Result<Box<dyn NativeGraph>> {
+        bail!(UNSUPPORTED_FEATURE, "the driver has no graphs")
+    }
+}
+
+/// One of the driver's graphs, which starts empty and is filled by the program.
+pub trait NativeGraph: Send + Sync {
+    fn handle(&self) -> NativeHandle;
+
+    /// What the graph holds now. The result does not need the graph.
+    fn instantiate(&self) -> Result<Arc<dyn Recording>>;
 }

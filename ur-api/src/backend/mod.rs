@@ -14,6 +14,7 @@ mod libraries;
 mod memory;
 mod peers;
 mod program;
+mod sharing;
 mod virtual_memory;
 
 use std::any::Any;
@@ -24,10 +25,11 @@ use std::sync::Arc;
 pub use command::Command;
 pub use compiler::{Compiler, CompilerIdentity, Dialect};
 pub use description::{Atomics, ComputeLimits, Description, MemoryLimits, TransferTraits};
-pub use interop::Interop;
+pub use interop::{Interop, NativeGraph};
 pub use libraries::{Call, Libraries, Plan, Routine};
 pub use memory::{Block, Extent, MemoryKind, Pitch, Place, Region};
 pub use peers::{Link, Peers};
+pub use sharing::{BlockHandle, Semaphore, Shareable, SharedBlock, Sharing};
 pub use virtual_memory::{Granularity, Physical, Protection, VirtualMemory};
 
 pub use program::{Cooperative, Kernel, KernelDescription, Launch, Program, Recorder, Recording};
@@ -90,6 +92,10 @@ pub trait Device: Any + Send + Sync {
     }
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        None
+    }
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
         None
     }
 
@@ -160,8 +166,8 @@ pub enum Priority {
 /// Runs commands one after another, each seeing all that the earlier ones wrote.
 ///
 /// `submit`, `mark` and `wait_for` are called by one thread at a time, and must not wait for the
-/// device, except to submit a plan that [blocks](Plan::blocks). `flush` and `finish` may come from any thread meanwhile. A stream is dropped only when
-/// it has finished, but its marks may outlive it.
+/// device, except to submit a plan that [blocks](Plan::blocks). `flush` and `finish` may come from
+/// any thread meanwhile. A stream is dropped only when it has finished, but its marks may outlive it.
 pub trait Stream: Any + Send + Sync {
     /// # Safety
     /// The memory that the command names stays valid until the command ends.

@@ -51,7 +51,15 @@ macro_rules! callbacks {
 }
 
 // Device and adapter queries also take Ferrule's own enumerators.
-plain!(bool, u32, usize, ur::AdapterInfo, ur::DeviceInfo, RawInfo);
+plain!(
+    bool,
+    u32,
+    u64,
+    usize,
+    ur::AdapterInfo,
+    ur::DeviceInfo,
+    RawInfo
+);
 // libsycl passes on whatever number a program gives.
 plain!(ur::UsmAdviceFlags);
 
@@ -64,6 +72,8 @@ enumerated!(
     EventInfo,
     ExecutionInfo,
     ExpCommandBufferInfo,
+    ExpExternalMemType,
+    ExpExternalSemaphoreType,
     ExpImageCopyFlags,
     ExpImageCopyInputTypes,
     ExpImageMemType,
@@ -256,6 +266,15 @@ pub struct Optional<T>(pub Option<Ref<T>>);
 pub struct Out<T>(NonNull<T>);
 
 impl<T> Out<T> {
+    /// For a result that is also an argument.
+    ///
+    /// # Safety
+    /// Any bytes are a valid `T`.
+    pub unsafe fn read(&self) -> T {
+        // SAFETY: `from_raw` was promised that it is valid. To us the program's bytes are all set.
+        unsafe { self.0.read_unaligned() }
+    }
+
     pub fn write(self, value: T) -> Result<()> {
         // SAFETY: `from_raw` was promised that it is writable.
         unsafe { self.0.write_unaligned(value) };

@@ -17,6 +17,7 @@ use crate::object::context::Context;
 use crate::object::device::Device;
 use crate::object::event::EventList;
 use crate::object::queue::Queue;
+use crate::object::usm::shared::{self, Purpose};
 use crate::object::usm::{self, Request, UsmPool};
 use crate::work::{Operand, Work};
 
@@ -84,7 +85,10 @@ pub fn bindless_images_image_free_exp(
         .lock()
         .remove(&image)
         .ok_or_else(|| unknown(image))?;
-    usm::free(&context, image)
+    match shared::free(&context, image, |purpose| purpose == Purpose::Mapped) {
+        true => Ok(()),
+        false => usm::free(&context, image),
+    }
 }
 
 /// # Safety
@@ -227,6 +231,18 @@ pub(super) fn layout(
     // The memory is ours to lay out.
     (desc.num_mip_level, desc.row_pitch, desc.slice_pitch) = (0, 0, 0);
     image::layout(context, format, &desc)
+}
+
+/// Likewise over memory that is not ours, and so has the descriptor's pitches.
+pub(super) fn pitched_layout(
+    context: &Context,
+    format: ur::ImageFormat,
+    desc: ImageDesc,
+) -> Result<Layout> {
+    let (row, slice) = (desc.0.row_pitch, desc.0.slice_pitch);
+    let mut layout = layout(context, format, desc)?;
+    layout.pitch = layout.on_host(layout.whole().extent, row, slice)?.pitch;
+    Ok(layout)
 }
 
 fn find(context: &Context, image: usize) -> Result<Layout> {

@@ -10,7 +10,7 @@ use ur_api::ur;
 use ur_api::{Result, ensure, error};
 
 use super::args::{ImageDesc, Out, chained, known};
-use super::bindless::layout;
+use super::bindless::{layout, pitched_layout};
 use super::capabilities::takes_images;
 use crate::handle::Ref;
 use crate::object::context::Context;
@@ -107,21 +107,24 @@ fn describe(
         UNSUPPORTED_FEATURE,
         "the device's kernels take no images"
     );
-    let mut layout = layout(context, format, ImageDesc(desc.0))?;
     let allocated = context.bindless_images.lock().get(&memory).copied();
-    match allocated {
-        Some(own) => ensure!(
-            (own.size, own.pixel_size) == (layout.size, layout.pixel_size),
-            INVALID_IMAGE_FORMAT_DESCRIPTOR,
-            "the memory is for {:?} pixels of {} bytes",
-            own.size,
-            own.pixel_size
-        ),
-        None => {
-            let whole = layout.whole().extent;
-            layout.pitch = (layout.on_host(whole, desc.0.row_pitch, desc.0.slice_pitch))?.pitch;
+    let layout = match allocated {
+        Some(own) => {
+            let wanted = layout(context, format, desc)?;
+            ensure!(
+                (own.size, own.pixel_size) == (wanted.size, wanted.pixel_size),
+                INVALID_IMAGE_FORMAT_DESCRIPTOR,
+                "the memory is for {:?} pixels of {} bytes",
+                own.size,
+                own.pixel_size
+            );
+            Layout {
+                pitch: own.pitch,
+                ..wanted
+            }
         }
-    }
+        None => pitched_layout(context, format, desc)?,
+    };
     let word = word_size(format.channel_type);
     ensure!(
         (memory | layout.pitch.row | layout.pitch.slice).is_multiple_of(word),

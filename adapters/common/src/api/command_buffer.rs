@@ -49,6 +49,13 @@ pub fn command_buffer_finalize_exp(buffer: Ref<CommandBuffer>) -> Result<()> {
     buffer.finalize()
 }
 
+pub fn command_buffer_get_native_handle_exp(
+    buffer: Ref<CommandBuffer>,
+    out: Out<ur::NativeHandle>,
+) -> Result<()> {
+    out.write(buffer.native_graph()?)
+}
+
 pub fn command_buffer_get_info_exp(
     buffer: Ref<CommandBuffer>,
     query: ExpCommandBufferInfo,

@@ -1,7 +1,7 @@
 //! Appending to a command buffer, with the checks of the same command on a queue. A pattern is
 //! read at once; any other pointer only when the buffer is enqueued.
 
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use core_mem::region::Span;
@@ -9,16 +9,17 @@ use ur_api::backend::Extent;
 use ur_api::ur::{self, CommandType};
 use ur_api::{Result, ensure};
 
-use super::args::{Data, Links, list, objects, write_optional};
+use super::args::{Data, FromRaw, Links, Out, list, objects, write_optional};
 use super::checked::{self, line, rect};
 use super::enqueue::check_events;
 use super::launch;
+use crate::handle::callback::{UserData, UserFunction};
 use crate::handle::{Object, Ref};
 use crate::object::event::Event;
 use crate::object::mem::Mem;
 use crate::object::program::Kernel;
 use crate::work::Work;
-use crate::work::command_buffer::{CommandBuffer, LaunchSpec, Node};
+use crate::work::command_buffer::{CommandBuffer, LaunchSpec, Node, State};
 
 fn append(
     buffer: &Arc<CommandBuffer>,
@@ -37,20 +38,11 @@ fn append(
     check_events(buffer.context(), &after)?;
     let mut state = buffer.state.lock();
     let index = state.nodes.len();
-    ensure!(
-        !state.is_finalized,
-        INVALID_OPERATION,
-        "the command buffer is finalized"
-    );
+    check_open(buffer, &state, &sync_points)?;
     ensure!(
         name.is_none() || buffer.is_updatable,
         INVALID_OPERATION,
         "phCommand is given, but the command buffer is not updatable"
-    );
-    ensure!(
-        buffer.is_in_order || sync_points.iter().all(|point| (*point as usize) < index),
-        INVALID_COMMAND_BUFFER_SYNC_POINT_EXP,
-        "of the sync points {sync_points:?}, only those below {index} exist"
     );
 
     let signal = event
@@ -68,6 +60,73 @@ fn append(
     name.map_or(Ok(()), |name| {
         name.write(buffer.name(&mut state, index).handle())
     })
+}
+
+fn check_open(buffer: &CommandBuffer, state: &State, sync_points: &[u32]) -> Result<()> {
+    let count = state.nodes.len();
+    ensure!(
+        !state.is_finalized,
+        INVALID_OPERATION,
+        "the command buffer is finalized"
+    );
+    ensure!(
+        buffer.is_in_order || sync_points.iter().all(|point| (*point as usize) < count),
+        INVALID_COMMAND_BUFFER_SYNC_POINT_EXP,
+        "of the sync points {sync_points:?}, only those below {count} exist"
+    );
+    Ok(())
+}
+
+/// Calls `function` at once, and appends what it has put in the child's graph.
+///
+/// # Safety
+/// `function` may be called with `data`, and the list of sync points is null or has that length.
+pub unsafe fn command_buffer_append_native_command_exp(
+    buffer: Ref<CommandBuffer>,
+    function: UserFunction,
+    data: UserData,
+    child: Ref<CommandBuffer>,
+    (count, points): (u32, *const u32),
+    sync_point: Option<Out<u32>>,
+) -> Result<()> {
+    let (none, device) = (ptr::null_mut::<()>(), &buffer.queue.device);
+    let raw = (
+        count,
+        points,
+        0,
+        ptr::null(),
+        none.cast(),
+        none.cast(),
+        none.cast(),
+    );
+    // SAFETY: our caller passes a valid list, and the other pointers are null.
+    let links = unsafe { Links::from_raw(raw, "pSyncPointWaitList") }?;
+    buffer
+        .context()
+        .check_owns(child.context(), "hChildCommandBuffer")?;
+    buffer.check_has_graphs()?;
+    ensure!(
+        !Arc::ptr_eq(&buffer, &child)
+            && child.queue.device.physical == device.physical
+            && child.state.lock().nodes.is_empty(),
+        INVALID_COMMAND_BUFFER_EXP,
+        "hChildCommandBuffer must be another, empty command buffer of the same device"
+    );
+    check_open(&buffer, &buffer.state.lock(), &links.sync_points)?;
+
+    // SAFETY: the program gave this function, with this data, for this moment.
+    let mut call = || unsafe { function(data.pointer()) };
+    device
+        .driver
+        .interop(|interop| interop.while_current(&mut call))?;
+    let work = child
+        .instantiate(&child.state.lock())?
+        .unwrap_or(Work::Nothing);
+    let links = Links {
+        sync_point,
+        ..links
+    };
+    append(&buffer, CommandType::ENQUEUE_NATIVE_EXP, work, None, links)
 }
 
 pub fn command_buffer_append_usm_memcpy_exp(

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use core_mem::{image, pool};
+use ur_api::backend::Shareable;
 use ur_api::routines::Family;
 use ur_api::ur::{self, DeviceInfo as Info};
 use ur_api::{InfoOut, Result, ext};
@@ -34,6 +35,9 @@ const PRESENT: &[Info] = &[
     Info::TIMESTAMP_RECORDING_SUPPORT_EXP,
     Info::ENQUEUE_HOST_TASK_SUPPORT_EXP,
     Info::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP,
+    Info::REUSABLE_EVENTS_SUPPORT_EXP,
+    Info::PER_EVENT_PROFILING_SUPPORT_EXP,
+    Info::IPC_EVENT_SUPPORT_EXP,
 ];
 
 /// Powers that no device has.
@@ -46,27 +50,18 @@ const ABSENT: &[Info] = &[
     Info::HOST_PIPE_READ_WRITE_SUPPORT,
     Info::ESIMD_SUPPORT,
     Info::BFLOAT16_CONVERSIONS_NATIVE,
-    Info::COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP,
     Info::MIPMAP_SUPPORT_EXP,
     Info::MIPMAP_ANISOTROPY_SUPPORT_EXP,
     Info::MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP,
-    Info::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP,
-    Info::EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP,
     Info::CUBEMAP_SUPPORT_EXP,
     Info::CUBEMAP_SEAMLESS_FILTERING_SUPPORT_EXP,
     Info::BINDLESS_IMAGES_GATHER_SUPPORT_EXP,
     Info::LOW_POWER_EVENTS_SUPPORT_EXP,
-    Info::IPC_MEMORY_SUPPORT_EXP,
-    Info::IPC_PHYSICAL_MEMORY_SUPPORT_EXP,
-    Info::IPC_EVENT_SUPPORT_EXP,
-    Info::REUSABLE_EVENTS_SUPPORT_EXP,
     Info::CLOCK_SUB_GROUP_SUPPORT_EXP,
     Info::CLOCK_WORK_GROUP_SUPPORT_EXP,
     Info::CLOCK_DEVICE_SUPPORT_EXP,
     Info::GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP,
-    Info::PER_EVENT_PROFILING_SUPPORT_EXP,
     Info::DYNAMIC_LINK_SUPPORT_EXP,
-    Info::MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP,
 ];
 
 pub fn device_get_info(device: Ref<Device>, query: Info, out: InfoOut) -> Result<()> {
@@ -158,8 +153,25 @@ fn memory(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         ext::DEVICE_INFO_STAGING_BYTES_PINNED => out.value(physical.stager.bytes_pinned() as u64),
         ext::DEVICE_INFO_BLOCKS_HELD => out.value(physical.pooled(|stats| stats.blocks)),
         ext::DEVICE_INFO_BYTES_IN_USE => out.value(physical.pooled(|stats| stats.used.now)),
-        _ => compute(device, query, out),
+        _ => sharing(device, query, out),
     }
+}
+
+fn sharing(device: &Device, query: Info, out: InfoOut) -> Result<()> {
+    let (opaque, binary) = (
+        ur::ExpExternalMemType::OPAQUE_FD,
+        ur::ExpExternalSemaphoreType::OPAQUE_FD,
+    );
+    let what = match query {
+        Info::IPC_MEMORY_SUPPORT_EXP => Shareable::Blocks,
+        Info::IPC_PHYSICAL_MEMORY_SUPPORT_EXP => Shareable::Physical,
+        Info::MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP => Shareable::Export(opaque),
+        Info::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP => Shareable::Import(opaque),
+        Info::EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP => Shareable::Semaphore(binary),
+        Info::COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP => return out.value(device.has_native_graphs()),
+        _ => return compute(device, query, out),
+    };
+    out.value(device.physical.driver.offers(what))
 }
 
 fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {

@@ -11,7 +11,8 @@ use crate::driver::libsycl;
 use crate::handle::callback::{UserData, UserFunction};
 use crate::handle::{Object, Ref};
 use crate::object::context::Context;
-use crate::object::event::{Event, EventList};
+use crate::object::event::{Event, EventList, Reusable, Reuse};
+use crate::object::ipc::SharedEvent;
 use crate::object::queue::Queue;
 use crate::schedule::{Order, Request};
 use crate::work::Work;
@@ -28,13 +29,10 @@ pub(super) unsafe fn enqueue(
     after: EventList,
     out: EventOut,
 ) -> Result<()> {
-    check_events(&queue.context, &after)?;
     let request = Request {
-        order: order(command, &after),
-        after: after.iter().map(|event| event.command()).collect(),
         has_event: out.is_some(),
-        is_profiled: queue.is_profiled() || command == CommandType::TIMESTAMP_RECORDING_EXP,
         is_blocking: blocking,
+        ..request(queue, command, &after)?
     };
     // SAFETY: our caller keeps the pointers valid.
     let enqueued = unsafe { work.enqueue(queue, request) }?;
@@ -43,12 +41,28 @@ pub(super) unsafe fn enqueue(
     })
 }
 
+#[inline]
+fn request(queue: &Queue, command: CommandType, after: &EventList) -> Result<Request> {
+    check_events(&queue.context, after)?;
+    Ok(Request {
+        order: order(command, after),
+        after: after.iter().map(|event| event.command()).collect(),
+        is_profiled: queue.is_profiled() || command == CommandType::TIMESTAMP_RECORDING_EXP,
+        ..Request::default()
+    })
+}
+
 /// A marker with no wait list waits for every earlier command. A barrier also holds back later ones.
 fn order(command: CommandType, after: &EventList) -> Order {
-    let is_barrier = command == CommandType::EVENTS_WAIT_WITH_BARRIER;
+    let is_barrier = [
+        CommandType::EVENTS_WAIT_WITH_BARRIER,
+        CommandType::EXTERNAL_SEMAPHORE_WAIT_EXP,
+    ]
+    .contains(&command);
     let is_marker = [
         CommandType::EVENTS_WAIT,
         CommandType::TIMESTAMP_RECORDING_EXP,
+        CommandType::EXTERNAL_SEMAPHORE_SIGNAL_EXP,
     ]
     .contains(&command);
     // Advice has no wait list, so libsycl drops the dependencies that its event must stand for.
@@ -107,7 +121,36 @@ pub fn enqueue_events_wait_with_barrier_ext(
     event: EventOut,
 ) -> Result<()> {
     known(properties.unwrap_or_default().flags, "pProperties->flags")?;
-    enqueue_events_wait_with_barrier(queue, after, event)
+    // SAFETY: a handle is only a number here. A program that reuses no event may leave it unset.
+    let given = event.as_ref().map(|event| unsafe { event.read() }.0.addr());
+    let given = given.and_then(|handle| queue.context.adapter().exposed.reusable.find(handle));
+    match given
+        .as_deref()
+        .and_then(|event| Some((event, event.as_reusable()?)))
+    {
+        Some((event, reusable)) => {
+            queue.context.check_owns(&event.queue.context, "*phEvent")?;
+            signal(&queue, reusable, &after)
+        }
+        None => enqueue_events_wait_with_barrier(queue, after, event),
+    }
+}
+
+/// Enqueues a barrier, which a reusable event stands for from now on.
+fn signal(queue: &Queue, event: &Reusable, after: &EventList) -> Result<()> {
+    let mut request = request(queue, CommandType::EVENTS_WAIT_WITH_BARRIER, after)?;
+    request.has_event = true;
+    request.is_profiled |= matches!(event.kind, Reuse::Profiled);
+    let signal = event.shared().map(SharedEvent::begin_signal).transpose()?;
+    let number = signal.as_ref().map_or(0, |signal| signal.number);
+    // SAFETY: there is no pointer.
+    let barrier = unsafe {
+        signal
+            .map_or(Work::Nothing, Work::Publish)
+            .enqueue(queue, request)
+    }?;
+    event.stand_for(number, barrier.expect("the request asks for an event"));
+    Ok(())
 }
 
 pub fn enqueue_timestamp_recording_exp(

@@ -1,12 +1,31 @@
 use ur_api::ur::{self, EventInfo, EventStatus, ProfilingInfo};
-use ur_api::{InfoOut, Result, ensure, error};
+use ur_api::{InfoOut, Result, bail, ensure, error};
 
-use super::args::RawInfo;
+use super::args::{Out, RawInfo, known};
 use super::unanswered;
 use crate::handle::callback::{EventCallback, UserData};
 use crate::handle::{Object, Ref};
-use crate::object::event::Event;
+use crate::object::context::Context;
+use crate::object::device::Device;
+use crate::object::event::{Event, Reuse};
+use crate::object::ipc::SharedEvent;
 use crate::schedule::{Command, Moment, Status, WaitList};
+
+pub fn event_create_exp(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    desc: ur::ExpEventDesc,
+    out: Out<ur::EventHandle>,
+) -> Result<()> {
+    context.check_has(&device)?;
+    let kind = match known(desc.flags, "pEventDesc->flags")? {
+        ur::ExpEventFlags::ENABLE_PROFILING => Reuse::Profiled,
+        ur::ExpEventFlags::IPC_EXP => Reuse::Exportable(SharedEvent::new()?),
+        none if none.is_empty() => Reuse::Plain,
+        _ => bail!(INVALID_VALUE, "an event cannot be both shared and profiled"),
+    };
+    out.write(Event::reusable(&context, &device, kind).into_handle())
+}
 
 pub fn event_retain(event: Ref<Event>) -> Result<()> {
     event.retain();

@@ -111,11 +111,6 @@ pub fn physical_mem_create(
     out: Out<ur::PhysicalMemHandle>,
 ) -> Result<()> {
     let flags = known(properties.unwrap_or_default().flags, "pProperties->flags")?;
-    ensure!(
-        !flags.contains(ur::PhysicalMemFlags::ENABLE_IPC),
-        UNSUPPORTED_FEATURE,
-        "physical memory cannot be shared between processes"
-    );
     context.check_has(&device)?;
     check_granules(&[device.physical], 0, size)?;
     let limit = device.description().memory.size;

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use ferrule_trace::log;
 use ur_api::backend::{
     Atomics, Compiler, Description, Device, Interop, Kernel, Libraries, Link, MemoryKind,
-    VirtualMemory,
+    Shareable, Sharing, VirtualMemory,
 };
 use ur_api::{Error, Result, ensure, error};
 
@@ -76,6 +76,19 @@ impl Driver {
     pub fn virtual_memory<T>(&self, call: impl Fn(&dyn VirtualMemory) -> Result<T>) -> Result<T> {
         let missing = || error!(UNSUPPORTED_FEATURE, "the device has no virtual memory");
         self.call(|device| call(device.virtual_memory().ok_or_else(missing)?))
+    }
+
+    /// Makes a call that needs the device to share `what`.
+    pub fn sharing<T>(
+        &self,
+        what: Shareable,
+        call: impl Fn(&dyn Sharing) -> Result<T>,
+    ) -> Result<T> {
+        let missing = || error!(UNSUPPORTED_FEATURE, "the device does not offer {what:?}");
+        self.call(|device| {
+            let sharing = device.sharing().filter(|sharing| sharing.offers(what));
+            call(sharing.ok_or_else(missing)?)
+        })
     }
 
     pub fn libraries<T>(&self, call: impl Fn(&dyn Libraries) -> Result<T>) -> Result<T> {
@@ -176,6 +189,14 @@ impl Driver {
 
     pub fn has_interop(&self) -> bool {
         self.device.interop().is_some()
+    }
+
+    pub fn has_graphs(&self) -> bool {
+        self.device.interop().is_some_and(Interop::has_graphs)
+    }
+
+    pub fn offers(&self, what: Shareable) -> bool {
+        (self.device.sharing()).is_some_and(|sharing| sharing.offers(what))
     }
 
     pub fn has_peers(&self) -> bool {

@@ -10,7 +10,7 @@ use core_mem::pool::{Footprint, Limits, Pool, Usage};
 use core_mem::staging::Stager;
 use ferrule_config::AdapterConfig;
 use parking_lot::Mutex;
-use ur_api::backend::{self, Block, Description, Mark, Priority};
+use ur_api::backend::{self, Block, Description, Mark, Priority, Shareable};
 use ur_api::{HostPtrPolicy, Owner, Result};
 
 use super::weak_list::WeakList;
@@ -59,14 +59,14 @@ impl PhysicalDevice {
     ) -> &'static Self {
         let (description, tuning) = (device.description(), &config.tuning);
         let pool_limits = Limits::caching(settings::pool_cache(tuning, description));
+        let (own_footprint, driver) = (Arc::<Footprint>::default(), Driver::new(device.clone()));
         // A kernel counts as a user of both allocations that its pointer may belong to. The pools
         // that a program makes have no gaps, so that they hold exactly what it has planned for.
         let own_limits = Limits {
             leaves_gaps: true,
+            is_exportable: driver.is_the_host() && driver.offers(Shareable::Blocks),
             ..pool_limits
         };
-        let own_footprint = Arc::<Footprint>::default();
-        let driver = Driver::new(device.clone());
         let physical: &Self = Box::leak(Box::new(Self {
             compiler: driver.compiler(),
             policy: config.host_pointers.apply(description.host_pointers),

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use core_mem::host::PAGE;
 use core_mem::pool::{Piece, Pool};
 use ur_api::Result;
-use ur_api::backend::{MemoryKind, Place};
+use ur_api::backend::{BlockHandle, MemoryKind, Place, Shareable, Sharing};
 
 use super::{Passed, PhysicalDevice, Releases, Resource};
 use crate::driver::warn_on_failure;
@@ -62,6 +63,22 @@ impl Memory {
 
     pub fn start(&self) -> Place {
         self.piece.start
+    }
+
+    /// Whether its first export may move its pages.
+    pub fn moves_on_export(&self) -> bool {
+        self.physical.is_the_host() && !self.piece.is_exported()
+    }
+
+    /// Describes its first `size` bytes to another process.
+    ///
+    /// # Safety
+    /// If this [moves it](Self::moves_on_export), no command is using it.
+    pub unsafe fn export(&self, size: usize) -> Result<BlockHandle> {
+        let size = size.next_multiple_of(PAGE).min(self.piece.room());
+        // SAFETY: the bytes are this piece's alone, and our caller answers for their use.
+        let export = |driver: &dyn Sharing| unsafe { driver.export_block(self.start(), size) };
+        self.physical.driver.sharing(Shareable::Blocks, export)
     }
 }
 

@@ -10,7 +10,7 @@ use ur_api::{Result, ensure};
 
 use super::adapter::Adapter;
 use super::device::Device;
-use super::{leaks, usm};
+use super::{ipc, leaks, usm};
 use crate::handle::callback::{UserData, UserFunction};
 use crate::handle::{Header, Object, object};
 use crate::memory::{PhysicalDevice, Releases};
@@ -24,6 +24,7 @@ pub struct Context {
     pub physical_devices: Vec<&'static PhysicalDevice>,
     pub usm: usm::State,
     pub releases: Arc<Releases>,
+    pub exports: ipc::Exports,
     /// By address.
     pub bindless_images: Mutex<HashMap<usize, Layout>>,
     pub image_handles: Mutex<HashSet<usize>>,
@@ -45,6 +46,7 @@ impl Context {
             usm: usm::State::default(),
             releases: Releases::new(&physical_devices),
             physical_devices,
+            exports: ipc::Exports::default(),
             bindless_images: Mutex::default(),
             image_handles: Mutex::default(),
             deleters: Mutex::default(),

@@ -83,6 +83,10 @@ impl Device {
         self.physical.driver.has_interop() && self.platform.backend != ur::Backend::OPENCL
     }
 
+    pub fn has_native_graphs(&self) -> bool {
+        self.has_native_handles() && self.physical.driver.has_graphs()
+    }
+
     /// Whether this is `other`, or a part of it.
     pub fn is_within(&self, other: &Self) -> bool {
         let parent = self.partition.as_ref().map(|partition| &partition.parent);

@@ -8,6 +8,8 @@ use ur_api::backend::Mark;
 use ur_api::{Result, ur};
 
 use super::context::Context;
+use super::device::Device;
+use super::ipc::SharedEvent;
 use super::queue::Queue;
 use crate::handle::callback::{EventCallback, UserData};
 use crate::handle::{Header, Object, object};
@@ -33,6 +35,22 @@ enum Source {
     Imported(Arc<Command>),
     /// A command in a command buffer, which stands for its latest replay.
     Signal(Mutex<Arc<Command>>),
+    Reusable(Box<Reusable>),
+}
+
+/// An event that the program made, which stands for the latest barrier to have signalled it.
+pub struct Reusable {
+    pub kind: Reuse,
+    /// With the number of its signal, if the event is shared.
+    latest: Mutex<(u64, Arc<Command>)>,
+}
+
+pub enum Reuse {
+    Plain,
+    Profiled,
+    Exportable(Arc<SharedEvent>),
+    /// From another process's handle.
+    Opened(Arc<SharedEvent>),
 }
 
 impl Event {
@@ -60,6 +78,26 @@ impl Event {
         event
     }
 
+    /// An event that is complete until its first signal.
+    pub fn reusable(context: &Arc<Context>, device: &Arc<Device>, kind: Reuse) -> Arc<Self> {
+        let queue = Queue::new(context.clone(), device.clone(), ur::QueueFlags::empty());
+        let source = Source::Reusable(Box::new(Reusable {
+            kind,
+            latest: Mutex::new((0, queue.commands.import(None))),
+        }));
+        let event = Self::with(queue, ur::CommandType::EVENTS_WAIT_WITH_BARRIER, source);
+        let handle = Arc::as_ptr(&event).addr();
+        context.adapter().exposed.reusable.note(handle, &event);
+        event
+    }
+
+    pub fn as_reusable(&self) -> Option<&Reusable> {
+        match &self.source {
+            Source::Reusable(reusable) => Some(reusable),
+            _ => None,
+        }
+    }
+
     fn with(queue: Arc<Queue>, command_type: ur::CommandType, source: Source) -> Arc<Self> {
         Arc::new(Self {
             header: queue.header().child::<Self>(),
@@ -71,7 +109,7 @@ impl Event {
     }
 
     pub fn own_queue(&self) -> Option<&Arc<Queue>> {
-        (!matches!(self.source, Source::Imported(_))).then_some(&self.queue)
+        (!matches!(self.source, Source::Imported(_) | Source::Reusable(_))).then_some(&self.queue)
     }
 
     /// The command that it tells of at present.
@@ -79,6 +117,7 @@ impl Event {
         match &self.source {
             Source::Enqueued(command) | Source::Imported(command) => command.clone(),
             Source::Signal(latest) => latest.lock().clone(),
+            Source::Reusable(reusable) => reusable.command(&self.queue),
         }
     }
 
@@ -92,7 +131,7 @@ impl Event {
     /// A mark that is reached when the command ends, and lasts as long as the event. It waits for
     /// the command to reach the driver.
     pub fn lasting_mark(&self) -> Result<Arc<dyn Mark>> {
-        let is_signal = matches!(self.source, Source::Signal(_));
+        let is_signal = matches!(self.source, Source::Signal(_) | Source::Reusable(_));
         if let Some(mark) = self.exposed.lock().first().filter(|_| !is_signal) {
             return Ok(mark.clone());
         }
@@ -120,5 +159,38 @@ impl Event {
         // SAFETY: the program gave this callback, with this data, for this event.
         let call = move || unsafe { callback(event.handle(), status, data.pointer()) };
         (self.queue.commands).call_back(&self.command(), moment, call)
+    }
+}
+
+impl Reusable {
+    pub fn shared(&self) -> Option<&Arc<SharedEvent>> {
+        match &self.kind {
+            Reuse::Plain | Reuse::Profiled => None,
+            Reuse::Exportable(shared) | Reuse::Opened(shared) => Some(shared),
+        }
+    }
+
+    /// `number` is that of the signal, or 0 if the event is not shared.
+    pub fn stand_for(&self, number: u64, barrier: Arc<Command>) {
+        let mut latest = self.latest.lock();
+        if number >= latest.0 {
+            *latest = (number, barrier);
+        }
+    }
+
+    #[cold]
+    fn command(&self, queue: &Queue) -> Arc<Command> {
+        let mut latest = self.latest.lock();
+        if let Some(shared) = self.shared().cloned()
+            && let number = shared.latest()
+            && number > latest.0
+        {
+            let command = match shared.has_succeeded(number) {
+                true => queue.commands.import(None),
+                false => queue.commands.import_remote(move || shared.wait(number)),
+            };
+            *latest = (number, command);
+        }
+        latest.1.clone()
     }
 }

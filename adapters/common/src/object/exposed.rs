@@ -18,6 +18,8 @@ pub struct Exposed {
     pub queues: Register<Queue>,
     pub events: Register<Event>,
     pub memory: Register<Mem>,
+    /// By their own handles, which a barrier must tell from whatever else is in its result.
+    pub reusable: Register<Event>,
 }
 
 /// A buffer and its sub-buffer may have one handle.

@@ -28,9 +28,9 @@ pub trait Operation: Send + 'static {
 pub enum Runner {
     /// The caller's if that takes no waiting, and otherwise a worker.
     Any,
-    /// It is the program's code, and gets a thread of its own.
+    /// It is the program's code, or waits for it, and gets a thread of its own.
     HostTask,
-    /// It is the program's code, and runs before the call returns.
+    /// It reaches the driver before the call returns, as the program's own driver calls need.
     NativeCommand,
 }
 

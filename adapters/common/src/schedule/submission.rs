@@ -275,7 +275,7 @@ impl<'a> Submission<'a> {
     ) -> Step {
         self.on_host(match activity {
             Activity::Move(Route::Host, bytes) | Activity::Fill(bytes) => bytes,
-            Activity::Hint => 0,
+            Activity::Hint | Activity::Semaphore => 0,
             _ => usize::MAX,
         })?;
         let watch = Stopwatch::start();

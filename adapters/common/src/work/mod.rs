@@ -6,6 +6,7 @@ mod launch;
 mod native;
 mod operand;
 mod routine;
+mod semaphore;
 
 use std::sync::Arc;
 
@@ -17,12 +18,14 @@ use ur_api::backend::{Command, MemoryKind};
 use ur_api::{Result, ensure, ur};
 
 pub use launch::{Argument, BufferArgument, Launch, LaunchOptions, NdRange, PARAMETER_SPACE};
-pub use native::NativeCommand;
+pub use native::{NativeCommand, NativeGraph};
 pub use operand::Operand;
+pub use semaphore::SemaphoreCommand;
 
 use crate::handle::callback::{UserData, UserFunction};
 use crate::memory::{PhysicalDevice, transfer};
 use crate::object::device::Device;
+use crate::object::ipc::PendingSignal;
 use crate::object::mem::{HostAccess, Storage};
 use crate::object::program::Kernel;
 use crate::object::queue::Queue;
@@ -52,6 +55,10 @@ pub enum Work {
     Native(Box<NativeCommand>),
     Replay(Arc<Replay>),
     Routine(Box<Routine>),
+    Graph(NativeGraph),
+    Semaphore(SemaphoreCommand),
+    /// Tells other processes when all that it follows has ended.
+    Publish(PendingSignal),
 }
 
 /// What a command does to part of a buffer on its device.
@@ -151,6 +158,8 @@ impl Work {
         match self {
             // A native command is ordered against all others anyway.
             Self::Nothing | Self::HostTask(..) | Self::Native(_) => {}
+            Self::Semaphore(_) | Self::Publish(_) => {}
+            Self::Graph(_) => visit(Access::to_anything(true)),
             Self::Ordered(allocation) => visit(allocation.access(allocation.range(), true)),
             Self::Copy { to, from } => {
                 from.for_each_access(false, visit);
@@ -170,7 +179,9 @@ impl Work {
     fn for_each_usage(&self, visit: &mut dyn FnMut(&Usage, UseKind)) {
         let mut transfer = |usage| visit(usage, UseKind::Transfer);
         match self {
-            Self::Nothing | Self::HostTask(..) => {}
+            Self::Nothing | Self::HostTask(..) | Self::Publish(_) => {}
+            Self::Semaphore(command) => transfer(command.semaphore.imported.usage()),
+            Self::Graph(graph) => visit(&graph.context.releases.unrestricted, UseKind::Kernel),
             Self::Ordered(allocation) => transfer(allocation.usage()),
             Self::Copy { to, from } => to
                 .usage()
@@ -255,6 +266,10 @@ impl Work {
             Self::Routine(routine) => unsafe { routine.run(physical, submission) },
             // SAFETY: the same contract.
             Self::Native(command) => unsafe { command.run(submission) },
+            // SAFETY: the same contract.
+            Self::Graph(graph) => unsafe { graph.run(submission) },
+            Self::Semaphore(command) => command.run(submission),
+            Self::Publish(signal) => submission.on_host(0).map(|()| signal.succeed()),
             Self::HostTask(task, data) => submission.do_on_host(Activity::HostTask, || {
                 // SAFETY: the program gave this function, with this data, for this moment.
                 unsafe { task(data.pointer()) };
@@ -273,7 +288,8 @@ struct OnDevice {
 impl Operation for OnDevice {
     #[inline]
     fn runner(&self) -> Runner {
-        match self.work {
+        match &self.work {
+            Work::Semaphore(command) => command.runner(),
             Work::HostTask(..) => Runner::HostTask,
             Work::Native(_) => Runner::NativeCommand,
             _ => Runner::Any,

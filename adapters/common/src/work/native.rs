@@ -1,12 +1,16 @@
-//! The program's own calls on a queue's stream, made as a command.
+//! The program's own work for the driver, as a command: calls on a queue's stream, or a graph.
 
 use std::sync::Arc;
 
+use ferrule_trace::Activity;
+use ur_api::backend::{Command, Recording};
+
 use crate::handle::Object;
 use crate::handle::callback::{NativeFunction, UserData};
+use crate::object::context::Context;
 use crate::object::mem::Mem;
 use crate::object::queue::Queue;
-use crate::schedule::{Step, Submission, Usage, UseKind};
+use crate::schedule::{Step, Stop, Submission, Usage, UseKind};
 
 pub struct NativeCommand {
     pub queue: Arc<Queue>,
@@ -43,5 +47,24 @@ impl NativeCommand {
             (mem.storage).claim(device.physical, submission, &mem.span())?;
         }
         Ok(())
+    }
+}
+
+/// A graph that the program has filled. Its [`Replay`](super::Replay) keeps it until it has run.
+pub struct NativeGraph {
+    pub context: Arc<Context>,
+    pub recording: Arc<dyn Recording>,
+}
+
+impl NativeGraph {
+    /// # Safety
+    /// What the graph names stays valid until it ends.
+    pub unsafe fn run(&self, submission: &mut Submission<'_>) -> Step {
+        // A driver cannot capture the launch of a graph.
+        if submission.is_recording() {
+            return Err(Stop::WouldBlock);
+        }
+        // SAFETY: the same contract.
+        unsafe { submission.submit(&Command::Replay(&*self.recording), Activity::Replay) }
     }
 }

@@ -1,12 +1,13 @@
 //! A `VkBuffer` over the whole of a block.
 
 use std::ops::Range;
+use std::os::fd::OwnedFd;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk;
-use ur_api::backend::{Block, MemoryKind, Place, Region};
+use ur_api::backend::{Block, MemoryKind, Place, Region, Shareable};
 use ur_api::{Result, error};
 
 use super::heaps::{Backing, HOST_ALLOCATION};
@@ -20,10 +21,25 @@ use crate::status::Checked;
 /// The usual sparse block, to which drivers round a sparse buffer's size.
 const SPARSE_GRAIN: u64 = 64 << 10;
 
+pub const USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
+    vk::BufferUsageFlags::TRANSFER_SRC.as_raw()
+        | vk::BufferUsageFlags::TRANSFER_DST.as_raw()
+        | vk::BufferUsageFlags::STORAGE_BUFFER.as_raw()
+        | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS.as_raw(),
+);
+pub const RESERVATION_FLAGS: vk::BufferCreateFlags = vk::BufferCreateFlags::from_raw(
+    vk::BufferCreateFlags::SPARSE_BINDING.as_raw()
+        | vk::BufferCreateFlags::SPARSE_RESIDENCY.as_raw()
+        | vk::BufferCreateFlags::SPARSE_ALIASED.as_raw(),
+);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Binding {
     Allocated,
+    /// Over the host's memory.
     Imported,
+    /// Over memory that is shared as a descriptor of this kind.
+    External(vk::ExternalMemoryHandleTypeFlags),
     /// Bound to several allocations, or never, if it only occupies addresses.
     Sparse,
     /// Partly bound, to memory that may be bound elsewhere too.
@@ -33,6 +49,7 @@ pub enum Binding {
 /// A buffer with no memory yet.
 pub struct Handle {
     raw: vk::Buffer,
+    size: usize,
     /// Its share of the device's sparse addresses.
     sparse_bytes: u64,
     gpu: Arc<Gpu>,
@@ -54,6 +71,8 @@ pub struct Buffer {
     pub address: usize,
     /// What holds that address, where a test has made it up.
     pub lease: Option<Arc<Lease>>,
+    /// Whether it is in no pool, and is shared with another process or API.
+    pub is_shared: bool,
 }
 
 // SAFETY: the host pointers are only names here. Who may touch the bytes is settled above.
@@ -63,20 +82,20 @@ unsafe impl Sync for Buffer {}
 
 impl Handle {
     pub fn new(gpu: &Arc<Gpu>, size: usize, binding: Binding) -> Result<Self> {
-        use vk::{BufferCreateFlags as Flags, BufferUsageFlags as Usage};
-        let usage = Usage::TRANSFER_SRC
-            | Usage::TRANSFER_DST
-            | Usage::STORAGE_BUFFER
-            | Usage::SHADER_DEVICE_ADDRESS;
-        let flags = match binding {
-            Binding::Allocated | Binding::Imported => Flags::empty(),
-            Binding::Sparse => Flags::SPARSE_BINDING,
-            Binding::Reserved => {
-                Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED
+        use vk::{BufferCreateFlags as Flags, ExternalMemoryHandleTypeFlags as Kind};
+        let (flags, kind) = match binding {
+            Binding::Allocated => (Flags::empty(), Kind::empty()),
+            Binding::Imported => (Flags::empty(), HOST_ALLOCATION),
+            Binding::External(kind) => (Flags::empty(), kind),
+            Binding::Sparse => (Flags::SPARSE_BINDING, Kind::empty()),
+            Binding::Reserved if gpu.physical.externals.offer(Shareable::Physical) => {
+                (RESERVATION_FLAGS, Kind::OPAQUE_FD)
             }
+            Binding::Reserved => (RESERVATION_FLAGS, Kind::empty()),
         };
         let mut handle = Self {
             raw: vk::Buffer::null(),
+            size,
             sparse_bytes: 0,
             gpu: gpu.clone(),
         };
@@ -86,16 +105,15 @@ impl Handle {
         let mut info = vk::BufferCreateInfo::default()
             .flags(flags)
             .size(size as u64)
-            .usage(usage);
+            .usage(USAGE);
         let families = gpu.families();
         if families.len() > 1 {
             info = info
                 .sharing_mode(vk::SharingMode::CONCURRENT)
                 .queue_family_indices(&families);
         }
-        let mut external =
-            vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_ALLOCATION);
-        if binding == Binding::Imported {
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(kind);
+        if !kind.is_empty() {
             info = info.push_next(&mut external);
         }
         // SAFETY: `info` and all that it points at are alive.
@@ -172,6 +190,7 @@ impl Handle {
             slot: None,
             host: None,
             lease: None,
+            is_shared: false,
         }
     }
 }
@@ -248,8 +267,23 @@ impl Buffer {
     }
 
     /// Whether its bytes may have other addresses too.
-    pub fn is_reservation(&self) -> bool {
-        self.is_sparse() && self.pieces.is_empty()
+    pub fn may_be_aliased(&self) -> bool {
+        self.is_shared || self.is_sparse() && self.pieces.is_empty()
+    }
+
+    pub fn size(&self) -> usize {
+        self.handle.size
+    }
+
+    pub fn export(&self) -> Result<OwnedFd> {
+        let too_large = || {
+            error!(
+                UNSUPPORTED_SIZE,
+                "{} bytes are more than the driver can share in one allocation",
+                self.size()
+            )
+        };
+        self.backing.as_ref().ok_or_else(too_large)?.export()
     }
 
     pub fn raw(&self) -> vk::Buffer {

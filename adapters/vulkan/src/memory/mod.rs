@@ -9,6 +9,7 @@ mod host_usm;
 mod mapping;
 mod parts;
 mod pieces;
+mod sharing;
 mod virtual_memory;
 mod window;
 mod zones;
@@ -21,8 +22,8 @@ use ur_api::backend::MemoryKind;
 use ur_api::{Result, bail, ensure};
 
 use self::addresses::{Addresses, Spacer};
-pub use self::buffer::Buffer;
 use self::buffer::{Binding, Handle};
+pub use self::buffer::{Buffer, RESERVATION_FLAGS, USAGE};
 use self::heaps::{Backing, Heap, Heaps};
 use self::high_addresses::HighAddresses;
 use self::host_usm::HostUsm;
@@ -158,10 +159,8 @@ impl Memory {
         };
         let spacer = |span| self.device_spacer(span);
         self.addresses.settle(size, make, spacer, |buffer| {
-            // A CPU's sparse buffer is a mapping of the driver's own.
-            let is_mapped = self.heaps.gpu.physical.runs_on_host
-                && buffer.is_sparse()
-                && buffer.lease.is_none();
+            // A CPU's buffer is a mapping of the driver's own.
+            let is_mapped = self.heaps.gpu.physical.runs_on_host && buffer.lease.is_none();
             if is_mapped || is_at_its_address(buffer) {
                 return Ok(true);
             }

@@ -1,9 +1,11 @@
 //! Device memory for sparse buffers, in as many of the driver's allocations as its size needs.
 
 use std::ops::Range;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use ash::vk;
+use ur_api::backend::Physical;
 use ur_api::{Error, Result};
 
 use super::heaps::{Backing, Heap, Heaps};
@@ -25,6 +27,27 @@ impl Pieces {
             true => Error::new(why.status(), format!("for a part of {total} bytes, {why}")),
             false => why,
         })
+    }
+
+    pub fn whole(backing: Backing, size: usize) -> Self {
+        Self(vec![(0..size as u64, backing)])
+    }
+
+    pub fn into_physical(self, size: usize) -> Physical {
+        let handle = Box::into_raw(Box::new(self)) as u64;
+        Physical { handle, size }
+    }
+
+    /// # Safety
+    /// The memory came from [`Self::into_physical`], and has not been destroyed.
+    pub unsafe fn of(memory: &Physical) -> &Self {
+        // SAFETY: the handle is a live box.
+        unsafe { &*(memory.handle as *const Self) }
+    }
+
+    /// For memory that is [whole](Self::whole).
+    pub fn export(&self) -> Result<OwnedFd> {
+        self.0[0].1.export()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -25,12 +25,8 @@ pub struct Reservations {
 }
 
 impl Reservations {
-    /// None unless buffers may be partly bound, and may share memory.
     pub fn new(gpu: &Arc<Gpu>) -> Option<Self> {
-        let features = &gpu.physical.features.core;
-        let possible = gpu.physical.binding.is_some()
-            && features.sparse_residency_buffer == vk::TRUE
-            && features.sparse_residency_aliased == vk::TRUE;
+        let possible = gpu.physical.has_reservations();
         // Buffers of the same flags and usage have the same alignment and memory types.
         let sample = possible.then(|| Handle::new(gpu, page_size(), Binding::Reserved))?;
         let needs = sample.ok()?.requirements();
@@ -50,6 +46,15 @@ impl Memory {
     fn reservations(&self) -> Result<&Reservations> {
         let missing = || error!(UNSUPPORTED_FEATURE, "the driver has no sparse buffers");
         self.reservations.as_ref().ok_or_else(missing)
+    }
+
+    pub(super) fn physical_requirements(&self, size: usize) -> Result<vk::MemoryRequirements> {
+        let reservations = self.reservations()?;
+        Ok(vk::MemoryRequirements {
+            size: size as u64,
+            alignment: reservations.granule as u64,
+            memory_type_bits: reservations.memory_types,
+        })
     }
 
     /// The reservation that holds an address, and the offset of that in it.
@@ -105,15 +110,8 @@ impl VirtualMemory for Memory {
     }
 
     fn create(&self, size: usize) -> Result<Physical> {
-        let reservations = self.reservations()?;
-        let needs = vk::MemoryRequirements {
-            size: size as u64,
-            alignment: reservations.granule as u64,
-            memory_type_bits: reservations.memory_types,
-        };
-        let pieces = Pieces::new(&self.heaps, needs)?;
-        let handle = Box::into_raw(Box::new(pieces)) as u64;
-        Ok(Physical { handle, size })
+        let pieces = Pieces::new(&self.heaps, self.physical_requirements(size)?)?;
+        Ok(pieces.into_physical(size))
     }
 
     unsafe fn destroy(&self, memory: Physical) -> Result<()> {
@@ -127,7 +125,7 @@ impl VirtualMemory for Memory {
         // SAFETY: the handle is a live box from `create`. The caller has checked that the range is
         // whole granules of both the memory and the reservation.
         unsafe {
-            let pieces = &*(memory.handle as *const Pieces);
+            let pieces = Pieces::of(&memory);
             let binds = pieces.binds(offset as u64..(offset + range.len()) as u64, at as u64);
             self.heaps.gpu.bind_sparse(buffer.raw(), &binds)
         }

@@ -109,6 +109,10 @@ impl Batcher {
         self.record(Engine::Compute, |_| true, |_| Ok(()))
     }
 
+    pub fn queue(&self, engine: Engine) -> &Arc<Queue> {
+        &self.lanes[engine as usize].queue
+    }
+
     pub fn open_batch(&mut self) -> Option<&mut Batch> {
         self.open.as_mut()
     }

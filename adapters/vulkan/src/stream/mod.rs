@@ -17,7 +17,9 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use ur_api::backend::{Command, Mark, MemoryKind, Place, Recording, Region, Stream, StreamRole};
+use ur_api::backend::{
+    Command, Mark, MemoryKind, Place, Recording, Region, Semaphore, Stream, StreamRole,
+};
 use ur_api::{Result, bail, error};
 
 pub use self::batch::Stamp;
@@ -30,6 +32,8 @@ use self::timeline::{Point, Timeline};
 use crate::encoder::copy_engine;
 use crate::gpu::{Engine, Gpu};
 use crate::memory::Memory;
+use crate::queue::{External, Waits};
+use crate::semaphore::VulkanSemaphore;
 use crate::shaders::Shaders;
 
 /// The most pageable bytes that a stream copies by itself, without the staging pipeline.
@@ -108,6 +112,37 @@ impl VulkanStream {
         })
     }
 
+    /// Makes a submission of its own, after the stream's earlier ones and before its later ones.
+    unsafe fn use_semaphore(&self, external: External) -> Result<()> {
+        let mut after = Waits::default();
+        self.end(false)?
+            .pending()?
+            .into_iter()
+            .for_each(|end| after.add(end));
+        let mut batcher = self.timeline.batcher()?;
+        let queue = batcher.queue(Engine::Compute);
+        // SAFETY: the caller keeps the semaphore until the stream has passed this point.
+        let signal = unsafe { queue.submit_with(&self.shared.gpu, &[], &after, Some(external)) }?;
+        batcher.wait_for(signal)
+    }
+
+    fn end(&self, timed: bool) -> Result<Point> {
+        let mut batcher = self.timeline.batcher()?;
+        batcher.take_up_waits()?;
+        let engine = batcher.engine();
+        let stamp =
+            timed.then(|| batcher.record(engine, |_| true, |batch| batch.timestamp(&self.shared)));
+        let stamp = stamp.transpose()?;
+        if let Some(batch) = batcher.open_batch() {
+            batch.marked = true;
+        }
+        Ok(Point {
+            timeline: self.timeline.clone(),
+            batch: batcher.end(),
+            stamp,
+        })
+    }
+
     unsafe fn upload(&self, to: &Region, from: Place) -> Result<()> {
         let size = to.bytes();
         let write = |batch: &mut Batch| {
@@ -145,6 +180,13 @@ fn host(place: Place) -> Result<NonNull<u8>> {
         .ok_or_else(|| error!(INVALID_NULL_POINTER, "{place:?} has no host address"))
 }
 
+fn raw_semaphore(semaphore: &dyn Semaphore) -> Result<ash::vk::Semaphore> {
+    match (semaphore as &dyn Any).downcast_ref::<VulkanSemaphore>() {
+        Some(semaphore) => Ok(semaphore.raw),
+        None => bail!(INVALID_VALUE, "{semaphore:?} is not a Vulkan semaphore"),
+    }
+}
+
 impl Stream for VulkanStream {
     unsafe fn submit(&self, command: &Command<'_>) -> Result<()> {
         let pageable = |region: &Region| region.start.kind == MemoryKind::Pageable;
@@ -161,6 +203,12 @@ impl Stream for VulkanStream {
                 }
                 Command::Launch(launch) => self.launch(launch),
                 Command::Replay(recording) => self.replay(*recording),
+                Command::Wait(semaphore, value) => {
+                    self.use_semaphore(External::Wait(raw_semaphore(*semaphore)?, *value))
+                }
+                Command::Signal(semaphore, value) => {
+                    self.use_semaphore(External::Signal(raw_semaphore(*semaphore)?, *value))
+                }
                 // Shared memory stays on the host, so there is nothing to move.
                 Command::Prefetch { .. } | Command::Advise { .. } => Ok(()),
                 _ => bail!(UNSUPPORTED_FEATURE, "Vulkan cannot run {command:?}"),
@@ -173,20 +221,7 @@ impl Stream for VulkanStream {
     }
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Mark>> {
-        let mut batcher = self.timeline.batcher()?;
-        batcher.take_up_waits()?;
-        let engine = batcher.engine();
-        let stamp =
-            timed.then(|| batcher.record(engine, |_| true, |batch| batch.timestamp(&self.shared)));
-        let stamp = stamp.transpose()?;
-        if let Some(batch) = batcher.open_batch() {
-            batch.marked = true;
-        }
-        Ok(Arc::new(Point {
-            timeline: self.timeline.clone(),
-            batch: batcher.end(),
-            stamp,
-        }))
+        Ok(Arc::new(self.end(timed)?))
     }
 
     fn wait_for(&self, mark: &dyn Mark) -> Result<()> {

@@ -39,7 +39,7 @@ impl Adopted {
             ensure!(
                 allocation.is_pooled(),
                 INVALID_MEM_OBJECT,
-                "hNativeMem is registered memory, which is no allocation"
+                "hNativeMem is registered or shared memory, which no buffer can be made of"
             );
             let (physical, start) = (allocation.physical, allocation.start);
             let size = allocation.size;

@@ -1,6 +1,7 @@
 //! One range of memory that the program names by pointer.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Acquire};
 use std::sync::{Arc, Weak};
 
 use core_mem::pool::Pool;
@@ -9,6 +10,7 @@ use ur_api::{Result, ensure};
 
 use super::UsmPool;
 use super::registered::{Purpose, Registration};
+use super::shared::Shared;
 use crate::memory::{Fenced, Memory, PhysicalDevice, Reach, Resource};
 use crate::object::device::Device;
 use crate::schedule::{Access, Usage};
@@ -27,7 +29,9 @@ pub struct Allocation {
 }
 
 pub(super) enum Origin {
-    Pooled(Fenced<Memory>),
+    /// With whether another process may have been given it.
+    Pooled(Fenced<Memory>, AtomicBool),
+    Shared(Box<Fenced<Shared>>),
     Registered(Fenced<Registration>),
     /// A passing view of mappings, and the usage of their address space.
     Mapped(Protection, Arc<Usage>),
@@ -44,7 +48,8 @@ impl Allocation {
 
     pub fn usage(&self) -> &Usage {
         match &self.origin {
-            Origin::Pooled(memory) => memory.usage(),
+            Origin::Pooled(memory, _) => memory.usage(),
+            Origin::Shared(shared) => shared.usage(),
             Origin::Registered(registration) => registration.usage(),
             Origin::Mapped(_, usage) => usage,
         }
@@ -60,7 +65,11 @@ impl Allocation {
     }
 
     pub fn is_pooled(&self) -> bool {
-        matches!(self.origin, Origin::Pooled(_))
+        matches!(self.origin, Origin::Pooled(..))
+    }
+
+    pub(super) fn is_exported(&self) -> bool {
+        matches!(&self.origin, Origin::Pooled(_, is_exported) if is_exported.load(Acquire))
     }
 
     /// Whether it is only a hint to copy faster, which says nothing of where the memory ends.
@@ -70,7 +79,7 @@ impl Allocation {
 
     pub fn check_writable(&self) -> Result<()> {
         let writable = match &self.origin {
-            Origin::Pooled(_) => true,
+            Origin::Pooled(..) | Origin::Shared(_) => true,
             Origin::Registered(registration) => {
                 registration.purpose != Purpose::Register { read_only: true }
             }
@@ -85,12 +94,19 @@ impl Allocation {
     }
 
     pub(super) fn is_from(&self, pool: &Arc<Pool>) -> bool {
-        matches!(&self.origin, Origin::Pooled(memory) if memory.is_from(pool))
+        matches!(&self.origin, Origin::Pooled(memory, _) if memory.is_from(pool))
     }
 
     pub(super) fn set_reach(&self, reach: Reach) {
-        if let Origin::Pooled(memory) = &self.origin {
+        if let Origin::Pooled(memory, _) = &self.origin {
             memory.set_reach(reach);
+        }
+    }
+
+    pub(super) fn shared(&self) -> Option<&Shared> {
+        match &self.origin {
+            Origin::Shared(shared) => Some(shared),
+            _ => None,
         }
     }
 

@@ -1,12 +1,14 @@
 //! Unified shared memory: allocations, their pools, and what any pointer refers to.
 
 mod allocation;
+pub mod between_processes;
 mod mapping;
 mod physical;
 mod pool;
 mod registered;
 mod resolve;
 mod retiring;
+pub mod shared;
 mod space;
 
 use std::sync::Arc;
@@ -40,6 +42,7 @@ pub struct State {
     pub pools: DevicePools,
     pub retiring: Retiring,
     pub space: AddressSpace,
+    opened: between_processes::Opened,
 }
 
 pub struct Request {
@@ -88,14 +91,17 @@ pub fn obtain(context: &Context, request: Request) -> Result<Arc<Allocation>> {
         context: context.id(),
         device,
         pool: pool.as_ref().map(Arc::downgrade).unwrap_or_default(),
-        origin: Origin::Pooled(memory),
+        origin: Origin::Pooled(memory, false.into()),
     }))
 }
 
 /// Waits for the transfers that name the allocation, unless they are waiting for this thread. It is
 /// reused when the kernels that may use it have ended too.
 pub fn free(context: &Context, address: usize) -> Result<()> {
-    let allocation = take(context, address)?;
+    take(context, address).map(|allocation| finish_free(context, &allocation))
+}
+
+fn finish_free(context: &Context, allocation: &Allocation) {
     if let Some(transfers) = allocation.usage().pending_transfers()
         && transfers.check_can_pass().is_ok()
     {
@@ -103,7 +109,6 @@ pub fn free(context: &Context, address: usize) -> Result<()> {
         warn_on_failure(transfers.wait());
     }
     context.releases.wait_for_room();
-    Ok(())
 }
 
 /// Takes from the program the pooled allocation that starts at `address`.

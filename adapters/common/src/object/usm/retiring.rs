@@ -66,7 +66,8 @@ impl Retiring {
             id,
         );
         index.by_address.insert(range.start, (range.end, id));
-        if allocation.start.kind == MemoryKind::Device {
+        // Another process may still be looking at one that was exported.
+        if allocation.start.kind == MemoryKind::Device && !allocation.is_exported() {
             index.by_shape.insert(key, Arc::downgrade(&allocation));
         }
         drop(index);

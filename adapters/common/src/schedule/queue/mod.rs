@@ -14,11 +14,12 @@ use ur_api::backend::{Mark, Priority};
 pub use submit::Request;
 pub(super) use submit::admit;
 
-use super::command::{Command, Milestone};
+use super::command::{Command, Milestone, Progress};
 use super::conflicts::Conflicts;
 use super::deferred::{self, Deferred};
 use super::failures::Failures;
 use super::fence::{Fence, Member};
+use super::operation::Runner;
 use super::point::Point;
 use super::profile::Moment;
 use super::registry::QueueRegistry;
@@ -179,6 +180,21 @@ impl CommandQueue {
                 ..Ending::default()
             },
         )
+    }
+
+    /// A command of another process, which ends when `wait` returns. That gets a thread of its own.
+    pub fn import_remote(
+        self: &Arc<Self>,
+        wait: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Arc<Command> {
+        let command = Command::deferred(self.clone(), 0, false, Runner::HostTask, Vec::new(), None);
+        command.advance(Progress::Ready);
+        let end = command.clone();
+        match PROGRAM.ensure_idle_thread() {
+            Ok(()) => PROGRAM.push(move || end.issue(wait().map(|()| Ending::default()))),
+            Err(error) => end.issue(Err(error)),
+        }
+        command
     }
 
     /// Calls back when `command` has come to a moment or has failed, from a thread that holds no

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use ur_api::backend;
 use ur_api::ur::{self, CommandType};
 use ur_api::{Result, ensure};
 
@@ -21,7 +22,7 @@ use crate::object::event::{Event, EventList};
 use crate::object::program::Kernel;
 use crate::object::queue::Queue;
 use crate::schedule::{Command, Request, WaitList};
-use crate::work::{Argument, NdRange, Work};
+use crate::work::{Argument, NativeGraph, NdRange, Work};
 
 #[repr(C)]
 pub struct CommandBuffer {
@@ -63,6 +64,10 @@ pub struct State {
     stages: Vec<(Range<usize>, Arc<Replay>)>,
     /// The end of the latest submission, which the next one follows on whatever queue.
     latest: Option<Arc<Command>>,
+    /// The driver's graph, once the program has asked for it. It runs before the nodes.
+    graph: Option<Box<dyn backend::NativeGraph>>,
+    /// What that held when the buffer was finalized.
+    prologue: Option<Arc<Work>>,
 }
 
 pub struct Node {
@@ -132,9 +137,46 @@ impl CommandBuffer {
             INVALID_OPERATION,
             "the command buffer is already finalized"
         );
+        state.prologue = self.instantiate(&state)?.map(Arc::new);
         state.is_finalized = true;
-        state.stages = self.plan(&state.nodes);
+        state.stages = self.plan(&state);
         Ok(())
+    }
+
+    /// The driver's handle of a graph that the program may fill.
+    pub fn native_graph(&self) -> Result<ur::NativeHandle> {
+        self.check_has_graphs()?;
+        let mut state = self.state.lock();
+        let graph = match &mut state.graph {
+            Some(graph) => graph,
+            none => none.insert(
+                self.queue
+                    .device
+                    .driver
+                    .interop(|interop| interop.create_graph())?,
+            ),
+        };
+        Ok(graph.handle())
+    }
+
+    pub fn check_has_graphs(&self) -> Result<()> {
+        ensure!(
+            self.queue.device.has_native_graphs(),
+            UNSUPPORTED_FEATURE,
+            "only the cuda platform, and the hip platform from ROCm 6, have graphs"
+        );
+        Ok(())
+    }
+
+    /// What the program has put in its graph so far, if it has one.
+    pub fn instantiate(&self, state: &State) -> Result<Option<Work>> {
+        let Some(graph) = &state.graph else {
+            return Ok(None);
+        };
+        Ok(Some(Work::Graph(NativeGraph {
+            recording: self.queue.device.driver.call(|_| graph.instantiate())?,
+            context: self.queue.context.clone(),
+        })))
     }
 
     /// Returns the event of the whole submission.
@@ -149,7 +191,7 @@ impl CommandBuffer {
             "the command buffer is not finalized"
         );
         if state.stages.is_empty() {
-            state.stages = self.plan(&state.nodes);
+            state.stages = self.plan(state);
         }
         let mut after: WaitList = after.iter().map(|event| event.command()).collect();
         after.extend(state.latest.clone().filter(|latest| latest.check().is_ok()));
@@ -195,15 +237,19 @@ impl CommandBuffer {
         latest.map_or(Ok(()), |latest| latest.wait())
     }
 
-    fn plan(&self, nodes: &[Node]) -> Vec<(Range<usize>, Arc<Replay>)> {
+    fn plan(&self, state: &State) -> Vec<(Range<usize>, Arc<Replay>)> {
+        let prologue = state.prologue.iter();
+        let prologue = prologue.map(|graph| (0..0, Replay::new(&self.queue, vec![graph.clone()])));
         let mut start = 0;
-        let runs = nodes.chunk_by(|node, next| node.signal.is_none() && next.after.is_empty());
+        let runs = state
+            .nodes
+            .chunk_by(|node, next| node.signal.is_none() && next.after.is_empty());
         let stage = |run: &[Node]| {
             start += run.len();
             let works = run.iter().map(|node| node.work.clone()).collect();
             (start - run.len()..start, Replay::new(&self.queue, works))
         };
-        runs.map(stage).collect()
+        prologue.chain(runs.map(stage)).collect()
     }
 }
 

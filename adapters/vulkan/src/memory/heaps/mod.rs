@@ -1,5 +1,7 @@
 //! `VkDeviceMemory`: its types, its suballocation, and the limits on it.
 
+mod external;
+
 use std::collections::HashMap;
 use std::mem;
 use std::ptr::{self, NonNull};
@@ -15,6 +17,7 @@ use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
 use parking_lot::Mutex;
 use ur_api::{Result, bail, ensure, error};
 
+pub use self::external::Source;
 use super::page_size;
 use crate::gpu::Gpu;
 use crate::status::Checked;
@@ -53,7 +56,11 @@ pub struct Backing {
     pub host: Option<NonNull<u8>>,
     pub coherent: bool,
     /// None for memory that is this backing's alone.
-    allocation: Option<(Heap, Allocation)>,
+    allocation: Option<Allocation>,
+    /// Its share of the ledger's.
+    device_bytes: u64,
+    /// Empty unless it can be exported.
+    exported_as: vk::ExternalMemoryHandleTypeFlags,
     /// Whether it is mapped in a reservation, which must outlast it.
     is_placed: bool,
     heaps: Arc<Heaps>,
@@ -86,12 +93,10 @@ impl Heaps {
         needs: vk::MemoryRequirements,
     ) -> Result<Backing> {
         let physical = &self.gpu.physical;
-        let (device_heap, capacity) = physical.device_heap();
+        let (_, capacity) = physical.device_heap();
         let allowed = needs.memory_type_bits;
         let memory_type = match heap {
-            Heap::Device => self.find_type(allowed, |memory_type| {
-                memory_type.heap_index as usize == device_heap
-            }),
+            Heap::Device => self.find_device_type(allowed),
             Heap::Staging => self.find_host_type(allowed, Flags::HOST_VISIBLE),
         }?;
         // Whole pages can be reserved on the host, and whole atoms flushed, without a neighbour's.
@@ -138,9 +143,8 @@ impl Heaps {
         // SAFETY: the memory is only bound and flushed, within this allocation.
         let memory = unsafe { allocation.memory() };
         *ledger.tenants.entry(memory).or_default() += 1;
-        if heap == Heap::Device {
-            ledger.device_bytes += size;
-        }
+        let device_bytes = if heap == Heap::Device { size } else { 0 };
+        ledger.device_bytes += device_bytes;
         Ok(Backing {
             memory,
             offset: allocation.offset(),
@@ -148,7 +152,9 @@ impl Heaps {
             coherent: allocation
                 .memory_properties()
                 .contains(Flags::HOST_COHERENT),
-            allocation: Some((heap, allocation)),
+            allocation: Some(allocation),
+            device_bytes,
+            exported_as: Default::default(),
             is_placed: false,
             heaps: self.clone(),
         })
@@ -250,6 +256,20 @@ impl Heaps {
             OUT_OF_HOST_MEMORY,
             "cannot pin {size} bytes: the driver's heap has {capacity}"
         );
+        self.ledger.lock().check_count(self.allocation_limit())?;
+        // SAFETY: the caller answers for what is imported.
+        unsafe { self.allocate_alone(info, memory_type, size) }
+            .map_err(|why| error!(OUT_OF_HOST_MEMORY, "cannot pin {size} bytes: {why}"))
+    }
+
+    /// # Safety
+    /// As for [`Self::dedicate`].
+    unsafe fn allocate_alone(
+        self: &Arc<Self>,
+        info: vk::MemoryAllocateInfo<'_>,
+        memory_type: u32,
+        size: u64,
+    ) -> Result<Backing> {
         let mut addressed =
             vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
         let info = info
@@ -259,9 +279,7 @@ impl Heaps {
         let mut ledger = self.ledger.lock();
         ledger.check_count(self.allocation_limit())?;
         // SAFETY: the caller answers for what is imported.
-        let memory = unsafe { gpu.allocate_memory(&info, None) }
-            .of("vkAllocateMemory")
-            .map_err(|why| error!(OUT_OF_HOST_MEMORY, "cannot pin {size} bytes: {why}"))?;
+        let memory = unsafe { self.gpu.allocate_memory(&info, None) }.of("vkAllocateMemory")?;
         ledger.tenants.insert(memory, 1);
         Ok(Backing {
             memory,
@@ -269,6 +287,8 @@ impl Heaps {
             host: None,
             coherent: true,
             allocation: None,
+            device_bytes: 0,
+            exported_as: Default::default(),
             is_placed: false,
             heaps: self.clone(),
         })
@@ -289,6 +309,13 @@ impl Heaps {
             .properties
             .limits
             .max_memory_allocation_count as usize
+    }
+
+    fn find_device_type(&self, allowed: u32) -> Result<u32> {
+        let (heap, _) = self.gpu.physical.device_heap();
+        self.find_type(allowed, |memory_type| {
+            memory_type.heap_index as usize == heap
+        })
     }
 
     fn find_host_type(&self, allowed: u32, required: Flags) -> Result<u32> {
@@ -349,11 +376,9 @@ impl Drop for Backing {
             Some(tenants @ 2..) => ledger.tenants.insert(self.memory, tenants - 1),
             _ => None,
         };
+        ledger.device_bytes -= self.device_bytes;
         match mem::take(&mut self.allocation) {
-            Some((heap, allocation)) => {
-                if heap == Heap::Device {
-                    ledger.device_bytes -= allocation.size();
-                }
+            Some(allocation) => {
                 // It fails only for an allocation that is not this allocator's.
                 let _ = ledger.allocator.free(allocation);
             }
