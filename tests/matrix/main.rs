@@ -11,5 +11,5 @@ mod cases;
 mod kernels;
 
 fn main() -> std::process::ExitCode {
-    harness::main()
+    harness::main(cases::sharing::peer::serve)
 }

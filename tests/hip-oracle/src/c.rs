@@ -45,6 +45,9 @@ spellings! {
     abi::hipUUID => "hipUUID",
     abi::hipPointerAttribute_t => "hipPointerAttribute_t",
     abi::hipMemAllocationProp => "hipMemAllocationProp",
+    abi::hipIpcMemHandle_t => "hipIpcMemHandle_t",
+    abi::hipExternalMemoryHandleDesc => "hipExternalMemoryHandleDesc",
+    abi::hipExternalMemoryBufferDesc => "hipExternalMemoryBufferDesc",
     abi::hipMemAccessDesc => "hipMemAccessDesc",
     abi::ihipMemGenericAllocationHandle => "struct ihipMemGenericAllocationHandle",
     abi::ihipStream_t => "struct ihipStream_t",
@@ -98,6 +101,8 @@ pub fn assertions(major: c_int) -> String {
         let sizes = ["unsigned"; 7].join(", ");
         let c_type = format!("unsigned(hipFunction_t, {sizes}, hipStream_t, void **)");
         facts.push(has_type("hipModuleLaunchCooperativeKernel", &c_type));
+        let flag = abi::hipIpcMemLazyEnablePeerAccess;
+        facts.push(format!("hipIpcMemLazyEnablePeerAccess == {flag}"));
     }
     facts.extend(pointer_attributes(major));
     let attribute = release.hipDeviceAttributeVirtualMemoryManagementSupported;
@@ -153,5 +158,7 @@ fn virtual_memory(attribute: u32) -> Vec<String> {
     layout!(hipMemLocation: r#type, id);
     layout!(hipMemAllocationProp: r#type, requestedHandleType, location, allocFlags);
     layout!(hipMemAccessDesc: location, flags);
+    layout!(hipExternalMemoryHandleDesc: r#type, handle, size, flags);
+    layout!(hipExternalMemoryBufferDesc: offset, size, flags);
     facts
 }

@@ -56,6 +56,8 @@ twins! {
     hiprt::hipMemAllocationProp => abi::hipMemAllocationProp,
     hiprt::hipMemAccessDesc => abi::hipMemAccessDesc,
     hiprt::ihipMemGenericAllocationHandle => abi::ihipMemGenericAllocationHandle,
+    hiprt::hipMemAllocationHandleType => c_uint,
+    hiprt::hipIpcMemHandle_t => abi::hipIpcMemHandle_t,
     hiprt::hipUUID => abi::hipUUID,
     hiprt::hipPointerAttribute_t => abi::hipPointerAttribute_t,
     hiprt::ihipStream_t => abi::ihipStream_t,
@@ -67,11 +69,20 @@ twins! {
     hiprt::hipGraphNode => abi::hipGraphNode,
 }
 
+// These two grew in ROCm 6, the first release on which they are used. The check in C has their sizes.
+impl Twin for hiprt::hipExternalMemoryHandleDesc {
+    type Ours = abi::hipExternalMemoryHandleDesc;
+}
+
+impl Twin for hiprt::hipExternalMemoryBufferDesc {
+    type Ours = abi::hipExternalMemoryBufferDesc;
+}
+
 /// `hip-sys`'s constants and enumerators, in one namespace as in C.
 #[allow(non_upper_case_globals)]
 pub mod values {
     pub use hip_sys::hiprt::{
-        hipDeviceAttribute_t::*, hipDeviceP2PAttr::*, hipError_t::*, hipMemAccessFlags::*,
+        hipDeviceAttribute_t::*, hipDeviceP2PAttr::*, hipError_t::*, hipExternalMemoryHandleType_enum::*, hipMemAccessFlags::*, hipMemAllocationHandleType::*,
         hipMemAllocationGranularity_flags::*, hipMemAllocationType::*, hipMemLocationType::*,
         hipMemcpyKind::*, hipMemoryAdvise::*, hipStreamCaptureMode::*, *,
     };

@@ -36,6 +36,7 @@ codes! {
     NO_DEVICE = 100, c"hipErrorNoDevice";
     INVALID_DEVICE = 101, c"hipErrorInvalidDevice";
     INVALID_IMAGE = 200, c"hipErrorInvalidImage";
+    INVALID_CONTEXT = 201, c"hipErrorInvalidContext";
     NO_BINARY_FOR_GPU = 209, c"hipErrorNoBinaryForGpu";
     INVALID_HANDLE = 400, c"hipErrorInvalidHandle";
     ILLEGAL_STATE = 401, c"hipErrorIllegalState";

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use libloading::Library;
 
-use crate::api::{events, graphs, modules, streams, virtual_memory};
+use crate::api::{events, graphs, modules, sharing, streams, virtual_memory};
 use crate::faults::PLAN;
 use crate::{Fault, memory, stream};
 
@@ -49,7 +49,7 @@ extern "C" fn control(order: &Order) -> Census {
     }
     let plan = PLAN.lock();
     Census {
-        allocations: memory::count() + virtual_memory::PHYSICAL.count(),
+        allocations: memory::count() + virtual_memory::PHYSICAL.count() + sharing::EXTERNAL.count(),
         streams: streams::STREAMS.count(),
         events: events::EVENTS.count(),
         modules: modules::MODULES.count(),

@@ -1,9 +1,10 @@
 //! Every allocation, found by any address in it.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::fs::File;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use crate::Code;
 use crate::api::virtual_memory;
@@ -35,6 +36,8 @@ pub struct Allocation {
     pub device_address: usize,
     /// Where the bytes are. For device memory the program never learns it.
     pub storage: usize,
+    /// Where they have moved to, once another process can open them.
+    pub exported: Mutex<Option<File>>,
     mappings: Vec<Mapping>,
 }
 
@@ -124,6 +127,7 @@ impl Heap {
             flags,
             device_address,
             storage,
+            exported: Mutex::new(None),
             mappings,
         });
         let entries = allocation.names().map(|name| (name, allocation.clone()));
@@ -172,6 +176,7 @@ pub fn free(address: usize, kinds: &[Kind]) -> Outcome {
     heap.used[account(kind, allocation.gpu).0] -= allocation.size;
     heap.count -= 1;
     allocation.mappings.iter().for_each(Mapping::revoke);
+    allocation.exported.lock().take();
     if heap.freed.len() == QUARANTINE {
         heap.freed.pop_front();
     }

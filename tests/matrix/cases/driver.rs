@@ -26,9 +26,10 @@ impl Driver {
         })
     }
 
-    pub fn call(&self, [cuda, hip]: [&str; 2], [a, b, c, d]: [usize; 4]) {
-        type Function = extern "C" fn(usize, usize, usize, usize) -> u32;
-        // SAFETY: the library is loaded, and each function takes up to four integers and pointers.
+    pub fn call<const N: usize>(&self, [cuda, hip]: [&str; 2], arguments: [usize; N]) {
+        type Function = extern "C" fn(usize, usize, usize, usize, usize, usize) -> u32;
+        let [a, b, c, d, e, f] = std::array::from_fn(|at| arguments.get(at).copied().unwrap_or(0));
+        // SAFETY: the library is loaded, and each function takes up to six integers and pointers.
         let function: Function = unsafe {
             if self.is_cuda {
                 let library = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW);
@@ -41,7 +42,7 @@ impl Driver {
                 hip_stand_in::loaded(hip)
             }
         };
-        assert_eq!(function(a, b, c, d), 0, "{cuda} or {hip}");
+        assert_eq!(function(a, b, c, d, e, f), 0, "{cuda} or {hip}");
     }
 
     pub fn make(&self, names: [&str; 2], argument: usize) -> usize {

@@ -19,14 +19,14 @@ tests![
 tests![Alone: a_change_of_access_that_failed_is_made_again];
 
 /// Four reserved granules.
-struct Space<'f> {
+pub struct Space<'f> {
     f: &'f Fixture,
     start: Ptr,
-    granule: usize,
+    pub granule: usize,
 }
 
 impl<'f> Space<'f> {
-    fn new(f: &'f Fixture) -> Self {
+    pub fn new(f: &'f Fixture) -> Self {
         if !f.device.flag(DeviceInfo::VIRTUAL_MEMORY_SUPPORT) {
             skip!("the device has no virtual memory");
         }
@@ -56,7 +56,7 @@ impl<'f> Space<'f> {
         }
     }
 
-    fn at(&self, index: usize) -> Ptr {
+    pub fn at(&self, index: usize) -> Ptr {
         self.start + index * self.granule
     }
 
@@ -80,7 +80,7 @@ impl<'f> Space<'f> {
         ))
     }
 
-    fn map(&self, index: usize, memory: &Owned<PhysicalMemHandle>) {
+    pub fn map(&self, index: usize, memory: &Owned<PhysicalMemHandle>) {
         let size = memory.info(PhysicalMemInfo::SIZE);
         check(
             "mapping",
@@ -89,7 +89,7 @@ impl<'f> Space<'f> {
         );
     }
 
-    fn unmap(&self, index: usize, granules: usize) -> Status {
+    pub fn unmap(&self, index: usize, granules: usize) -> Status {
         ur!(urVirtualMemUnmap(
             *self.f.context,
             self.at(index).raw(),

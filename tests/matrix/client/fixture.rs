@@ -99,7 +99,7 @@ impl Fixture {
 
     /// On another adapter than the column's.
     pub fn of_adapter(name: &str) -> Self {
-        let other = find(name).expect("it has a device");
+        let other = find(name).unwrap_or_else(|reason| skip!(machine: "no device: {reason}"));
         Self::within(&other, &other.devices[..1])
     }
 

@@ -58,13 +58,15 @@ impl Outcome {
     }
 }
 
-pub fn main() -> ExitCode {
+/// `peer` is what a test's second process runs.
+pub fn main(peer: fn()) -> ExitCode {
     let mut options = Options::parse();
     if options.long {
         (options.nocapture, options.test_threads) = (true, Some(NonZeroUsize::MIN));
     }
-    if options.worker {
-        worker::serve();
+    if options.worker || options.peer {
+        worker::prepare();
+        (if options.peer { peer } else { worker::serve })();
         return ExitCode::SUCCESS;
     }
     let mut tests = Test::all();

@@ -62,6 +62,9 @@ pub struct Options {
     /// Run the tests that standard input names, in this process.
     #[arg(long, hide = true)]
     pub worker: bool,
+    /// Be the other process of a test of sharing.
+    #[arg(long, hide = true)]
+    pub peer: bool,
     #[command(flatten)]
     libtest: Libtest,
 }

@@ -49,7 +49,7 @@ macro_rules! case {
     };
 }
 
-pub fn serve() {
+pub fn prepare() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         report(panic);
@@ -61,7 +61,9 @@ pub fn serve() {
     if std::env::var_os(hip_stand_in::ROCM_VARIABLE).is_some() {
         hip_stand_in::StandIn::load();
     }
+}
 
+pub fn serve() {
     let tests = Test::all();
     for name in std::io::stdin().lines() {
         let name = name.expect("a test's name");

@@ -6,6 +6,7 @@ use crate::call::{Outcome, call, call_queuing, require};
 use crate::device::{Gpu, ROCM};
 use crate::handles::Handle;
 use crate::memory::{self, Kind};
+use crate::stream::Work;
 use crate::transfer::{Rows, Shape};
 
 const HOST_TO_HOST: c_uint = 0;
@@ -180,15 +181,22 @@ fn fill<const N: usize>(
     stream: Handle,
     doom: Option<Code>,
 ) -> Outcome {
-    STREAMS.get(stream)?.submit(doom, move |gpu| {
+    STREAMS.get(stream)?.submit(doom, fill_node(rows, pattern))
+}
+
+pub(super) fn fill_node<const N: usize>(
+    rows: impl Fn() -> Outcome<Rows> + Send + Sync + 'static,
+    pattern: [u8; N],
+) -> impl Fn(&'static Gpu) -> Outcome<Work> + Send + Sync + 'static {
+    move |gpu| {
         let to = rows()?;
         to.require_reachable(gpu)?;
         Ok(Box::new(move || {
-            // SAFETY: reachable rows are in an allocation, and both callers give whole patterns.
+            // SAFETY: reachable rows are in an allocation, and every caller gives whole patterns.
             unsafe { to.fill(&pattern) };
             Ok(())
         }))
-    })
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -1,16 +1,20 @@
 use std::ffi::c_uint;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use super::commands::fill_node;
 use super::streams::STREAMS;
 use crate::Code;
 use crate::call::{Out, call, call_queuing, call_regardless, misuse, require};
 use crate::device::{Gpu, ROCM};
 use crate::handles::{Handle, Handles};
 use crate::stream::Node;
+use crate::transfer::Rows;
 
-#[derive(Clone)]
 pub(crate) struct Graph {
     gpu: &'static Gpu,
-    nodes: Vec<Node>,
+    nodes: Mutex<Vec<Node>>,
 }
 
 pub(crate) static TEMPLATES: Handles<Graph> = Handles::new("graph");
@@ -47,7 +51,55 @@ pub extern "C" fn hipStreamEndCapture(stream: Handle, out: Out<Handle>) -> Code 
         if failing {
             return Ok(());
         }
+        let nodes = Mutex::new(nodes);
         TEMPLATES.create(out, Graph { gpu, nodes })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipGraphCreate(out: Out<Handle>, flags: c_uint) -> Code {
+    call("hipGraphCreate", || {
+        require!(flags == 0, INVALID_VALUE, "the flags are {flags}, not 0");
+        let (gpu, nodes) = (Gpu::current(), Mutex::default());
+        TEMPLATES.create(out, Graph { gpu, nodes })
+    })
+}
+
+/// A `hipMemsetParams`.
+#[repr(C)]
+pub struct MemsetParams {
+    to: usize,
+    element_size: c_uint,
+    height: usize,
+    pitch: usize,
+    value: c_uint,
+    width: usize,
+}
+
+/// It takes one row of bytes, and runs nodes in the order that they were added.
+#[unsafe(no_mangle)]
+pub extern "C" fn hipGraphAddMemsetNode(
+    _node: usize,
+    graph: Handle,
+    _dependencies: usize,
+    _count: usize,
+    params: Option<&MemsetParams>,
+) -> Code {
+    call("hipGraphAddMemsetNode", || {
+        let Some(&MemsetParams {
+            to,
+            element_size: 1,
+            height: 1,
+            value,
+            width,
+            ..
+        }) = params
+        else {
+            return Err(misuse!(NOT_SUPPORTED, "it is no row of bytes"));
+        };
+        let node = fill_node(move || Rows::line(to, width), [value as u8]);
+        TEMPLATES.get(graph)?.nodes.lock().push(Arc::new(node));
+        Ok(())
     })
 }
 
@@ -60,7 +112,9 @@ pub extern "C" fn hipGraphInstantiate(
     _room: usize,
 ) -> Code {
     call("hipGraphInstantiate", || {
-        INSTANCES.create(out, Graph::clone(&*TEMPLATES.get(graph)?))
+        let template = TEMPLATES.get(graph)?;
+        let (gpu, nodes) = (template.gpu, Mutex::new(template.nodes.lock().clone()));
+        INSTANCES.create(out, Graph { gpu, nodes })
     })
 }
 
@@ -74,7 +128,8 @@ pub extern "C" fn hipGraphLaunch(graph: Handle, stream: Handle) -> Code {
     call_queuing("hipGraphLaunch", |doom| {
         let graph = INSTANCES.get(graph)?;
         graph.gpu.require_current()?;
-        let work = graph.nodes.iter().map(|node| node(graph.gpu));
+        let nodes = graph.nodes.lock().clone();
+        let work = nodes.iter().map(|node| node(graph.gpu));
         let work = work.collect::<Result<Vec<_>, _>>()?;
         let replay = move || {
             let _in_use = graph;

@@ -8,6 +8,7 @@ pub(crate) mod events;
 pub(crate) mod graphs;
 mod memory;
 pub(crate) mod modules;
+pub(crate) mod sharing;
 pub(crate) mod streams;
 pub(crate) mod virtual_memory;
 
@@ -17,5 +18,6 @@ pub use events::*;
 pub use graphs::*;
 pub use memory::*;
 pub use modules::*;
+pub use sharing::*;
 pub use streams::*;
 pub use virtual_memory::*;

@@ -23,8 +23,9 @@ pub(crate) static PHYSICAL: Handles<Physical> = Handles::new("physical memory");
 static MAPPINGS: Mutex<BTreeMap<usize, Mapped>> = Mutex::new(BTreeMap::new());
 
 pub(crate) struct Physical {
-    file: File,
-    size: usize,
+    pub file: File,
+    pub size: usize,
+    pub is_exportable: bool,
 }
 
 struct Mapped {
@@ -41,9 +42,19 @@ type Access = [c_int; 3];
 fn check_properties(properties: Option<&Properties>) -> Outcome {
     require!(*ROCM >= 6, NOT_SUPPORTED, "ROCm 5 has another layout");
     match properties {
-        Some(&[1, 0, 1, device, 0, 0, 0, _]) => Gpu::get(device).map(drop),
+        Some(&[1, 0 | 1, 1, device, 0, 0, 0, _]) => Gpu::get(device).map(drop),
         _ => Err(misuse!(INVALID_VALUE, "the properties are {properties:?}")),
     }
+}
+
+pub(crate) fn memory_file(size: usize) -> Outcome<File> {
+    // SAFETY: the name is a C string, and a new descriptor is nobody else's.
+    let file = unsafe {
+        let descriptor = libc::memfd_create(c"hip-stand-in".as_ptr(), libc::MFD_CLOEXEC);
+        (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
+    };
+    let file = file.filter(|file| size <= MEMORY && file.set_len(size as u64).is_ok());
+    Ok(file.ok_or(Code::OUT_OF_MEMORY)?)
 }
 
 fn check_granules(start: usize, size: usize) -> Outcome {
@@ -166,14 +177,16 @@ pub extern "C" fn hipMemCreate(
         require!(flags == 0, INVALID_VALUE, "the flags are {flags}, not 0");
         check_properties(properties)?;
         check_granules(0, size)?;
-        // SAFETY: the name is a C string, and a new descriptor is nobody else's.
-        let file = unsafe {
-            let descriptor = libc::memfd_create(c"hip-stand-in".as_ptr(), libc::MFD_CLOEXEC);
-            (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
-        };
-        let file = file.filter(|file| size <= MEMORY && file.set_len(size as u64).is_ok());
-        let file = file.ok_or(Code::OUT_OF_MEMORY)?;
-        PHYSICAL.create(out, Physical { file, size })
+        let file = memory_file(size)?;
+        let is_exportable = properties.is_some_and(|properties| properties[1] == 1);
+        PHYSICAL.create(
+            out,
+            Physical {
+                file,
+                size,
+                is_exportable,
+            },
+        )
     })
 }
 

@@ -35,6 +35,7 @@ const ALLOWED: &[(Fault, &str)] = &[
          pool urEnqueueUSMDeviceAllocExp.pPool urEnqueueUSMSharedAllocExp.pPool
          urEnqueueUSMHostAllocExp.pPool urEnqueueUSMFreeExp.pPool
          urKernelCreateWithNativeHandle.hProgram urQueueCreateWithNativeHandle.hDevice
+         urIPCGetMemHandleExp.ppIPCMemHandleData urIPCGetMemHandleExp.pIPCMemHandleDataSizeRet
          urMemGetNativeHandle.hDevice urVirtualMemGranularityGetInfo.hDevice",
     ),
     (

@@ -4,6 +4,7 @@
 
 mod entry;
 mod faults;
+mod shared;
 mod stage;
 mod valid;
 
@@ -115,6 +116,8 @@ fn sweep(f: &Fixture, spoil: Spoil) {
     let offers_all = f.device.flag(DeviceInfo::VIRTUAL_MEMORY_SUPPORT)
         && f.device.info::<u32>(DeviceInfo::PARTITION_MAX_SUB_DEVICES) > 1
         && !f.device.text(ext::DEVICE_INFO_COMPILER).is_empty();
+    // Only CUDA and HIP have graphs, and they cannot be partitioned.
+    left_out.retain(|reason| !reason.contains("have graphs"));
     assert!(left_out.is_empty() || !offers_all, "{left_out:#?}");
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 
+use super::shared::Shared;
 use crate::client::command::*;
 use crate::client::program::*;
 use crate::client::*;
@@ -29,6 +30,7 @@ pub struct Stage {
     held: Vec<Held>,
     /// What each piece of memory holds, and how to read it.
     contents: Vec<(Vec<u8>, Reader)>,
+    pub(super) shared: Shared,
     pub f: Fixture,
     /// Last, since the context may have registered some of it.
     pub host: Vec<HostMemory>,
@@ -51,6 +53,7 @@ impl Stage {
             made: BTreeMap::new(),
             held: Vec::new(),
             contents: Vec::new(),
+            shared: Shared::default(),
             f,
             host: Vec::new(),
         };
@@ -59,13 +62,13 @@ impl Stage {
         stage
     }
 
-    /// The handle or address of the object with this name.
     pub fn require_image_handles(&self) {
         if !self.f.device.flag(DeviceInfo::BINDLESS_IMAGES_SUPPORT_EXP) {
             skip!("the device's kernels take no images");
         }
     }
 
+    /// The handle or address of the object with this name.
     pub fn get(&mut self, name: &'static str) -> usize {
         if let Some(&made) = self.made.get(name) {
             return made;
@@ -99,7 +102,7 @@ impl Stage {
         self.hold(handle, handle.references());
     }
 
-    fn keep<H: Counted + 'static>(&mut self, object: Owned<H>) -> usize {
+    pub(super) fn keep<H: Counted + 'static>(&mut self, object: Owned<H>) -> usize {
         let handle = *object;
         std::mem::forget(object);
         self.hold(handle, 0);
@@ -172,7 +175,7 @@ impl Stage {
                 self.host.push(HostMemory::new(0, &f.binary("axpb")));
                 self.host[self.host.len() - 1].start().0
             }
-            "open recording" => self.keep(f.command_buffer(Order::Updatable)),
+            "open recording" | "child recording" => self.keep(f.command_buffer(Order::Updatable)),
             "recording" => self.keep(f.record([])),
             "recorded launch" => self.record_launch(),
             "recording of a launch" => {
@@ -324,7 +327,7 @@ impl Stage {
                 ));
                 self.watch_address(Ptr(start), bytes)
             }
-            _ => unreachable!("the stage has no {name}"),
+            _ => self.make_shared(name),
         }
     }
 }

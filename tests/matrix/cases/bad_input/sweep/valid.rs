@@ -66,7 +66,12 @@ fn handle(stage: &mut Stage, entry: &Entry, parameter: &Parameter) -> (Role, usi
         "ExpImageNativeHandle" => return (Address, stage.get("image handle")),
         "ContextHandle" => "context",
         "QueueHandle" => "queue",
+        "EventHandle" if entry.is(&["IPC"]) => "shared event",
         "EventHandle" => "event",
+        "ExpExternalMemHandle" => "external memory",
+        "ExpExternalSemaphoreHandle" => "semaphore",
+        "PhysicalMemHandle" if entry.is(&["IPCClose"]) => "opened physical memory",
+        "PhysicalMemHandle" if entry.is(&["IPC"]) => "shared physical memory",
         "SamplerHandle" => "sampler",
         "PhysicalMemHandle" => "physical memory",
         "UsmPoolHandle" => "pool",
@@ -82,6 +87,7 @@ fn handle(stage: &mut Stage, entry: &Entry, parameter: &Parameter) -> (Role, usi
         "KernelHandle" if parameter.is_pointer() => "flip",
         "KernelHandle" if entry.is(&["AppendKernelLaunchExp"]) => "count",
         "KernelHandle" => "axpb",
+        "ExpCommandBufferHandle" if parameter.name.contains("Child") => "child recording",
         "ExpCommandBufferHandle" if entry.is(&["Append", "Finalize"]) => "open recording",
         "ExpCommandBufferHandle" if entry.is(&["Update"]) => "recording of a launch",
         "ExpCommandBufferHandle" => "recording",
@@ -112,6 +118,11 @@ fn scalar(stage: &mut Stage, entry: &Entry, parameter: &Parameter) -> (Role, Val
         ("RectOffset", _) => return (Size, Value::Direct([0; 3])),
         ("RectRegion", _) => return (Size, Value::Direct([8, 4, 2])),
         ("bool", _) => (Trusted, 0),
+        ("u64", "offset") => (Size, 0),
+        ("u64", "size") => (Size, 64),
+        ("u64", _) => (Trusted, 1),
+        ("usize", name) if name.starts_with("ipc") => (Size, stage.get("handle size")),
+        ("usize", "size") if entry.is(&["External"]) => (Size, SIZE),
         ("u32", "numArgs") => (Count, 4),
         ("u32", _) => (Count, 1),
         ("usize", "size") if entry.is(&["VirtualMem", "PhysicalMem"]) => {
@@ -160,7 +171,7 @@ fn pointer(stage: &mut Stage, entry: &Entry, parameter: &Parameter) -> (Role, Va
         "ppBinaries" => return (Pointer, Value::pointer_to(stage.get("binary"))),
         "pLengths" => return (Size, Value::pointer_to(stage.f.binary("axpb").len())),
         "pGlobalWorkSize" | "pLocalWorkSize" => return (Size, Value::pointer_to(16usize)),
-        "pUserData" | "data" => return (Trusted, Value::word(0)),
+        "pUserData" | "pData" | "data" => return (Trusted, Value::word(0)),
         "pStart" if entry.is(&["Reserve"]) => return (Trusted, Value::word(0)),
         "pStart" if entry.is(&["MemFree", "MemMap"]) => "reservation",
         "pStart" => "mapping",
@@ -168,6 +179,21 @@ fn pointer(stage: &mut Stage, entry: &Entry, parameter: &Parameter) -> (Role, Va
         "pHostMem" if entry.is(&["Unregister"]) => "registered",
         "pMem" if entry.is(&["USMRelease"]) => "imported",
         "pMem" if entry.is(&["USMImport"]) => "host",
+        "pMem" if entry.is(&["IPCGet"]) => "shared usm",
+        "pMem" if entry.is(&["IPCClose"]) => "opened usm",
+        "pMem" if entry.is(&["MemoryExport"]) => "exportable",
+        "pMem" if entry.is(&["FreeMapped"]) => "external mapping",
+        "pIPCMemHandleData" if entry.is(&["Open"]) => {
+            return (Pointer, Value::word(stage.get("peer's memory handle")));
+        }
+        name @ ("pIPCMemHandleData" | "pIPCPhysMemHandleData" | "pIPCEventHandleData") => {
+            let role = if entry.is(&["Open"]) {
+                Pointer
+            } else {
+                Address
+            };
+            return (role, Value::word(stage.get(name)));
+        }
         "pMem" | "pMemory" => "usm",
         "pDst" if entry.is(&["Bindless"]) => "image memory",
         "pDst" if entry.is(&["USM"]) => "usm",
@@ -189,7 +215,7 @@ fn structure(stage: &mut Stage, kind: &str) -> Option<(Role, Value)> {
         )*};
     }
     defaults!(true:
-        ContextProperties ExpAsyncUsmAllocProperties ExpEnqueueExtProperties
+        ContextProperties ExpAsyncUsmAllocProperties ExpEnqueueExtProperties ExpEventDesc
         ExpEnqueueNativeCommandProperties ExpHostTaskProperties ExpUsmHostAllocRegisterProperties
         KernelLaunchExtProperties PhysicalMemProperties QueueProperties UsmDesc UsmPoolDesc
     );
@@ -211,6 +237,14 @@ fn structure(stage: &mut Stage, kind: &str) -> Option<(Role, Value)> {
             };
             return Some((Pointer, Value::pointer_to(constant)));
         }
+        "ExpExternalMemDesc" => Value::pointer_to(ExpExternalMemDesc {
+            p_next: stage.get("memory descriptor") as _,
+            ..Default::default()
+        }),
+        "ExpExternalSemaphoreDesc" => Value::pointer_to(ExpExternalSemaphoreDesc {
+            p_next: stage.get("semaphore descriptor") as _,
+            ..Default::default()
+        }),
         "BufferRegion" => Value::pointer_to(BufferRegion {
             size: 64,
             ..Default::default()
