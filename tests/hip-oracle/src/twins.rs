@@ -82,9 +82,11 @@ impl Twin for hiprt::hipExternalMemoryBufferDesc {
 #[allow(non_upper_case_globals)]
 pub mod values {
     pub use hip_sys::hiprt::{
-        hipDeviceAttribute_t::*, hipDeviceP2PAttr::*, hipError_t::*, hipExternalMemoryHandleType_enum::*, hipMemAccessFlags::*, hipMemAllocationHandleType::*,
-        hipMemAllocationGranularity_flags::*, hipMemAllocationType::*, hipMemLocationType::*,
-        hipMemcpyKind::*, hipMemoryAdvise::*, hipStreamCaptureMode::*, *,
+        hipDeviceAttribute_t::*, hipDeviceP2PAttr::*, hipError_t::*,
+        hipExternalMemoryHandleType_enum::*, hipMemAccessFlags::*,
+        hipMemAllocationGranularity_flags::*, hipMemAllocationHandleType::*,
+        hipMemAllocationType::*, hipMemLocationType::*, hipMemcpyKind::*, hipMemoryAdvise::*,
+        hipStreamCaptureMode::*, *,
     };
 
     /// bindgen drops this macro for its cast. The check in C reads it from the header.
