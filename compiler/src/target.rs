@@ -94,6 +94,7 @@ impl Target {
                 "-std=gnu11",
                 "-O2",
                 "-ftree-vectorize",
+                "-fopenmp-simd",
                 "-fPIC",
                 "-ffp-contract=off",
                 "-fno-strict-aliasing",

@@ -2,9 +2,13 @@
 
 mod contract;
 mod divergence;
+mod extensions;
 mod flatten;
 mod graph;
 mod inline;
+mod loop_values;
+mod loops;
+mod nest;
 mod outline;
 mod points_to;
 mod privates;
@@ -12,18 +16,23 @@ mod promote;
 mod rewrite;
 mod simplify;
 mod structure;
+mod unroll;
 
 pub use contract::contract;
-pub use divergence::Divergence;
+pub use divergence::{Divergence, Masks};
+pub use extensions::restore_extensions;
 pub use flatten::flatten;
 pub use graph::{Dominators, predecessors, reachable};
 pub use inline::inline;
+pub use loop_values::{pass_results, split_counters};
+pub use nest::Nest;
 pub use outline::outline;
 pub use points_to::{AddressTargets, Targets, memory_use};
 pub use privates::interleave;
 pub use rewrite::{Rewritten, rewrite};
 pub use simplify::remove_dead_values;
 pub use structure::{Condition, Statement, Structure, structure};
+pub use unroll::unroll;
 
 use crate::error::ensure;
 use crate::ir::{Code, Function};

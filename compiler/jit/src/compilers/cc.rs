@@ -14,8 +14,11 @@ use ur_api::{Result, error};
 use super::locate;
 
 /// A process may load thousands of these, so each takes as few pages and mappings as it can.
-const FLAGS: [&str; 5] = [
+const FLAGS: &[&str] = &[
     "-march=native",
+    // Compilers would stop at 256 bits, to spare short loops a lower clock.
+    #[cfg(target_arch = "x86_64")]
+    "-mprefer-vector-width=512",
     "-pipe",
     "-shared",
     "-s",

@@ -75,7 +75,9 @@ impl LaneGroup<'_> {
             // Lanes that meet must see each other's stores, as on hardware that runs them in step.
             // SPIR-V asks for a barrier there, but dpnp's `histogramdd` has none.
             let may_carry_on = along.is_none() && !self.open.writes() && entered.all(inside);
-            if let Some(meeting) = meeting.filter(|_| may_carry_on) {
+            let is_alike =
+                |&meeting: &BlockId| plan.divergence.is_masked(meeting) == self.is_masked;
+            if let Some(meeting) = meeting.filter(|meeting| may_carry_on && is_alike(meeting)) {
                 for param in &function.blocks[meeting].params {
                     self.home[param.index()] = self.open.number;
                 }
@@ -86,7 +88,7 @@ impl LaneGroup<'_> {
             self.in_turns(&region, exit)?;
         }
         match meeting {
-            Some(meeting) => put!(self.text, "  goto b{meeting};"),
+            Some(meeting) => self.go_to(meeting),
             None => put!(self.text, "  return 1;"),
         }
         Ok(None)
@@ -191,6 +193,7 @@ impl LaneGroup<'_> {
             );
         }
         let mut staged = FxHashMap::default();
+        self.open.branches = true;
         self.lane_exit(number, exit)?;
         for &id in &region.blocks {
             let block = &function.blocks[id];
@@ -220,6 +223,12 @@ impl LaneGroup<'_> {
                 .filter(|&&value| Some(value) != synchroniser)
             {
                 self.in_lane(value)?;
+            }
+            if block
+                .successors()
+                .any(|to| to <= id && Some(to) != region.meeting)
+            {
+                self.open.note_loop();
             }
             self.lane_exit(number, &block.exit)?;
         }

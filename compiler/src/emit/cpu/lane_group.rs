@@ -3,17 +3,15 @@
 //! Varying operations are collected in an open loop over the lanes. A uniform operation is written
 //! ahead of that loop. If it must follow the loop's memory accesses, the loop is closed first.
 
+use super::cost::{Cost, cost};
 use super::frame::Frame;
 use super::lane_loop::LaneLoop;
 use super::plan::Plan;
 use crate::emit::expression::{invariant, operation, parallel_copy};
 use crate::emit::{library, put};
-use crate::ir::{BlockId, Collective, Edge, Exit, Function, Op, Ty, Value};
+use crate::ir::{BlockId, Builtin, Collective, Edge, Exit, Function, Op, Ty, Value};
 use crate::limits::Budget;
 use crate::{Result, Target};
-
-/// The functions that glibc has had vector forms of since 2.22.
-const WIDE_FUNCTIONS: [&str; 5] = ["sin", "cos", "exp", "log", "pow"];
 
 pub(super) struct LaneGroup<'a> {
     pub function: &'a Function,
@@ -27,7 +25,9 @@ pub(super) struct LaneGroup<'a> {
     pub home: Vec<usize>,
     /// Whether each value is also read outside that loop, and so needs an array in the frame.
     pub kept: Vec<bool>,
-    written: Vec<bool>,
+    pub written: Vec<bool>,
+    /// Whether the code that is being written is only for the lanes in `active`.
+    pub is_masked: bool,
     barriers: usize,
     /// How many divergent regions have been written.
     pub regions: usize,
@@ -52,37 +52,57 @@ impl<'a> LaneGroup<'a> {
                 home: vec![0; function.defs.len()],
                 kept,
                 written: vec![false; function.blocks.len()],
+                is_masked: false,
                 barriers: 0,
                 regions: 0,
             };
-            lane_group.blocks().map(|()| lane_group)
+            lane_group.blocks().map(|masks| (lane_group, masks))
         };
         // Whether a value is kept depends on uses after its definition, so a first pass finds out.
-        let lane_group = pass(pass(vec![false; function.defs.len()])?.kept)?;
+        let (lane_group, masks) = pass(pass(vec![false; function.defs.len()])?.0.kept)?;
         let resumes: String = (1..=lane_group.barriers)
             .map(|at| format!("case {at}: goto resume{at}; "))
             .collect();
         let start =
             format!("  if (!fresh) switch (frame->resume) {{ {resumes}default: continue; }}\n");
-        Ok((start + &lane_group.text, lane_group.frame))
+        Ok((masks + &start + &lane_group.text, lane_group.frame))
     }
 
-    fn blocks(&mut self) -> Result<()> {
+    /// Returns the definitions of the masks.
+    fn blocks(&mut self) -> Result<String> {
+        let divergence = &self.plan.divergence;
         for first in 0..self.function.blocks.len() {
-            if self.written[first] || self.plan.divergence.is_divergent(first) {
-                continue;
-            }
-            put!(self.text, "b{first}:;");
-            let mut next = Some(first);
-            while let Some(block) = next {
-                self.written[block] = true;
-                for &value in &self.function.blocks[block].body {
-                    self.statement(block, value)?;
-                }
-                next = self.leave(block)?;
+            if !(self.written[first]
+                || divergence.is_divergent(first)
+                || divergence.is_masked(first))
+            {
+                put!(self.text, "b{first}:;");
+                self.chain(first)?;
             }
         }
+        self.masked_regions()
+    }
+
+    /// Writes a block, and those whose code continues in its last loop.
+    pub fn chain(&mut self, first: BlockId) -> Result<()> {
+        let mut next = Some(first);
+        while let Some(block) = next {
+            self.written[block] = true;
+            for &value in &self.function.blocks[block].body {
+                self.statement(block, value)?;
+            }
+            next = self.leave(block)?;
+        }
         Ok(())
+    }
+
+    /// The mask of the lanes that run the current code.
+    pub fn active(&self) -> &'static str {
+        if self.is_masked {
+            "active"
+        } else {
+            "all_lanes"
+        }
     }
 
     /// The C expression that reads a value. For one that varies, it reads the current lane's.
@@ -91,11 +111,13 @@ impl<'a> LaneGroup<'a> {
         if let Op::Variable(index) = def.op {
             let variable = self.function.variables[index as usize];
             format!("((ptr){}[lane])", self.frame.variable(index, variable))
+        } else if let (Op::Builtin(Builtin::LocalId(d)), false) = (def.op, self.plan.by_rows) {
+            self.local_id(value, d)
         } else if def.op.is_invariant() {
             invariant(def)
-        } else if self.plan.widens_index(self.function, value) {
+        } else if self.plan.indices.widens(self.function, value) {
             self.widened_index(value)
-        } else if self.plan.is_cheap(value) {
+        } else if self.plan.indices.is_cheap(value) {
             format!("(({})({}))", def.ty, self.expression(value))
         } else if !self.plan.divergence.varies(value)
             || self.home[value.index()] == self.open.number
@@ -122,6 +144,22 @@ impl<'a> LaneGroup<'a> {
         format!("({value} + lane)")
     }
 
+    /// A sub-group may span rows, so the loop is cut into runs that end with each.
+    fn local_id(&mut self, value: Value, dimension: u8) -> String {
+        let along = if dimension == 0 { "lane" } else { "0" };
+        if self.open.indices.insert(value) {
+            put!(
+                self.open.setup,
+                "    const u64 {value} = (u64)local{dimension}[start + lane] - {along};"
+            );
+            put!(
+                self.open.setup,
+                "    to = fr_u_min_u32(to, lane + size0 - local0[start + lane]);"
+            );
+        }
+        format!("({value} + {along})")
+    }
+
     pub fn array(&mut self, value: Value) -> String {
         self.kept[value.index()] = true;
         self.frame
@@ -135,6 +173,17 @@ impl<'a> LaneGroup<'a> {
         } else {
             value.to_string()
         }
+    }
+
+    /// What to assign to a value. An inactive lane may compute it too, but must keep its own if it
+    /// still needs that, as it does at a block that `gathers`.
+    fn blended(&mut self, value: Value, source: String, gathers: bool) -> String {
+        let is_awaited = gathers || self.open.branches || self.plan.divergence.outlasts(value);
+        if !(self.is_masked && self.kept[value.index()] && is_awaited) {
+            return source;
+        }
+        self.open.blends = true;
+        format!("BLEND({}[lane], {source})", self.array(value))
     }
 
     fn expression(&mut self, value: Value) -> String {
@@ -160,26 +209,30 @@ impl<'a> LaneGroup<'a> {
         self.budget.spend(expression.len())?;
         Ok(match self.function[value].ty {
             Ty::Void => expression,
-            _ => format!("{} = {expression}", self.place(value)),
+            _ => format!(
+                "{} = {}",
+                self.place(value),
+                self.blended(value, expression, false)
+            ),
         })
     }
 
     /// Appends an operation to the open loop.
     pub fn in_lane(&mut self, value: Value) -> Result<()> {
-        if !self.plan.is_cheap(value) {
+        if !self.plan.indices.is_cheap(value) {
             let def = &self.function[value];
             let ty = match def.ty {
                 Ty::Void => self.function.accessed_type(def),
                 ty => ty,
             };
-            (self.open).count(def.op, ty, self.plan.scatters(self.function, def));
+            (self.open).count(def.op, ty, cost(self.function, &self.plan.indices, def));
             put!(self.open.text, "    {};", self.assignment(value)?);
         }
         Ok(())
     }
 
     pub fn close_loop(&mut self) {
-        self.text += &self.open.close();
+        self.text += &self.open.close(self.is_masked);
     }
 
     fn statement(&mut self, block: BlockId, value: Value) -> Result<()> {
@@ -192,18 +245,22 @@ impl<'a> LaneGroup<'a> {
             Op::Collective { kind, .. } => {
                 let args = self.stage(value);
                 self.close_loop();
-                self.collective(value, kind, &args, "all_lanes");
+                self.collective(value, kind, &args, self.active());
             }
             Op::Call(name)
-                if varies && self.lane_group_size >= 8 && WIDE_FUNCTIONS.contains(&name) =>
+                if varies
+                    && self.lane_group_size >= 8
+                    && cost(self.function, &self.plan.indices, def) == Cost::Maths
+                    && !self.plan.divergence.outlasts(value) =>
             {
                 let args = self.stage(value).join(", ");
                 self.close_loop();
                 put!(
                     self.text,
-                    "  fr_wide_{name}_{}({}, {args}, lanes);",
+                    "  fr_wide_{name}_{}({}, {args}, {}, lanes);",
                     def.ty,
-                    self.array(value)
+                    self.array(value),
+                    if self.is_masked { "active" } else { "-1ull" }
                 );
             }
             _ if varies => {
@@ -296,7 +353,14 @@ impl<'a> LaneGroup<'a> {
         let pairs = function.blocks[edge.to].params.iter().zip(&edge.args);
         let pairs = pairs.filter(|&(&param, _)| plan.divergence.varies(param) == varying);
         let moves: Vec<_> = pairs
-            .map(|(&param, &arg)| (function[param].ty, self.place(param), self.name(arg)))
+            .map(|(&param, &arg)| {
+                let source = self.name(arg);
+                (
+                    function[param].ty,
+                    self.place(param),
+                    self.blended(param, source, plan.divergence.gathers(edge.to)),
+                )
+            })
             .collect();
         for &(ty, ..) in moves.iter().filter(|_| varying) {
             self.open.count_move(ty);
@@ -306,24 +370,33 @@ impl<'a> LaneGroup<'a> {
 
     /// Writes a block's exit. Returns the next block, if its code continues in the open loop.
     fn leave(&mut self, block: BlockId) -> Result<Option<BlockId>> {
-        let exit = &self.function.blocks[block].exit;
+        let (exit, divergence) = (&self.function.blocks[block].exit, &self.plan.divergence);
         match exit {
-            _ if self.plan.divergence.splits(exit) => return self.divergent_region(block, None),
-            Exit::Jump(edge) if self.plan.divergence.is_divergent(edge.to) => {
+            _ if divergence.starts_divergent_region(block) => {
+                return self.divergent_region(block, None);
+            }
+            Exit::Jump(edge) if divergence.is_divergent(edge.to) => {
                 return self.divergent_region(block, None);
             }
             Exit::Jump(edge)
-                if edge.args.is_empty() && self.plan.predecessors[edge.to].len() == 1 =>
+                if edge.args.is_empty()
+                    && self.plan.predecessors[edge.to].len() == 1
+                    && divergence.is_masked(edge.to) == self.is_masked =>
             {
                 return Ok(Some(edge.to));
             }
-            Exit::Jump(edge) => self.jump(block, edge)?,
-            Exit::Branch(condition, [then, otherwise]) => {
+            Exit::Jump(edge) => self.jump(block, edge, false)?,
+            Exit::Branch(condition, edges) if divergence.splits(exit) => {
+                self.masked_branch(block, *condition, edges)?;
+            }
+            Exit::Branch(condition, edges) => {
+                let passed = self.pass_early(block, edges);
                 self.close_loop();
                 put!(self.text, "  if ({}) {{", self.name(*condition));
-                self.jump(block, then)?;
+                self.jump(block, &edges[0], passed[0])?;
+                put!(self.text, "  }} else {{");
+                self.jump(block, &edges[1], passed[1])?;
                 put!(self.text, "  }}");
-                self.jump(block, otherwise)?;
             }
             Exit::Return => {
                 self.close_loop();
@@ -337,23 +410,37 @@ impl<'a> LaneGroup<'a> {
         Ok(None)
     }
 
-    /// Writes an edge that all lanes take.
-    fn jump(&mut self, from: BlockId, edge: &Edge) -> Result<()> {
+    /// Passes the varying arguments of a loop's next iteration in the open loop, which saves storing
+    /// them twice. Returns whether it did, for each edge.
+    pub fn pass_early(&mut self, from: BlockId, [a, b]: &[Edge; 2]) -> [bool; 2] {
+        [[a, b], [b, a]].map(|edges| {
+            let is_early = self.plan.may_pass_early(self.function, from, edges);
+            if is_early {
+                self.pass_varying(edges[0]);
+            }
+            is_early
+        })
+    }
+
+    fn pass_varying(&mut self, edge: &Edge) {
+        let moves = self.pass_arguments(edge, true);
+        if !moves.is_empty() {
+            put!(self.open.text, "    {moves}");
+        }
+    }
+
+    /// Writes an edge that all active lanes take, whose varying arguments may have been `passed`.
+    pub fn jump(&mut self, from: BlockId, edge: &Edge, passed: bool) -> Result<()> {
         if self.plan.divergence.is_divergent(edge.to) {
             return self.divergent_region(from, Some(edge)).map(drop);
         }
-        let varying = self.pass_arguments(edge, true);
-        self.budget.spend(varying.len())?;
-        if !varying.is_empty() {
-            put!(self.open.text, "    {varying}");
+        self.budget.spend(32 * edge.args.len())?;
+        if !passed {
+            self.pass_varying(edge);
         }
         self.close_loop();
-        put!(
-            self.text,
-            "  {}goto b{};",
-            self.pass_arguments(edge, false),
-            edge.to
-        );
+        put!(self.text, "  {}", self.pass_arguments(edge, false));
+        self.go_to(edge.to);
         Ok(())
     }
 }

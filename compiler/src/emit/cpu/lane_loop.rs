@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::cost::Cost;
 use crate::ir::{Op, Ty, Value};
 
 /// A loop is closed at this length if it can be, as the C compiler's time grows faster than that.
@@ -26,6 +27,12 @@ pub struct LaneLoop {
     /// A bit for each size of value, in bytes.
     sizes: u64,
     scatters: usize,
+    /// Whether only the active lanes may run it, or gain from it.
+    needs_runs: bool,
+    /// Whether it holds a divergent region.
+    pub branches: bool,
+    /// Whether it asks if a lane `is_on`.
+    pub blends: bool,
     reads: bool,
     writes: bool,
 }
@@ -39,10 +46,11 @@ impl LaneLoop {
     }
 
     /// `ty` is what the operation gives, or stores.
-    pub fn count(&mut self, op: Op, ty: Ty, scatters: bool) {
+    pub fn count(&mut self, op: Op, ty: Ty, cost: Cost) {
         self.operations += 1;
         self.note_size(ty);
-        self.scatters += usize::from(scatters);
+        self.scatters += usize::from(cost == Cost::Scatter);
+        self.needs_runs |= cost != Cost::Arithmetic;
         self.reads |= op.reads();
         self.writes |= op.has_effect() && !matches!(op, Op::StoreInterleaved(_));
     }
@@ -69,6 +77,12 @@ impl LaneLoop {
     /// Counts a trap as a write, so that no later memory access is moved ahead of it.
     pub fn note_trap(&mut self) {
         self.writes = true;
+        self.needs_runs = true;
+    }
+
+    /// With an inactive lane's values, a loop might never end.
+    pub fn note_loop(&mut self) {
+        self.needs_runs = true;
     }
 
     pub fn is_full(&self) -> bool {
@@ -84,25 +98,66 @@ impl LaneLoop {
         op.reads() && self.writes || op.has_effect() && (self.reads || self.writes)
     }
 
-    /// Gives the loop's code, and starts the next loop.
-    pub fn close(&mut self) -> String {
+    /// Gives the loop's code, and starts the next loop. If it is masked, it is for the lanes in `active`.
+    pub fn close(&mut self, is_masked: bool) -> String {
+        let is_vectorised = self.is_worth_vectorising();
+        let each = match is_vectorised {
+            true => "VECTOR_LANES",
+            false => "SCALAR_LANES",
+        };
+        let Self {
+            text,
+            setup,
+            needs_runs,
+            blends,
+            ..
+        } = self.advance();
+        match (is_masked, setup.is_empty()) {
+            _ if text.is_empty() => text,
+            (false, true) => format!("  {each}(0, lanes) {{\n{text}  }}\n"),
+            // Mere arithmetic is done for whole vectors, however few of their lanes are active.
+            (true, true) if is_vectorised && !needs_runs => {
+                let each = if blends {
+                    "BLENDED_LANES"
+                } else {
+                    "WHOLE_VECTORS"
+                };
+                format!("  {each}({{\n{text}  }})\n")
+            }
+            _ => in_runs(
+                is_masked,
+                &setup,
+                &format!("{each}(from, to) {{\n{text}  }}"),
+            ),
+        }
+    }
+
+    /// Closes an empty loop by adding the lanes of each run that `mask` has to `taken`.
+    pub fn close_with_mask(&mut self, is_masked: bool, mask: &str) -> String {
+        let Self { setup, .. } = self.advance();
+        let lanes = match (setup.is_empty(), is_masked) {
+            (true, true) => "active",
+            (true, false) => "all_lanes",
+            (false, _) => "fr_low_bits(to) & -1ull << from",
+        };
+        let text = format!("{{ const int lane = 0; taken |= {mask} & {lanes}; }}");
+        match setup.is_empty() {
+            true => format!("  {text}\n"),
+            false => in_runs(is_masked, &setup, &text),
+        }
+    }
+
+    fn advance(&mut self) -> Self {
         let next = Self {
             number: self.number + 1,
             ..Self::default()
         };
-        let each = match self.is_worth_vectorising() {
-            true => "VECTOR_LANES",
-            false => "SCALAR_LANES",
-        };
-        let Self { text, setup, .. } = std::mem::replace(self, next);
-        if text.is_empty() {
-            text
-        } else if setup.is_empty() {
-            format!("  {each}(0, lanes) {{\n{text}  }}\n")
-        } else {
-            let runs =
-                "for (int from = 0, to, lane; lane = from, to = lanes, from < lanes; from = to)";
-            format!("  {runs} {{\n{setup}  {each}(from, to) {{\n{text}  }} }}\n")
-        }
+        std::mem::replace(self, next)
     }
+}
+
+/// Repeats `text` for each run of adjacent lanes, `from..to`. `setup` may end a run early.
+fn in_runs(is_masked: bool, setup: &str, text: &str) -> String {
+    let runs = if is_masked { "ACTIVE_RUNS" } else { "RUNS" };
+    format!("  {runs} {{\n{setup}  {text} }}\n")
 }

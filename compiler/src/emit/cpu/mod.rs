@@ -6,10 +6,15 @@
 //! the C compiler vectorises. At a barrier a lane group notes in its *frame* where it stopped, and
 //! the next one runs.
 
+mod condition;
+mod cost;
 mod divergent_region;
 mod frame;
+mod indices;
 mod lane_group;
 mod lane_loop;
+mod masked_region;
+mod masking;
 mod plan;
 mod subroutine;
 
@@ -24,6 +29,8 @@ use plan::Plan;
 
 /// The most lanes in a lane group that is a stretch of a row.
 const ROW_LANES: u32 = 128;
+/// The same in a kernel with masks, which have this many bits.
+const MASK_LANES: u32 = 64;
 /// The cost at which a function is cut into pieces, which are not vectorised.
 const HUGE: usize = 6000;
 
@@ -31,17 +38,18 @@ pub fn kernel(kernel: &mut Kernel, mut code: Code, budget: &Budget) -> Result<St
     passes::outline(&mut code, HUGE, budget)?;
     let (subroutines, stack) = subroutine::write(kernel, &code.subroutines, budget)?;
     let mut function = passes::interleave(code.main, budget)?;
-    passes::remove_dead_values(&mut function);
+    passes::unroll(&mut function);
+    passes::restore_extensions(&mut function, budget)?;
     let used: rustc_hash::FxHashSet<Op> = function.ops().collect();
     let by_rows = !used.iter().any(|&op| sees_sub_groups(op));
-    let lane_group_size = if by_rows {
-        ROW_LANES
-    } else {
-        kernel.sub_group_size
-    };
     let has_barriers = used.contains(&Op::Barrier);
 
-    let plan = Plan::new(&function, by_rows, budget)?;
+    let plan = Plan::new(&mut function, by_rows, budget)?;
+    let lane_group_size = match (by_rows, plan.has_masks(&function)) {
+        (true, false) => ROW_LANES,
+        (true, true) => MASK_LANES,
+        (false, _) => kernel.sub_group_size,
+    };
     let (body, frame) = LaneGroup::write(&function, &plan, lane_group_size, budget)?;
     let static_local = kernel
         .static_local_bytes
@@ -70,7 +78,10 @@ pub fn kernel(kernel: &mut Kernel, mut code: Code, budget: &Budget) -> Result<St
         lane_group_loop += subroutine::context(by_rows);
     }
     let values = function.blocks.iter().flat_map(|block| block.values());
-    let values = declarations(&function, values.filter(|&value| !plan.is_cheap(value)));
+    let values = declarations(
+        &function,
+        values.filter(|&value| !plan.indices.is_cheap(value)),
+    );
     // For each work-group, the lane groups take turns until none is waiting at a barrier.
     Ok(format!(
         "{subroutines}{frame_type}\
@@ -153,10 +164,13 @@ fn lane_group_loop(by_rows: bool, lane_group_size: u32, has_barriers: bool) -> S
         "  const int lanes = {row} - start < {lane_group_size} ? {row} - start : {lane_group_size};"
     );
     if !by_rows {
+        put!(text, "  const u32 sub_group = start / {lane_group_size};");
+    }
+    if lane_group_size <= MASK_LANES {
         // The library's code for lanes past 32 falls away when the mask is narrow.
         let mask = if lane_group_size > 32 { "u64" } else { "u32" };
-        put!(text, "  const u32 sub_group = start / {lane_group_size};");
         put!(text, "  const {mask} all_lanes = ~0ull >> (64 - lanes);");
+        put!(text, "  {mask} active, taken, others; // Needs fr_masks.");
     }
     put!(text, "  const ptr private_end = (ptr)(frame + 1);");
     text
@@ -169,16 +183,15 @@ fn sees_sub_groups(op: Op) -> bool {
     }
 }
 
-/// Defines the `LOCAL_ID` macros. A sub-group may span rows, so its local ids come from tables.
+/// Defines the `LOCAL_ID` macros, or tables of the ids where a sub-group may span rows.
 fn local_ids(by_rows: bool, used: impl Fn(u8) -> bool) -> String {
     let mut text = String::new();
-    for d in (0..3).filter(|&d| used(d)) {
-        put!(text, "#undef LOCAL_ID{d}");
+    // The first table also tells where the rows end.
+    for d in (0..3).filter(|&d| used(d) || d == 0 && (1..3).any(&used)) {
         match (by_rows, d) {
-            (true, 0) => put!(text, "#define LOCAL_ID0 (start + lane)"),
-            (true, _) => put!(text, "#define LOCAL_ID{d} local{d}"),
+            (true, 0) => put!(text, "#undef LOCAL_ID0\n#define LOCAL_ID0 (start + lane)"),
+            (true, _) => put!(text, "#undef LOCAL_ID{d}\n#define LOCAL_ID{d} local{d}"),
             (false, _) => {
-                put!(text, "#define LOCAL_ID{d} ((u64)local{d}[start + lane])");
                 put!(text, "  u32 local{d}[{MAX_GROUP_SIZE}];");
                 put!(text, "  fr_list_local_ids(local{d}, launch, {d});");
             }

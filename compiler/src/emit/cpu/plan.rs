@@ -1,48 +1,60 @@
 //! What must be known of a kernel before its loops are written.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::indices::Indices;
+use super::masking;
 use crate::Result;
-use crate::ir::{Binary, BlockId, Builtin, Def, Function, Op, Value};
+use crate::ir::{BlockId, Edge, Function, Op, Value};
 use crate::limits::Budget;
-use crate::passes::{Divergence, Dominators, predecessors};
-
-/// The most operations in a value that is written out afresh at each use.
-const CHEAP_OPERATIONS: u32 = 12;
+use crate::passes::{self, Divergence, Dominators, Masks, Nest, predecessors};
 
 pub struct Plan {
+    pub by_rows: bool,
     pub divergence: Divergence,
     pub dominators: Dominators,
     pub predecessors: Vec<Vec<BlockId>>,
-    /// The operations in each value that is cheap, and 0 for the rest.
-    cost: Vec<u32>,
-    /// By how much each value goes up from lane to lane until it wraps, where that is known.
-    steps: Vec<Option<u64>>,
+    pub indices: Indices,
+    /// Without it, no block is masked.
+    pub nest: Option<Nest>,
+    /// The values that are used after their loops.
+    used_late: FxHashSet<Value>,
     /// The blocks before which a lane may have to wait for others, each with the values that it
     /// holds while it waits.
     stops: FxHashMap<BlockId, Vec<Value>>,
 }
 
 impl Plan {
-    pub fn new(function: &Function, by_rows: bool, budget: &Budget) -> Result<Self> {
-        let lane = if by_rows {
-            Builtin::LocalId(0)
-        } else {
-            Builtin::Lane
-        };
+    /// It may rewrite the values of the function's loops.
+    pub fn new(function: &mut Function, by_rows: bool, budget: &Budget) -> Result<Self> {
+        let dominators = Dominators::from_entry(function, budget)?;
+        let nest = Nest::find(function, budget);
+        let mut divergence = Divergence::new(function, by_rows, budget)?;
+        if let Some(nest) = &nest {
+            let analyse = |function: &Function, declined: &[bool]| {
+                let masks = Masks::new(function, nest, &dominators, declined);
+                Divergence::with_masks(function, by_rows, Some(masks), budget)
+            };
+            // Which branches to mask is judged by how the kernel would look if all were.
+            let none = vec![false; function.blocks.len()];
+            passes::pass_results(function, nest, &dominators, &divergence);
+            passes::split_counters(function, nest, &analyse(function, &none)?);
+            passes::remove_dead_values(function);
+            let hoped = analyse(function, &none)?;
+            let declined = masking::declined(function, nest, &hoped, budget)?;
+            divergence = analyse(function, &declined)?;
+        }
+        let late_uses = nest.iter().flat_map(|nest| nest.late_uses(function));
         let mut plan = Self {
-            divergence: Divergence::new(function, by_rows, budget)?,
-            dominators: Dominators::from_entry(function, budget)?,
+            by_rows,
+            indices: Indices::new(function, &divergence),
+            divergence,
+            dominators,
             predecessors: predecessors(function),
-            cost: vec![0; function.defs.len()],
-            steps: function
-                .defs
-                .iter()
-                .map(|def| (def.op == Op::Builtin(lane)).then_some(1))
-                .collect(),
+            used_late: late_uses.map(|(value, ..)| value).collect(),
+            nest,
             stops: FxHashMap::default(),
         };
-        plan.find_cheap_values(function);
         plan.find_stops(function, budget)?;
         if !plan.stops.is_empty() {
             plan.find_held_values(function, budget)?;
@@ -50,89 +62,32 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Whether a value is a little arithmetic on the lane's number. Such a value is written out at
-    /// each use, so that the C compiler can see that the lanes' addresses are adjacent.
-    pub fn is_cheap(&self, value: Value) -> bool {
-        self.cost[value.index()] > 0
+    pub fn has_masks(&self, function: &Function) -> bool {
+        let lanes = &self.divergence;
+        (function.blocks.iter().enumerate()).any(|(id, block)| {
+            lanes.splits(&block.exit)
+                && !lanes.is_divergent(id)
+                && !lanes.starts_divergent_region(id)
+        })
     }
 
-    /// Whether a value is a 32-bit index that counts up with the lanes, made 64 bits wide.
-    pub fn widens_index(&self, function: &Function, value: Value) -> bool {
-        let def = &function[value];
-        self.step(value) == Some(1)
-            && matches!(def.op, Op::Convert { .. })
-            && def.ty.size() > function[def.args[0]].ty.size()
-            && self.is_cheap(def.args[0])
-    }
-
-    /// Whether an operation touches memory at addresses that are not adjacent from lane to lane.
-    pub fn scatters(&self, function: &Function, def: &Def) -> bool {
-        let size = function.accessed_type(def).size();
-        match def.op {
-            Op::Load(_) | Op::Store(_) => self
-                .step(def.args[0])
-                .is_none_or(|step| step != 0 && step != size),
-            Op::LoadInterleaved(_) | Op::StoreInterleaved(_) => self.step(def.args[0]) != Some(0),
-            _ => false,
-        }
+    /// Whether `edge` goes round a loop that `other` leaves, and its arguments may be passed before
+    /// the branch, since a lane that leaves needs none of the parameters.
+    pub fn may_pass_early(
+        &self,
+        function: &Function,
+        from: BlockId,
+        [edge, other]: [&Edge; 2],
+    ) -> bool {
+        let is_needed = |param| self.used_late.contains(param) || other.args.contains(param);
+        (self.nest.as_ref()).is_some_and(|nest| nest.left(from, other.to).any(|it| it == edge.to))
+            && !self.divergence.is_divergent(edge.to)
+            && !function.blocks[edge.to].params.iter().any(is_needed)
     }
 
     /// The values that are live at the start of a block, if it is a stop.
     pub fn held_at(&self, block: BlockId) -> Option<&[Value]> {
         self.stops.get(&block).map(Vec::as_slice)
-    }
-
-    fn find_cheap_values(&mut self, function: &Function) {
-        use Binary::*;
-        for value in function
-            .operations()
-            .filter(|&value| self.divergence.varies(value))
-        {
-            let def = &function[value];
-            let simple = matches!(
-                def.op,
-                Op::Binary(Add | Sub | Mul | Shl | And | Or)
-                    | Op::Convert { .. }
-                    | Op::Offset
-                    | Op::Compare(_)
-            );
-            let cost = |&arg: &Value| match self.cost[arg.index()] {
-                0 if self.divergence.varies(arg) && !function[arg].op.is_invariant() => {
-                    CHEAP_OPERATIONS
-                }
-                cost => cost,
-            };
-            let total = 1 + def.args.iter().map(cost).sum::<u32>();
-            if simple && !def.ty.is_float() && total <= CHEAP_OPERATIONS {
-                self.cost[value.index()] = total;
-                self.steps[value.index()] = self.step_of(function, def);
-            }
-        }
-    }
-
-    fn step(&self, value: Value) -> Option<u64> {
-        if self.divergence.varies(value) {
-            self.steps[value.index()]
-        } else {
-            Some(0)
-        }
-    }
-
-    fn step_of(&self, function: &Function, def: &Def) -> Option<u64> {
-        match (def.op, &def.args[..]) {
-            (Op::Binary(Binary::Add) | Op::Offset, &[a, b]) => {
-                self.step(a)?.checked_add(self.step(b)?)
-            }
-            (Op::Binary(Binary::Sub), &[a, b]) => self.step(a)?.checked_sub(self.step(b)?),
-            (Op::Binary(Binary::Mul), &[a, b]) => self.step(a)?.checked_mul(function.constant(b)?),
-            (Op::Binary(Binary::Shl), &[a, b]) => self
-                .step(a)?
-                .checked_mul(1 << (function.constant(b)? % def.ty.bits())),
-            (Op::Convert { .. }, &[a]) if def.ty.size() >= 4 => {
-                self.step(a).filter(|&step| step <= 1)
-            }
-            _ => None,
-        }
     }
 
     fn find_stops(&mut self, function: &Function, budget: &Budget) -> Result<()> {
@@ -183,7 +138,7 @@ impl Plan {
             let mut used: Vec<Value> = function.uses(block).collect();
             while let Some(value) = used.pop() {
                 budget.spend(1)?;
-                if self.is_cheap(value) {
+                if self.indices.is_cheap(value) {
                     used.extend(&function[value].args);
                 } else {
                     users[value.index()].push(block);

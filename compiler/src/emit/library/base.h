@@ -36,6 +36,7 @@ int fflush(void *);
 #define VECTOR_FOR _Pragma("GCC ivdep") for
 #endif
 #define VECTOR_LANES(from, to) VECTOR_FOR (int lane = from; lane < to; lane++)
+#define RUNS for (int from = 0, to, lane; lane = from, to = lanes, from < lanes; from = to)
 // No compiler vectorises a loop that holds an asm statement.
 #define SCALAR_LANES(from, to) for (int lane = from; lane < to; ({ __asm__ volatile(""); lane++; }))
 

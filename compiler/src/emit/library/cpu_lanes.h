@@ -81,49 +81,6 @@ FN void $0($T *result, const $T *x, $T total, u64 active) {
   }
 }
 
-//@ c: vector_abi
-// glibc's libmvec came with this header.
-#if defined __x86_64__ && __has_include(<bits/libm-simd-decl-stubs.h>)
-#if defined __AVX512F__
-#define VECTOR_BYTES 64
-#define VECTOR_f32 "_ZGVeN16"
-#define VECTOR_f64 "_ZGVeN8"
-#elif defined __AVX2__
-#define VECTOR_BYTES 32
-#define VECTOR_f32 "_ZGVdN8"
-#define VECTOR_f64 "_ZGVdN4"
-#else
-#define VECTOR_BYTES 16
-#define VECTOR_f32 "_ZGVbN4"
-#define VECTOR_f64 "_ZGVbN2"
-#endif
-typedef f32 vector_f32 __attribute__((vector_size(VECTOR_BYTES)));
-typedef f64 vector_f64 __attribute__((vector_size(VECTOR_BYTES)));
-#endif
-
-//@ c: wide_$O_$T
-// Needs fr_vector_abi.
-#ifdef VECTOR_BYTES
-vector_$T vector_$O_$T(vector_$T) __asm__(VECTOR_$T "v_$O$F");
-FN void $0($T *result, const $T *x, int lanes) {
-  for (int at = 0; at < lanes; at += VECTOR_BYTES / sizeof *x) *(vector_$T *)(result + at) = vector_$O_$T(*(vector_$T *)(x + at));
-}
-#else
-FN void $0($T *result, const $T *x, int lanes) { for (int at = 0; at < lanes; at++) result[at] = fr_$O_$T(x[at]); }
-#endif
-
-//@ c: wide_pow_$T
-// Needs fr_vector_abi.
-#ifdef VECTOR_BYTES
-vector_$T vector_pow_$T(vector_$T, vector_$T) __asm__(VECTOR_$T "vv_pow$F");
-FN void $0($T *result, const $T *x, const $T *y, int lanes) {
-  for (int at = 0; at < lanes; at += VECTOR_BYTES / sizeof *x)
-    *(vector_$T *)(result + at) = vector_pow_$T(*(vector_$T *)(x + at), *(vector_$T *)(y + at));
-}
-#else
-FN void $0($T *result, const $T *x, const $T *y, int lanes) { for (int at = 0; at < lanes; at++) result[at] = fr_pow_$T(x[at], y[at]); }
-#endif
-
 //@ c: list_local_ids
 OUTLINED void $0(u32 *ids, const struct launch *launch, int dimension) {
   for (u32 z = 0; z < launch->size[2]; z++)

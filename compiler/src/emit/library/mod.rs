@@ -10,7 +10,11 @@
 //! | `$B` | that without its prefix and type: `reduce_add` |
 //! | `$O` | the operation: `add` |
 //! | `$T`, `$U`, `$S`, `$N` | the type, the unsigned and the signed integer of its size, and its bits |
+//! | `$V` | the operation's vector form: `fr_vector_add_f32` |
 //! | `$M`, `$F` | what goes before and after the name of one of C's maths functions |
+//!
+//! A function's vector form is our own, since the C compiler can vectorise that and not libm's. All
+//! that it calls are vector forms too.
 
 mod front_end;
 mod maths;
@@ -32,10 +36,12 @@ const FILES: &[&str] = &[
     include_str!("convert.h"),
     include_str!("atomic.h"),
     include_str!("cpu_lanes.h"),
+    include_str!("cpu_masks.h"),
     include_str!("gpu_lanes.h"),
     include_str!("vulkan.h"),
 ];
 const PREFIX: &str = "fr_";
+const VECTOR: &str = "vector_";
 const TYPES: [Ty; 7] = [Ty::U8, Ty::U16, Ty::U32, Ty::U64, Ty::F32, Ty::F64, Ty::Ptr];
 
 /// By name, then by dialect.
@@ -110,9 +116,14 @@ impl Prelude {
         for name in words.filter_map(|word| word.strip_prefix(PREFIX)) {
             if !self.defined.contains(name) {
                 // What no other dialect has is a part of our own maths library.
-                let text = instantiate(name, self.dialects)
-                    .or_else(|| instantiate(name, &["own"]))
-                    .ok_or_else(|| error!(Unsupported, "the library lacks {name}"))?;
+                let text = match name.strip_prefix(VECTOR) {
+                    Some(name) => instantiate(name, &["vector", "own", "c", "all"])
+                        .map(|text| text.replace(PREFIX, &[PREFIX, VECTOR].concat())),
+                    None => {
+                        instantiate(name, self.dialects).or_else(|| instantiate(name, &["own"]))
+                    }
+                };
+                let text = text.ok_or_else(|| error!(Unsupported, "the library lacks {name}"))?;
                 self.defined.insert(name.into());
                 // Another kernel that names it must fail too.
                 (self.define_all(&text)).inspect_err(|_| _ = self.defined.remove(name))?;
@@ -161,6 +172,8 @@ pub fn instantiate(name: &str, dialects: Dialects) -> Option<String> {
             "U" => ty.as_integer().to_string(),
             "S" => format!("s{}", ty.bits()),
             "N" => ty.bits().to_string(),
+            "V" if dialects[0] == "own" => format!("{PREFIX}{operation}_{ty}"),
+            "V" => format!("{PREFIX}{VECTOR}{operation}_{ty}"),
             "M" if dialects.contains(&"c") => "__builtin_".into(),
             "F" if ty == Ty::F32 => "f".into(),
             _ => String::new(),

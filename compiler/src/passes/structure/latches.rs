@@ -5,11 +5,11 @@
 
 use rustc_hash::FxHashSet;
 
-use super::loops::Loops;
 use crate::Result;
 use crate::ir::{BlockId, Builder, Edge, Exit, Function};
 use crate::limits::Budget;
 use crate::passes::graph::{Edges, predecessors};
+use crate::passes::loops::Loops;
 
 pub fn separate(function: &mut Function, budget: &Budget) -> Result<()> {
     if !function.ops().any(|op| op.synchronises()) {

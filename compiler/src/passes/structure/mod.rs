@@ -7,16 +7,15 @@
 //! jump out of several loops at once.
 
 mod latches;
-mod loops;
 
 use std::collections::BTreeSet;
 use std::mem;
 
 use super::graph::{Dominators, Edges, reverse_postorder};
+use super::loops::{Loops, Unit};
 use crate::Result;
 use crate::ir::{BlockId, Exit, Function, Value};
 use crate::limits::Budget;
-use loops::{Loops, Unit};
 
 /// Past this depth every block is guarded instead of nested. A long switch would go far deeper.
 const NESTING: usize = 48;

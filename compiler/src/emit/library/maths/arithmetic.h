@@ -69,7 +69,7 @@ FN $T $0($T x, $T y, $T z) {
 // The product of two halves is exact in a float.
 FN f32 $0(f32 x, f32 y, f32 z) { return fr_odd_sum_f32(x * y, z); }
 
-//@ own: round_$T
+//@ c own: round_$T
 // Adding a half itself would carry the number just below it up to 1.
 FN $T $0($T x) { return fr_trunc_$T(x + fr_copysign_$T(fr_as_$T(fr_bits_$T(0.5f) - 1), x)); }
 

@@ -28,7 +28,7 @@ FN $T $0($T x, $T result) {
   return fr_is_positive_$T(x) ? result : fr_is_zero_$T(x) ? -fr_infinity_$T() : x > 0 ? x : fr_nan_$T();
 }
 
-//@ own: log_$T natural_log_$T
+//@ own: log_$T
 FN $T $0($T x) {
   $T k;
   $T f = fr_log_reduce_$T(x, &k);

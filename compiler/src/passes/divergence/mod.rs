@@ -1,5 +1,11 @@
 //! Which values differ between the lanes that run together, and where those lanes may part ways.
 
+mod masks;
+
+use std::mem;
+
+pub use masks::Masks;
+
 use super::graph::{Dominators, predecessors, reachable, successors};
 use crate::Result;
 use crate::ir::{BlockId, Builtin, Collective, Def, Exit, Function, Op, Value};
@@ -8,6 +14,12 @@ use crate::limits::Budget;
 pub struct Divergence {
     varying: Vec<bool>,
     divergent: Vec<bool>,
+    masked: Vec<bool>,
+    outlasting: Vec<bool>,
+    /// For each block, whether lanes may come to it apart, by several edges or at several times.
+    gathering: Vec<bool>,
+    /// For each block, whether its branch starts a divergent region.
+    parting: Vec<bool>,
     /// `None` if the kernel never returns.
     joins: Option<Dominators>,
 }
@@ -15,6 +27,16 @@ pub struct Divergence {
 impl Divergence {
     /// With `by_rows`, the lanes that run together differ only in dimension 0.
     pub fn new(function: &Function, by_rows: bool, budget: &Budget) -> Result<Self> {
+        Self::with_masks(function, by_rows, None, budget)
+    }
+
+    /// A branch that `masks` admits makes its region masked, and not divergent.
+    pub fn with_masks(
+        function: &Function,
+        by_rows: bool,
+        mut masks: Option<Masks<'_>>,
+        budget: &Budget,
+    ) -> Result<Self> {
         let end = function
             .blocks
             .iter()
@@ -29,9 +51,13 @@ impl Divergence {
                 .map(|def| varies_by_itself(def.op, by_rows))
                 .collect(),
             divergent: vec![false; function.blocks.len()],
+            masked: vec![false; function.blocks.len()],
+            outlasting: vec![false; function.defs.len()],
+            gathering: vec![false; function.blocks.len()],
+            parting: vec![false; function.blocks.len()],
             joins: joins.transpose()?,
         };
-        while this.spread(function, budget)? {}
+        while this.spread(function, masks.as_mut(), budget)? {}
         Ok(this)
     }
 
@@ -39,9 +65,29 @@ impl Divergence {
         self.varying[value.index()]
     }
 
-    /// Whether some lanes may run the block while others do not. All its values then vary.
+    /// Whether each lane runs the block by itself, if at all. All its values then vary.
     pub fn is_divergent(&self, block: BlockId) -> bool {
         self.divergent[block]
+    }
+
+    /// Whether the block runs in step, for only the lanes that come to it.
+    pub fn is_masked(&self, block: BlockId) -> bool {
+        self.masked[block] && !self.divergent[block]
+    }
+
+    /// Whether a lane that has left a masked loop needs the value while the others go on.
+    pub fn outlasts(&self, value: Value) -> bool {
+        self.outlasting[value.index()]
+    }
+
+    /// Whether some lanes may be waiting at the block when others are sent to it.
+    pub fn gathers(&self, block: BlockId) -> bool {
+        self.gathering[block]
+    }
+
+    /// Whether each lane goes its own way from the end of a block that is not divergent.
+    pub fn starts_divergent_region(&self, block: BlockId) -> bool {
+        self.parting[block]
     }
 
     /// Whether lanes may leave by different edges.
@@ -77,32 +123,44 @@ impl Divergence {
     }
 
     /// Makes one pass over the blocks, and returns whether it found anything new.
-    fn spread(&mut self, function: &Function, budget: &Budget) -> Result<bool> {
+    fn spread(
+        &mut self,
+        function: &Function,
+        mut masks: Option<&mut Masks<'_>>,
+        budget: &Budget,
+    ) -> Result<bool> {
         let mut changed = false;
-        let mut mark =
-            |flag: &mut bool, set: bool| changed |= set && !std::mem::replace(flag, true);
         for (id, block) in function.blocks.iter().enumerate() {
             budget.spend(1 + block.params.len() + block.body.len())?;
             for value in block.values() {
                 let varies = self.divergent[id] || self.inherits(&function[value]);
-                mark(&mut self.varying[value.index()], varies);
+                changed |= varies && !mem::replace(&mut self.varying[value.index()], true);
             }
-            let splits = self.splits(&block.exit);
             // The region of a branch that is itself divergent lies inside one that is marked.
-            if splits && !self.divergent[id] {
-                for inside in self.region(function, id, budget)? {
-                    mark(&mut self.divergent[inside], true);
+            if self.splits(&block.exit) && !self.divergent[id] {
+                let region = self.region(function, id, budget)?;
+                let is_masked = match masks.as_deref_mut() {
+                    Some(masks) => masks.admit(self, (id, &region), &mut changed, budget)?,
+                    None => false,
+                };
+                self.parting[id] = !is_masked;
+                for inside in region.into_iter().filter(|_| !is_masked) {
+                    changed |= !mem::replace(&mut self.divergent[inside], true);
                 }
             }
             for edge in block.exit.edges() {
                 budget.spend(edge.args.len())?;
+                let is_apart = self.parting[id]
+                    || self.divergent[id]
+                    || (masks.as_ref()).is_some_and(|masks| masks.leaves_raggedly(id, edge.to));
+                changed |= is_apart && !mem::replace(&mut self.gathering[edge.to], true);
                 for (param, &arg) in function.blocks[edge.to].params.iter().zip(&edge.args) {
-                    let varies = splits || self.divergent[id] || self.varies(arg);
-                    mark(&mut self.varying[param.index()], varies);
+                    let varies = self.gathering[edge.to] || self.varies(arg);
+                    changed |= varies && !mem::replace(&mut self.varying[param.index()], true);
                 }
             }
         }
-        Ok(changed)
+        Ok(masks.map_or(Ok(false), |masks| masks.spread(self, budget))? || changed)
     }
 
     fn inherits(&self, def: &Def) -> bool {
