@@ -35,7 +35,11 @@ impl Budget {
 
     /// Gives `work` at most [`STEPS`] of what is left.
     pub fn share<T>(&self, work: impl FnOnce(&Self) -> T) -> T {
-        let kept = self.0.get().saturating_sub(STEPS);
+        self.share_up_to(STEPS, work)
+    }
+
+    pub fn share_up_to<T>(&self, steps: usize, work: impl FnOnce(&Self) -> T) -> T {
+        let kept = self.0.get().saturating_sub(steps);
         let share = Self(Cell::new(self.0.get() - kept));
         let result = work(&share);
         self.0.set(kept + share.0.get());

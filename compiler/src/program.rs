@@ -28,6 +28,7 @@ pub struct Program {
     /// The definition of each import that has one.
     links: FxHashMap<Symbol, Symbol>,
     pub(crate) own_maths: bool,
+    pub(crate) mask_seed: Option<u64>,
 }
 
 impl Program {
@@ -56,6 +57,7 @@ impl Program {
             exports,
             links,
             own_maths: false,
+            mask_seed: None,
         };
 
         let (mut names, mut reached) = (FxHashSet::default(), FxHashSet::default());
@@ -71,6 +73,13 @@ impl Program {
     #[must_use]
     pub fn with_own_maths(mut self) -> Self {
         self.own_maths = true;
+        self
+    }
+
+    /// Has C mask a seeded choice of branches, and not those where it pays. It is for tests.
+    #[must_use]
+    pub fn with_random_masks(mut self, seed: u64) -> Self {
+        self.mask_seed = Some(seed);
         self
     }
 

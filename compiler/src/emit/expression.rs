@@ -204,6 +204,14 @@ pub fn operation(function: &Function, def: &Def, args: &[String], target: Target
             format!("FILL({}, {byte}, {size})", hinted(to, access, 1))
         }
         (Op::Total(name), _) => format!("fr_total_{name}_{ty}({list})"),
+        // Only one thread of the CPU has a group's local memory.
+        (Op::Atomic(name, _), [address, _])
+            if target == Target::C && !matches!(name, "store" | "exchange") =>
+        {
+            format!(
+                "IS_LOCAL({address}) ? fr_update_{name}_{ty}({list}) : fr_atomic_{name}_{ty}({list}, 0)"
+            )
+        }
         (Op::Atomic(name, scope), _) => format!(
             "fr_atomic_{name}_{ty}({list}, {})",
             u8::from(scope == Scope::System)

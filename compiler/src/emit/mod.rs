@@ -57,7 +57,7 @@ pub fn translate(program: &Program, target: Target) -> Result<Translation> {
     translate_with(
         program,
         target,
-        source::SourceEmitter::new(target, program.own_maths)?,
+        source::SourceEmitter::new(target, program)?,
     )
 }
 

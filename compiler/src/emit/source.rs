@@ -4,19 +4,21 @@
 use super::library::Prelude;
 use super::{Emitter, cpu, globals, gpu};
 use crate::limits::Budget;
-use crate::{Kernel, Result, Target, Translation, ir};
+use crate::{Kernel, Program, Result, Target, Translation, ir};
 
 pub struct SourceEmitter {
     target: Target,
+    mask_seed: Option<u64>,
     prelude: Prelude,
     kernels: String,
 }
 
 impl SourceEmitter {
-    pub fn new(target: Target, own_maths: bool) -> Result<Self> {
+    pub fn new(target: Target, program: &Program) -> Result<Self> {
         Ok(Self {
             target,
-            prelude: Prelude::new(target, own_maths)?,
+            mask_seed: program.mask_seed,
+            prelude: Prelude::new(target, program.own_maths)?,
             kernels: String::new(),
         })
     }
@@ -31,7 +33,7 @@ impl Emitter for SourceEmitter {
         budget: &Budget,
     ) -> Result<()> {
         let source = match self.target {
-            Target::C => cpu::kernel(kernel, code, budget),
+            Target::C => cpu::kernel(kernel, code, self.mask_seed, budget),
             target => gpu::kernel(kernel, code, target, budget),
         }?;
         self.prelude.define_all(&source)?;

@@ -56,6 +56,10 @@ pub fn split_counters(function: &mut Function, nest: &Nest, divergence: &Diverge
         let &[entry, latch] = &predecessors[header][..] else {
             continue;
         };
+        // The start would have to outlast the loop that it comes from.
+        if nest.left(entry, header).next().is_some() {
+            continue;
+        }
         for at in 0..function.blocks[header].params.len() {
             let counter = function.blocks[header].params[at];
             let [start, next] = [entry, latch].map(|from| *argument(function, from, header, at));

@@ -2,9 +2,9 @@
 
 mod contract;
 mod divergence;
-mod extensions;
 mod flatten;
 mod graph;
+mod idioms;
 mod inline;
 mod loop_values;
 mod loops;
@@ -14,15 +14,16 @@ mod points_to;
 mod privates;
 mod promote;
 mod rewrite;
+mod selects;
 mod simplify;
 mod structure;
 mod unroll;
 
 pub use contract::contract;
 pub use divergence::{Divergence, Masks};
-pub use extensions::restore_extensions;
 pub use flatten::flatten;
 pub use graph::{Dominators, predecessors, reachable};
+pub use idioms::undo_idioms;
 pub use inline::inline;
 pub use loop_values::{pass_results, split_counters};
 pub use nest::Nest;
@@ -30,6 +31,7 @@ pub use outline::outline;
 pub use points_to::{AddressTargets, Targets, memory_use};
 pub use privates::interleave;
 pub use rewrite::{Rewritten, rewrite};
+pub use selects::form_selects;
 pub use simplify::remove_dead_values;
 pub use structure::{Condition, Statement, Structure, structure};
 pub use unroll::unroll;

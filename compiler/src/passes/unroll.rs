@@ -6,6 +6,7 @@ use std::mem;
 use rustc_hash::FxHashMap;
 
 use super::predecessors;
+use super::selects::is_light;
 use crate::ir::{Binary, BlockId, Builder, Compare, Exit, Function, Op, Value};
 
 const MOST_REPEATS: u64 = 16;
@@ -25,7 +26,7 @@ pub fn unroll(function: &mut Function) {
             && matches!(blocks[1].exit, Exit::Jump(_))
             && blocks[0].params.len() > 1
             && (blocks.iter().flat_map(|block| &block.body))
-                .all(|&value| is_light(function[value].op));
+                .all(|&value| is_simple(function[value].op));
         if let Some(trips) = trip_count(function, entry, header, body).filter(|_| is_plain)
             && function.defs.len() < limit
         {
@@ -40,12 +41,8 @@ pub fn unroll(function: &mut Function) {
     }
 }
 
-fn is_light(op: Op) -> bool {
-    match op {
-        Op::Call(name) => matches!(name, "mad" | "fma" | "fmin" | "fmax" | "fabs" | "negate"),
-        Op::Store(_) | Op::StoreInterleaved(_) => true,
-        op => !op.has_effect(),
-    }
+fn is_simple(op: Op) -> bool {
+    is_light(op) || op.reads() || matches!(op, Op::Store(_) | Op::StoreInterleaved(_))
 }
 
 /// Of a loop whose header goes on to `body` while a counter is below a constant.

@@ -5,6 +5,7 @@ mod gpu_compilers;
 mod growth;
 mod host;
 mod interface;
+mod masks;
 mod maths;
 mod memory_use;
 mod refusals;
@@ -21,5 +22,10 @@ macro_rules! on_the_host {
 
 mod instructions {
     kernel_cases::each_case!(on_the_host);
-    on_the_host![stores_before_lanes_meet, reentered_loop];
+    on_the_host![
+        stores_before_lanes_meet,
+        reentered_loop,
+        loops_with_many_exits,
+        divisions_in_loops
+    ];
 }

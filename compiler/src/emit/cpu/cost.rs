@@ -16,29 +16,49 @@ pub enum Cost {
     Arithmetic,
     /// One access serves all lanes.
     Adjacent,
-    /// A function that has a vector form.
-    Maths,
+    /// The library has it as a wide function of this name.
+    Maths(&'static str),
+    /// A load or a store whose addresses may lie anywhere.
     Scatter,
     /// It has no vector form.
     Scalar,
 }
 
 pub fn cost(function: &Function, indices: &Indices, def: &Def) -> Cost {
-    use Binary::{Div, Rem, SignedDiv, SignedRem};
+    let scatters = indices.scatters(function, def);
     match def.op {
-        Op::Call(name) if WIDE.contains(&name) => Cost::Maths,
-        Op::Binary(Div | Rem | SignedDiv | SignedRem)
-            if def.ty == Ty::U64
-                || def.ty.is_integer() && function.constant(def.args[1]).is_none() =>
-        {
-            Cost::Scalar
+        Op::Call(name) if WIDE.contains(&name) => Cost::Maths(name),
+        Op::Binary(op) if def.ty.is_integer() => {
+            division(op, def.ty, function.constant(def.args[1]))
         }
         Op::Load(access) | Op::Store(access) if access.volatile => Cost::Scalar,
-        _ if indices.scatters(function, def) => Cost::Scatter,
-        Op::Load(_) | Op::Store(_) | Op::LoadInterleaved(_) | Op::StoreInterleaved(_) => {
+        Op::Load(_) | Op::Store(_) if scatters => Cost::Scatter,
+        Op::Load(_) | Op::Store(_) | Op::LoadInterleaved(_) | Op::StoreInterleaved(_)
+            if !scatters =>
+        {
             Cost::Adjacent
         }
         op if op.has_effect() || op.reads() => Cost::Scalar,
         _ => Cost::Arithmetic,
     }
+}
+
+fn division(op: Binary, ty: Ty, divisor: Option<u64>) -> Cost {
+    let name = match op {
+        Binary::Div => "u_div",
+        Binary::Rem => "u_rem",
+        Binary::SignedDiv => "s_div",
+        Binary::SignedRem => "s_rem",
+        _ => return Cost::Arithmetic,
+    };
+    // A constant becomes the high half of a product, which vectors lack for 64 bits.
+    match divisor {
+        Some(divisor) if ty != Ty::U64 || divisor.is_power_of_two() => Cost::Arithmetic,
+        _ if ty.size() >= 4 => Cost::Maths(name),
+        _ => Cost::Scalar,
+    }
+}
+
+pub fn is_flop(function: &Function, def: &Def) -> bool {
+    def.args.iter().any(|&arg| function[arg].ty.is_float())
 }

@@ -103,7 +103,7 @@ fn is_simple(function: &Function, def: &Def) -> bool {
     match def.op {
         _ if def.ty.is_float() => false,
         Op::Bitcast => !function[def.args[0]].ty.is_float(),
-        Op::Binary(op) => matches!(op, Add | Sub | Mul | Shl | And | Or),
+        Op::Binary(op) => matches!(op, Add | Sub | Mul | Shl | And | Or | Xor),
         op => matches!(op, Op::Convert { .. } | Op::Offset | Op::Compare(_)),
     }
 }

@@ -3,10 +3,11 @@
 //! Varying operations are collected in an open loop over the lanes. A uniform operation is written
 //! ahead of that loop. If it must follow the loop's memory accesses, the loop is closed first.
 
-use super::cost::{Cost, cost};
+use super::cost::cost;
 use super::frame::Frame;
 use super::lane_loop::LaneLoop;
 use super::plan::Plan;
+use super::wide::{Mix, WideCalls};
 use crate::emit::expression::{invariant, operation, parallel_copy};
 use crate::emit::{library, put};
 use crate::ir::{BlockId, Builtin, Collective, Edge, Exit, Function, Op, Ty, Value};
@@ -17,10 +18,12 @@ pub(super) struct LaneGroup<'a> {
     pub function: &'a Function,
     pub plan: &'a Plan,
     pub budget: &'a Budget,
-    lane_group_size: u32,
+    pub lane_group_size: u32,
     pub frame: Frame,
     pub text: String,
     pub open: LaneLoop,
+    /// Those that follow the open loop.
+    pub calls: WideCalls,
     /// For each varying value, the number of the loop in which its C variable is valid.
     pub home: Vec<usize>,
     /// Whether each value is also read outside that loop, and so needs an array in the frame.
@@ -49,6 +52,7 @@ impl<'a> LaneGroup<'a> {
                 frame: Frame::new(lane_group_size),
                 text: String::new(),
                 open: LaneLoop::first(),
+                calls: WideCalls::default(),
                 home: vec![0; function.defs.len()],
                 kept,
                 written: vec![false; function.blocks.len()],
@@ -88,8 +92,12 @@ impl<'a> LaneGroup<'a> {
         let mut next = Some(first);
         while let Some(block) = next {
             self.written[block] = true;
+            let mix = self.mix(block);
             for &value in &self.function.blocks[block].body {
-                self.statement(block, value)?;
+                self.statement(block, value, &mix)?;
+            }
+            if !self.calls.text.is_empty() {
+                self.close_loop();
             }
             next = self.leave(block)?;
         }
@@ -233,10 +241,15 @@ impl<'a> LaneGroup<'a> {
 
     pub fn close_loop(&mut self) {
         self.text += &self.open.close(self.is_masked);
+        self.text += &std::mem::take(&mut self.calls).text;
     }
 
-    fn statement(&mut self, block: BlockId, value: Value) -> Result<()> {
+    fn statement(&mut self, block: BlockId, value: Value, mix: &Mix) -> Result<()> {
         let (def, varies) = (&self.function[value], self.plan.divergence.varies(value));
+        let wide = self.wide_function(value, mix);
+        if self.calls.must_precede(def, wide.is_some()) || varies && self.open.is_full() {
+            self.close_loop();
+        }
         match def.op {
             Op::Barrier => {
                 self.close_loop();
@@ -247,26 +260,12 @@ impl<'a> LaneGroup<'a> {
                 self.close_loop();
                 self.collective(value, kind, &args, self.active());
             }
-            Op::Call(name)
-                if varies
-                    && self.lane_group_size >= 8
-                    && cost(self.function, &self.plan.indices, def) == Cost::Maths
-                    && !self.plan.divergence.outlasts(value) =>
-            {
-                let args = self.stage(value).join(", ");
-                self.close_loop();
-                put!(
-                    self.text,
-                    "  fr_wide_{name}_{}({}, {args}, {}, lanes);",
-                    def.ty,
-                    self.array(value),
-                    if self.is_masked { "active" } else { "-1ull" }
-                );
+            _ if let Some(function) = wide => {
+                self.call_wide(value, &function);
+                self.prefetch_gather(block, value);
             }
             _ if varies => {
-                if self.open.is_full() {
-                    self.close_loop();
-                }
+                self.prefetch_adjacent(block, value);
                 self.in_lane(value)?;
                 self.home[value.index()] = self.open.number;
             }
@@ -300,6 +299,7 @@ impl<'a> LaneGroup<'a> {
             let array = self
                 .frame
                 .array(&format!("{value}_{position}"), self.function[arg].ty);
+            self.open.count_move(self.function[arg].ty);
             put!(self.open.text, "    {array}[lane] = {name};");
             array
         };

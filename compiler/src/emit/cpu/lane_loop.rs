@@ -49,7 +49,7 @@ impl LaneLoop {
     pub fn count(&mut self, op: Op, ty: Ty, cost: Cost) {
         self.operations += 1;
         self.note_size(ty);
-        self.scatters += usize::from(cost == Cost::Scatter);
+        self.scatters += usize::from(matches!(cost, Cost::Scatter | Cost::Scalar));
         self.needs_runs |= cost != Cost::Arithmetic;
         self.reads |= op.reads();
         self.writes |= op.has_effect() && !matches!(op, Op::StoreInterleaved(_));

@@ -3,18 +3,24 @@
 //! Masks pay where the code under them becomes vector code. Where it mostly gathers and scatters, a
 //! lane is quicker by itself, with its values in registers.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::condition::is_about_indices;
-use super::cost::{Cost, cost};
+use super::cost::{Cost, cost, is_flop};
 use super::indices::Indices;
 use crate::Result;
 use crate::ir::{BlockId, Function, Op};
 use crate::limits::Budget;
 use crate::passes::{Divergence, Nest};
 
+/// Masks also cost the C compiler's time, about as much for each block of lanes' work as this much work saves.
+const BLOCK: u64 = 6;
 /// The vector work that makes up for one operation which stays scalar.
-const WORK_PER_SCALAR: u64 = 6;
+const SCALAR: u64 = 20;
 /// With less work than this, the C compiler's own blends do as well as a mask from data.
-const LONG: u64 = 48;
+const LONG: u64 = 96;
 /// How often a loop is taken to run.
 const ITERATIONS: u64 = 8;
 
@@ -31,36 +37,53 @@ pub fn declined(
         let Some(condition) = exit.condition().filter(|_| hoped.splits(exit)) else {
             return Ok(false);
         };
-        let (mut vector, mut scalar, mut has_loop, mut has_maths) = (0, 0, false, false);
         let region = hoped.region(function, branch, budget)?;
         if (region.iter()).any(|&block| function.synchroniser(block).is_some()) {
             return Ok(false);
         }
+        let (mut gain, mut loss, mut has_loop) = (0, 0, false);
         for &block in region.iter().filter(|&&block| hoped.join(block).is_some()) {
             let is_inside = |header: &BlockId| region.binary_search(header).is_ok();
             let depth = nest.around(block).take_while(is_inside).count();
-            let weight = ITERATIONS.pow(depth.min(4) as u32);
-            budget.spend(function.blocks[block].body.len())?;
+            let (weight, body) = (
+                ITERATIONS.pow(depth.min(4) as u32),
+                &function.blocks[block].body,
+            );
+            budget.spend(body.len())?;
+            if depth > 0
+                && body
+                    .iter()
+                    .any(|&value| may_wait_for_a_lane(function[value].op))
+            {
+                return Ok(true);
+            }
             has_loop |= depth > 0;
-            for &value in &function.blocks[block].body {
+            loss += BLOCK * u64::from(body.iter().any(|&value| hoped.varies(value)));
+            for &value in body
+                .iter()
+                .filter(|&&value| hoped.varies(value) && !indices.is_cheap(value))
+            {
                 let def = &function[value];
-                if depth > 0 && may_wait_for_a_lane(def.op) {
-                    return Ok(true);
-                }
                 match cost(function, &indices, def) {
-                    _ if !hoped.varies(value) || indices.is_cheap(value) => {}
-                    Cost::Arithmetic => vector += weight,
-                    Cost::Adjacent => vector += 2 * weight,
-                    Cost::Maths => (vector, has_maths) = (vector + LONG * weight, true),
-                    Cost::Scatter | Cost::Scalar => scalar += weight,
+                    Cost::Arithmetic if is_flop(function, def) => gain += 4 * weight,
+                    Cost::Arithmetic => gain += weight,
+                    Cost::Adjacent => gain += 8 * weight,
+                    Cost::Maths(_) if def.ty.is_float() => gain += LONG * weight,
+                    Cost::Maths(_) => gain += 4 * weight,
+                    Cost::Scatter | Cost::Scalar => loss += SCALAR * weight,
                 }
             }
         }
         let is_dense = is_about_indices(function, &indices, branch, condition);
-        let gains = has_loop || has_maths || is_dense || vector >= LONG;
-        Ok(!gains || vector <= scalar * WORK_PER_SCALAR)
+        Ok(gain < loss || !(has_loop || is_dense || gain >= LONG))
     };
     (0..function.blocks.len()).map(judge).collect()
+}
+
+/// Declines about one branch in four, whatever it would gain.
+pub fn declined_at_random(function: &Function, seed: u64) -> Vec<bool> {
+    let draw = |block| FxBuildHasher.hash_one((seed, block)) % 101 < 25;
+    (0..function.blocks.len()).map(draw).collect()
 }
 
 /// A loop that polls for an earlier lane's result ends only if that lane has run on ahead.

@@ -4,7 +4,8 @@
 //! never asks about sub-groups. The lanes of a lane group run in step. What is the same for all of
 //! them, control flow included, is plain scalar code. What varies is in loops over the lanes, which
 //! the C compiler vectorises. At a barrier a lane group notes in its *frame* where it stopped, and
-//! the next one runs.
+//! the next one runs. Where lanes take different paths, they stay in step under masks if that pays,
+//! and otherwise run one by one.
 
 mod condition;
 mod cost;
@@ -16,12 +17,14 @@ mod lane_loop;
 mod masked_region;
 mod masking;
 mod plan;
+mod prefetch;
 mod subroutine;
+mod wide;
 
 use super::expression::declarations;
 use super::put;
 use crate::cpu::{MAX_GROUP_SIZE, SCRATCH_ALIGN, Scratch};
-use crate::ir::{Builtin, Code, Op};
+use crate::ir::{Builtin, Code, Function, Op};
 use crate::limits::Budget;
 use crate::{Kernel, Param, Result, passes};
 use lane_group::LaneGroup;
@@ -31,20 +34,26 @@ use plan::Plan;
 const ROW_LANES: u32 = 128;
 /// The same in a kernel with masks, which have this many bits.
 const MASK_LANES: u32 = 64;
+/// A kernel that takes more steps than this to tune is left as it is.
+const TUNING_STEPS: usize = 1 << 22;
 /// The cost at which a function is cut into pieces, which are not vectorised.
 const HUGE: usize = 6000;
 
-pub fn kernel(kernel: &mut Kernel, mut code: Code, budget: &Budget) -> Result<String> {
+pub fn kernel(
+    kernel: &mut Kernel,
+    mut code: Code,
+    mask_seed: Option<u64>,
+    budget: &Budget,
+) -> Result<String> {
     passes::outline(&mut code, HUGE, budget)?;
     let (subroutines, stack) = subroutine::write(kernel, &code.subroutines, budget)?;
     let mut function = passes::interleave(code.main, budget)?;
-    passes::unroll(&mut function);
-    passes::restore_extensions(&mut function, budget)?;
+    passes::remove_dead_values(&mut function);
     let used: rustc_hash::FxHashSet<Op> = function.ops().collect();
     let by_rows = !used.iter().any(|&op| sees_sub_groups(op));
     let has_barriers = used.contains(&Op::Barrier);
 
-    let plan = Plan::new(&mut function, by_rows, budget)?;
+    let (function, plan) = tune(function, by_rows, mask_seed, budget)?;
     let lane_group_size = match (by_rows, plan.has_masks(&function)) {
         (true, false) => ROW_LANES,
         (true, true) => MASK_LANES,
@@ -106,6 +115,31 @@ u32 {symbol}(void *const *args, const struct launch *launch, u64 first, u64 end,
 }}
 "
     ))
+}
+
+/// Rewrites a function to suit lanes that run in step, and plans it.
+fn tune(
+    function: Function,
+    by_rows: bool,
+    mask_seed: Option<u64>,
+    budget: &Budget,
+) -> Result<(Function, Plan)> {
+    let planned = |forms_selects: bool, budget: &Budget| -> Result<_> {
+        let mut function = function.clone();
+        if forms_selects {
+            passes::form_selects(&mut function, budget)?;
+        }
+        passes::unroll(&mut function);
+        passes::undo_idioms(&mut function, budget)?;
+        let plan = Plan::with_masks(&mut function, by_rows, mask_seed, budget)?;
+        Ok((function, plan))
+    };
+    let tuned = budget.share_up_to(TUNING_STEPS, |budget| match planned(true, budget)? {
+        // A lane that loops by itself does better with branches, which the processor predicts.
+        (function, plan) if plan.has_divergent_loop(&function) => planned(false, budget),
+        tuned => Ok(tuned),
+    });
+    tuned.or_else(|_| Plan::new(&function, by_rows, budget).map(|plan| (function, plan)))
 }
 
 /// Defines the current group's id, and its extent: how much of it lies within the range.

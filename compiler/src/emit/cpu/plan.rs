@@ -25,31 +25,56 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// It may rewrite the values of the function's loops.
-    pub fn new(function: &mut Function, by_rows: bool, budget: &Budget) -> Result<Self> {
+    /// A plan in which every branch that varies starts a divergent region.
+    pub fn new(function: &Function, by_rows: bool, budget: &Budget) -> Result<Self> {
+        let divergence = Divergence::new(function, by_rows, budget)?;
+        Self::around(function, by_rows, divergence, None, budget)
+    }
+
+    /// It may rewrite the values of the function's loops. A `seed` picks the masks at random.
+    pub fn with_masks(
+        function: &mut Function,
+        by_rows: bool,
+        seed: Option<u64>,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let Some(nest) = Nest::find(function, budget) else {
+            return Self::new(function, by_rows, budget);
+        };
         let dominators = Dominators::from_entry(function, budget)?;
-        let nest = Nest::find(function, budget);
-        let mut divergence = Divergence::new(function, by_rows, budget)?;
-        if let Some(nest) = &nest {
-            let analyse = |function: &Function, declined: &[bool]| {
-                let masks = Masks::new(function, nest, &dominators, declined);
-                Divergence::with_masks(function, by_rows, Some(masks), budget)
-            };
-            // Which branches to mask is judged by how the kernel would look if all were.
-            let none = vec![false; function.blocks.len()];
-            passes::pass_results(function, nest, &dominators, &divergence);
-            passes::split_counters(function, nest, &analyse(function, &none)?);
-            passes::remove_dead_values(function);
-            let hoped = analyse(function, &none)?;
-            let declined = masking::declined(function, nest, &hoped, budget)?;
-            divergence = analyse(function, &declined)?;
-        }
+        let analyse = |function: &Function, declined: &[bool]| {
+            let masks = Masks::new(function, &nest, &dominators, declined);
+            Divergence::with_masks(function, by_rows, Some(masks), budget)
+        };
+        let (unmasked, none) = (
+            Divergence::new(function, by_rows, budget)?,
+            vec![false; function.blocks.len()],
+        );
+        passes::pass_results(function, &nest, &dominators, &unmasked);
+        passes::split_counters(function, &nest, &analyse(function, &none)?);
+        passes::remove_dead_values(function);
+        // Which branches to mask is judged by how the kernel would look if all were.
+        let declined = match seed {
+            None => masking::declined(function, &nest, &analyse(function, &none)?, budget)?,
+            Some(seed) => masking::declined_at_random(function, seed),
+        };
+        let divergence = analyse(function, &declined)?;
+        Self::around(function, by_rows, divergence, Some(nest), budget)
+    }
+
+    fn around(
+        function: &Function,
+        by_rows: bool,
+        divergence: Divergence,
+        nest: Option<Nest>,
+        budget: &Budget,
+    ) -> Result<Self> {
         let late_uses = nest.iter().flat_map(|nest| nest.late_uses(function));
         let mut plan = Self {
             by_rows,
             indices: Indices::new(function, &divergence),
             divergence,
-            dominators,
+            dominators: Dominators::from_entry(function, budget)?,
             predecessors: predecessors(function),
             used_late: late_uses.map(|(value, ..)| value).collect(),
             nest,
@@ -60,6 +85,13 @@ impl Plan {
             plan.find_held_values(function, budget)?;
         }
         Ok(plan)
+    }
+
+    pub fn has_divergent_loop(&self, function: &Function) -> bool {
+        let mut blocks = 0..function.blocks.len();
+        (self.nest.as_ref()).is_none_or(|nest| {
+            blocks.any(|it| nest.is_header(it) && self.divergence.is_divergent(it))
+        })
     }
 
     pub fn has_masks(&self, function: &Function) -> bool {

@@ -13,6 +13,10 @@ FN $T $0(ptr p, $T x, bool system) {
   return fr_as_$T(old);
 }
 
+//@ c: update_$O_$T
+// It is volatile so that it is not vectorised, since lanes may share an address.
+FN $T $0(ptr p, $T x) { $T old = *($T volatile *)p; *($T volatile *)p = fr_$O_$T(old, x); return old; }
+
 //@ c hip: atomic_load_$I
 FN $T $0(ptr p, bool system) { return __atomic_load_n(($T *)p, __ATOMIC_RELAXED); }
 

@@ -8,6 +8,19 @@
 //@ c: run_end
 FN int $0(int from, int to, u32 index) { return __builtin_expect(~index < (u32)(to - from), 0) ? from + ~index + 1 : to; }
 
+//@ c: prefetch
+// Asks for what a load will read four iterations on, if it keeps its stride.
+FN void $0(ptr *last, ptr address, int bytes) {
+  const u64 ahead = (u64)address + 4 * ((u64)address - (u64)*last);
+  for (int at = 0; at < bytes && at < 256; at += 64) __builtin_prefetch((ptr)(ahead + at));
+  *last = address;
+}
+
+//@ c: prefetch_vectors
+FN void $0(ptr *last, const ptr *address, int lanes) {
+  for (int from = 0; from < lanes; from += 16) fr_prefetch(last + from / 16, address[from], 1);
+}
+
 //@ c: first_stop
 FN u32 $0(const u32 *stops, int lanes) {
   u32 first = -1;
@@ -55,7 +68,7 @@ FN $T $0(const $T *x, $T total, u32 active) {
     return total;
   }
   $T part[8];
-  for (int i = 0; i < 8; i++) part[i] = fr_$O_$T(fr_$O_$T(x[i], x[i + 8]), fr_$O_$T(x[i + 16], x[i + 24]));
+  VECTOR_FOR (int i = 0; i < 8; i++) part[i] = fr_$O_$T(fr_$O_$T(x[i], x[i + 8]), fr_$O_$T(x[i + 16], x[i + 24]));
   for (int i = 0; i < 4; i++) part[i] = fr_$O_$T(part[i], part[i + 4]);
   return fr_$O_$T(fr_$O_$T(part[0], part[2]), fr_$O_$T(part[1], part[3]));
 }

@@ -37,6 +37,7 @@ const FILES: &[&str] = &[
     include_str!("atomic.h"),
     include_str!("cpu_lanes.h"),
     include_str!("cpu_masks.h"),
+    include_str!("cpu_wide.h"),
     include_str!("gpu_lanes.h"),
     include_str!("vulkan.h"),
 ];

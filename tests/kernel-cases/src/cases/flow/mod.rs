@@ -1,11 +1,13 @@
 //! Control flow: seeded random programs, against interpreters of their own.
 
+mod exits;
 mod structured;
 
 use fastrand::Rng;
 
 use crate::sheet::Sheet;
 use crate::{Device, Shape};
+pub use exits::loops_with_many_exits;
 pub(super) use structured::votes_with_seed;
 pub use structured::{barriers_in_flow, collectives_under_divergence};
 
@@ -253,6 +255,33 @@ pub fn long_loops(device: &dyn Device) {
     );
     s.bits("CopyObject u32 %y", |[a, b, _]| {
         (0..200_000 + (b as u32 & 255)).fold(a as u32, |x, round| x.wrapping_mul(5) ^ round)
+    });
+    s.check(device);
+}
+
+/// The CPU divides small operands as doubles, so these lie on both sides of its limits.
+pub fn divisions_in_loops(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape::line(2, 40));
+    s.code(
+        "%wide = BitwiseOr u64 (ShiftLeftLogical u64 (UConvert u64 %a) 32:u64) (UConvert u64 %b); Branch %top
+        %top: Branch %loop; %loop: %sum = Phi u64 0:u64 %top %more %loop; %round = Phi u64 0:u64 %top %next %loop
+        %x = ShiftRightLogical u64 %wide %round; %y = IAdd u64 (ShiftRightLogical u64 (UConvert u64 %c) (UMod u64 %round 33:u64)) 2:u64
+        %low = UConvert u32 %x; %by = BitwiseOr u32 (UConvert u32 (BitwiseAnd u64 %y 1023:u64)) 2:u32
+        %narrow = IAdd u32 (IAdd u32 (UDiv u32 %low %by) (UMod u32 %low %by)) (IMul u32 (SDiv u32 %low %by) (SRem u32 %low %by))
+        %long = IAdd u64 (IAdd u64 (UDiv u64 %x %y) (UMod u64 %x %y)) (IMul u64 (SDiv u64 %x %y) (SRem u64 %x %y))
+        %more = IAdd u64 (IMul u64 %sum 3:u64) (IAdd u64 %long (UConvert u64 %narrow)); %next = IAdd u64 %round 1:u64
+        BranchConditional (ULessThan bool %next 64:u64) %loop %end; %end:",
+    );
+    s.bits("CopyObject u64 %more", |[a, b, c]| {
+        let term = |x: u64, y: u64, signed: i64| {
+            let product = (signed / y as i64).wrapping_mul(signed % y as i64);
+            (x / y + x % y).wrapping_add(product as u64)
+        };
+        (0..64).fold(0u64, |sum, round| {
+            let (x, y) = ((a << 32 | b) >> round, (c >> (round % 33)) + 2);
+            let narrow = term(x & 0xFFFF_FFFF, y & 1023 | 2, (x as i32).into()) & 0xFFFF_FFFF;
+            (sum.wrapping_mul(3).wrapping_add(narrow)).wrapping_add(term(x, y, x as i64))
+        })
     });
     s.check(device);
 }
