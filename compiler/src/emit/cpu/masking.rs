@@ -66,10 +66,10 @@ pub fn declined(
                 let def = &function[value];
                 match cost(function, &indices, def) {
                     Cost::Arithmetic if is_flop(function, def) => gain += 4 * weight,
-                    Cost::Arithmetic => gain += weight,
                     Cost::Adjacent => gain += 8 * weight,
                     Cost::Maths(_) if def.ty.is_float() => gain += LONG * weight,
-                    Cost::Maths(_) => gain += 4 * weight,
+                    // An inner loop of integers is most often a short one, over an array's axes.
+                    Cost::Arithmetic | Cost::Maths(_) => gain += weight.min(ITERATIONS),
                     Cost::Scatter | Cost::Scalar => loss += SCALAR * weight,
                 }
             }
