@@ -1,5 +1,8 @@
-//! What `ferrule run --summary` prints: the bytes moved by each route, and what could be better.
+//! What `ferrule run --summary` prints: the bytes moved by each route, the costliest kernels and
+//! compilations, and what could be better.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -13,6 +16,9 @@ const MUCH: u64 = 64 * MIB as u64;
 const MANY: u64 = 1000;
 const SMALL: u64 = 64 * KIB as u64;
 const LONG: Duration = Duration::from_secs(1);
+/// How many kernels, and how many programs, are named.
+const COSTLIEST: usize = 5;
+const NAME_WIDTH: usize = 100;
 
 pub struct Summary(pub Totals);
 
@@ -49,7 +55,7 @@ impl Summary {
                  set_write_back(false), or a buffer with no host memory.",
             ),
             (
-                Duration::from_nanos(self.0.compilations.nanoseconds) >= LONG,
+                Duration::from_nanos(sum(&self.0.programs).nanoseconds) >= LONG,
                 "The next run will take these kernels from the cache, unless that is turned off.",
             ),
         ];
@@ -78,20 +84,46 @@ impl fmt::Display for Summary {
         for (route, count) in &self.0.routines {
             writeln!(f, "Routines: {count} {route}.")?;
         }
-        let Total {
-            count, nanoseconds, ..
-        } = self.0.compilations;
-        if count != 0 {
-            writeln!(
-                f,
-                "Programs compiled: {count}, in {:.1?}.",
-                Duration::from_nanos(nanoseconds)
-            )?;
-        }
+        costliest(f, "Kernels launched", &self.0.kernels)?;
+        costliest(f, "Programs compiled", &self.0.programs)?;
         (self.0.advice.iter()).try_for_each(|cause| writeln!(f, "Slower route: {cause}."))?;
         self.advice()
             .try_for_each(|text| writeln!(f, "Advice: {text}"))
     }
+}
+
+fn sum(totals: &BTreeMap<String, Total>) -> Total {
+    let mut sum = Total::default();
+    totals.values().for_each(|&total| sum += total);
+    sum
+}
+
+fn costliest(
+    f: &mut fmt::Formatter,
+    heading: &str,
+    totals: &BTreeMap<String, Total>,
+) -> fmt::Result {
+    let (all, time) = (sum(totals), |total: &Total| {
+        Duration::from_nanos(total.nanoseconds)
+    });
+    if all.count != 0 {
+        writeln!(f, "{heading}: {}, in {:.1?}.", all.count, time(&all))?;
+    }
+    let mut sorted = Vec::from_iter(totals);
+    sorted.sort_by_key(|(_, total)| Reverse(total.nanoseconds));
+    sorted
+        .into_iter()
+        .take(COSTLIEST)
+        .try_for_each(|(name, total)| {
+            // A name may hold anything, and must not steer the terminal.
+            let name = name.replace(char::is_control, "?");
+            writeln!(
+                f,
+                "{:>10.1?}{:>8} x  {name:.NAME_WIDTH$}",
+                time(total),
+                total.count
+            )
+        })
 }
 
 fn columns(f: &mut fmt::Formatter, cells: [&str; 5]) -> fmt::Result {
@@ -129,6 +161,36 @@ mod tests {
         let share = r#"{"routines": {"transforms on the host": 2}, "advice": ["no cuFFT"]}"#;
         let text = Summary(Totals::read(share.repeat(2).as_bytes()).unwrap()).to_string();
         assert!(text.ends_with("Routines: 4 transforms on the host.\nSlower route: no cuFFT.\n"));
+    }
+
+    #[test]
+    fn the_costliest_kernels_come_first_and_the_cheapest_only_count() {
+        let share = |(name, millions): (&str, u64)| {
+            let total =
+                serde_json::json!({"count": 2, "bytes": 0, "nanoseconds": millions * 1_000_000});
+            serde_json::json!({"kernels": {name: total}}).to_string()
+        };
+        let shares = [
+            ("a", 1),
+            ("b\n", 6),
+            ("c", 5),
+            ("d", 4),
+            ("e", 3),
+            ("f", 2),
+            ("c", 5),
+        ]
+        .map(share);
+        let text = Summary(Totals::read(shares.concat().as_bytes()).unwrap()).to_string();
+        let lines = Vec::from_iter(text.lines().skip(1).map(str::trim));
+        assert_eq!(
+            lines[..3],
+            [
+                "Kernels launched: 14, in 26.0ms.",
+                "10.0ms       4 x  c",
+                "6.0ms       2 x  b?"
+            ]
+        );
+        assert_eq!(lines[5..], ["2.0ms       2 x  f"]);
     }
 
     #[test]

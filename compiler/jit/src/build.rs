@@ -29,8 +29,12 @@ pub fn build(
     }
     let (began, mut watch) = (Instant::now(), Stopwatch::start());
     let executable = compile(modules, compiler)?;
+    // libsycl adds wrappers around a kernel, which have longer names.
+    let names = executable.kernels.iter().map(|kernel| kernel.name.as_str());
+    let bytes = modules.iter().map(|module| module.len()).sum();
     watch.lap(Activity::Compile(
-        modules.iter().map(|module| module.len()).sum(),
+        bytes,
+        names.min_by_key(|name| name.len()).unwrap_or("no kernel"),
     ));
     log::debug!("compiled {key} in {:.0?}", began.elapsed());
     if let Some(cache) = cache {

@@ -5,6 +5,8 @@ use std::ffi::CStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::names::readable;
+
 /// How bytes got where they were needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Route {
@@ -40,8 +42,8 @@ pub enum Activity<'a> {
     HostTask,
     /// A wait for another API's semaphore, or a signal of it.
     Semaphore,
-    /// Of SPIR-V that the cache did not have.
-    Compile(usize),
+    /// Of SPIR-V that the cache did not have, with one of its kernels.
+    Compile(usize, &'a str),
     /// The submission of a product, transform or factorisation, with what runs it.
     Routine(&'a str),
     /// What the user could do for more speed.
@@ -60,6 +62,7 @@ pub struct Slice {
 #[derive(Clone, Copy)]
 pub enum Heading {
     Route(Route),
+    Kernels,
     Compilations,
     Routines,
     Advice,
@@ -87,18 +90,19 @@ impl From<Activity<'_>> for Slice {
             Activity::Move(route, bytes) => ("transfer", route.name().into(), Some(bytes)),
             Activity::Chunk(bytes) => ("staging", "chunk".into(), Some(bytes)),
             Activity::Fill(bytes) => ("command", "fill".into(), Some(bytes)),
-            Activity::Kernel(name) => ("kernel", name.to_string_lossy().into_owned().into(), None),
+            Activity::Kernel(name) => ("kernel", readable(&name.to_string_lossy()).into(), None),
             Activity::Replay => ("command", "replay".into(), None),
             Activity::Hint => ("command", "hint".into(), None),
             Activity::HostTask => ("command", "host task".into(), None),
             Activity::Semaphore => ("command", "semaphore".into(), None),
-            Activity::Compile(bytes) => ("compiler", "compile".into(), Some(bytes)),
+            Activity::Compile(bytes, kernel) => ("compiler", readable(kernel).into(), Some(bytes)),
             Activity::Routine(route) => ("routine", route.to_owned().into(), None),
             Activity::Advice(text) => ("advice", text.to_owned().into(), None),
         };
         let heading = match activity {
             Activity::Move(route, _) => Some(Heading::Route(route)),
-            Activity::Compile(_) => Some(Heading::Compilations),
+            Activity::Kernel(_) => Some(Heading::Kernels),
+            Activity::Compile(..) => Some(Heading::Compilations),
             Activity::Routine(_) => Some(Heading::Routines),
             Activity::Advice(_) => Some(Heading::Advice),
             _ => None,

@@ -8,6 +8,7 @@
 
 mod activity;
 pub mod log;
+mod names;
 mod once;
 mod output;
 mod recorder;

@@ -16,7 +16,10 @@ pub const TOTALS_VARIABLE: &str = "_FERRULE_TOTALS";
 #[serde(default)]
 pub struct Totals {
     pub routes: BTreeMap<Route, Total>,
-    pub compilations: Total,
+    /// The launches of each kernel.
+    pub kernels: BTreeMap<String, Total>,
+    /// The compilations of each program, which goes by one of its kernels.
+    pub programs: BTreeMap<String, Total>,
     /// How many products, transforms and factorisations took each route. The Python package adds
     /// those of its own.
     pub routines: BTreeMap<String, u64>,
@@ -36,13 +39,10 @@ impl Totals {
         let mut sum = Self::default();
         for share in serde_json::Deserializer::from_reader(file).into_iter::<Self>() {
             let share = share?;
-            for (route, total) in share.routes {
-                *sum.routes.entry(route).or_default() += total;
-            }
-            sum.compilations += share.compilations;
-            for (route, count) in share.routines {
-                *sum.routines.entry(route).or_default() += count;
-            }
+            add(&mut sum.routes, share.routes);
+            add(&mut sum.kernels, share.kernels);
+            add(&mut sum.programs, share.programs);
+            add(&mut sum.routines, share.routines);
             sum.advice.extend(share.advice);
         }
         Ok(sum)
@@ -51,7 +51,8 @@ impl Totals {
     pub(crate) fn count(&mut self, slice: &Slice, during: &Range<u64>) {
         let total = match slice.heading {
             Some(Heading::Route(route)) => self.routes.entry(route).or_default(),
-            Some(Heading::Compilations) => &mut self.compilations,
+            Some(Heading::Kernels) => self.kernels.entry(slice.name.to_string()).or_default(),
+            Some(Heading::Compilations) => self.programs.entry(slice.name.to_string()).or_default(),
             Some(Heading::Routines) => {
                 return *self.routines.entry(slice.name.to_string()).or_default() += 1;
             }
@@ -71,6 +72,10 @@ impl Totals {
         let json = share.and_then(|share| serde_json::to_string(&share).ok());
         json.map_or_else(Vec::new, |json| (json + "\n").into_bytes())
     }
+}
+
+fn add<K: Ord, V: AddAssign + Default>(sum: &mut BTreeMap<K, V>, share: BTreeMap<K, V>) {
+    (share.into_iter()).for_each(|(key, value)| *sum.entry(key).or_default() += value);
 }
 
 impl AddAssign for Total {
