@@ -1,11 +1,34 @@
-//! Rewrites that let more of a loop's values be the same for all lanes. They change no edge's target.
+//! Rewrites that let more of a loop's values be the same for all lanes.
 
 use std::mem;
 
 use rustc_hash::FxHashMap;
 
+use super::simplify::reorder;
 use super::{Divergence, Dominators, Nest, predecessors};
-use crate::ir::{Binary, BlockId, Builder, Def, Function, Op, Ty, Value};
+use crate::ir::{Binary, Block, BlockId, Builder, Def, Exit, Function, Op, Ty, Value};
+
+/// Puts a block between a loop's exit and the next loop's header, where the first one's lanes meet.
+/// The nest is then out of date.
+pub fn separate_loops(function: &mut Function, nest: Nest) {
+    for from in 0..function.blocks.len() {
+        for side in 0..function.blocks[from].exit.edges().len() {
+            let between = function.blocks.len();
+            let edge = &mut function.blocks[from].exit.edges_mut()[side];
+            if edge.to > from
+                && nest.is_header(edge.to)
+                && nest.left(from, edge.to).next().is_some()
+            {
+                let exit = Exit::Jump(mem::replace(edge, between.into()));
+                function.blocks.push(Block {
+                    exit,
+                    ..Block::default()
+                });
+            }
+        }
+    }
+    reorder(function);
+}
 
 /// Passes what the code after a divergent loop uses of it as parameters. Lanes leave such a loop at
 /// different times, so those vary, but the values in the loop need not.
@@ -56,10 +79,6 @@ pub fn split_counters(function: &mut Function, nest: &Nest, divergence: &Diverge
         let &[entry, latch] = &predecessors[header][..] else {
             continue;
         };
-        // The start would have to outlast the loop that it comes from.
-        if nest.left(entry, header).next().is_some() {
-            continue;
-        }
         for at in 0..function.blocks[header].params.len() {
             let counter = function.blocks[header].params[at];
             let [start, next] = [entry, latch].map(|from| *argument(function, from, header, at));

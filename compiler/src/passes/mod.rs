@@ -16,6 +16,7 @@ mod promote;
 mod rewrite;
 mod selects;
 mod simplify;
+mod sink;
 mod structure;
 mod unroll;
 
@@ -25,7 +26,7 @@ pub use flatten::flatten;
 pub use graph::{Dominators, predecessors, reachable};
 pub use idioms::undo_idioms;
 pub use inline::inline;
-pub use loop_values::{pass_results, split_counters};
+pub use loop_values::{pass_results, separate_loops, split_counters};
 pub use nest::Nest;
 pub use outline::outline;
 pub use points_to::{AddressTargets, Targets, memory_use};
@@ -33,6 +34,7 @@ pub use privates::interleave;
 pub use rewrite::{Rewritten, rewrite};
 pub use selects::form_selects;
 pub use simplify::remove_dead_values;
+pub use sink::sink_arguments;
 pub use structure::{Condition, Statement, Structure, structure};
 pub use unroll::unroll;
 

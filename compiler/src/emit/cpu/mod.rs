@@ -126,6 +126,7 @@ fn tune(
 ) -> Result<(Function, Plan)> {
     let planned = |forms_selects: bool, budget: &Budget| -> Result<_> {
         let mut function = function.clone();
+        passes::sink_arguments(&mut function);
         if forms_selects {
             passes::form_selects(&mut function, budget)?;
         }
@@ -136,7 +137,7 @@ fn tune(
     };
     let tuned = budget.share_up_to(TUNING_STEPS, |budget| match planned(true, budget)? {
         // A lane that loops by itself does better with branches, which the processor predicts.
-        (function, plan) if plan.has_divergent_loop(&function) => planned(false, budget),
+        (function, plan) if plan.mostly_loops_apart(&function) => planned(false, budget),
         tuned => Ok(tuned),
     });
     tuned.or_else(|_| Plan::new(&function, by_rows, budget).map(|plan| (function, plan)))

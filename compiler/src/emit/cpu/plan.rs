@@ -31,13 +31,16 @@ impl Plan {
         Self::around(function, by_rows, divergence, None, budget)
     }
 
-    /// It may rewrite the values of the function's loops. A `seed` picks the masks at random.
+    /// It may rewrite the function's loops. A `seed` picks the masks at random.
     pub fn with_masks(
         function: &mut Function,
         by_rows: bool,
         seed: Option<u64>,
         budget: &Budget,
     ) -> Result<Self> {
+        if let Some(nest) = Nest::find(function, budget) {
+            passes::separate_loops(function, nest);
+        }
         let Some(nest) = Nest::find(function, budget) else {
             return Self::new(function, by_rows, budget);
         };
@@ -87,11 +90,20 @@ impl Plan {
         Ok(plan)
     }
 
-    pub fn has_divergent_loop(&self, function: &Function) -> bool {
-        let mut blocks = 0..function.blocks.len();
-        (self.nest.as_ref()).is_none_or(|nest| {
-            blocks.any(|it| nest.is_header(it) && self.divergence.is_divergent(it))
-        })
+    /// Whether more of the operations in its loops are in divergent loops than in others.
+    pub fn mostly_loops_apart(&self, function: &Function) -> bool {
+        let Some(nest) = &self.nest else {
+            return true;
+        };
+        let (mut apart, mut in_step) = (0, 0);
+        for (id, block) in function.blocks.iter().enumerate() {
+            match nest.around(id).next() {
+                Some(header) if self.divergence.is_divergent(header) => apart += block.body.len(),
+                Some(_) => in_step += block.body.len(),
+                None => {}
+            }
+        }
+        apart > in_step
     }
 
     pub fn has_masks(&self, function: &Function) -> bool {

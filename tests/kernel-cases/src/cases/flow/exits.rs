@@ -37,6 +37,7 @@ enum Step {
     Swap,
     If(Test, Vec<Step>, Vec<Step>),
     /// Whether it counts from the local id, its stride, and its body. It ends at the group's size.
+    /// After an even stride the counter is used, and otherwise the next loop may follow at once.
     Loop(bool, u32, Vec<Step>),
     Leave(Test, Jump),
 }
@@ -136,9 +137,18 @@ impl Writer<'_> {
                     self.test(*test)
                 ));
                 self.steps(then);
-                self.sheet.code(&format!("Branch {n}join; {n}else:"));
+                // Both arms work out the same index, as LLVM has them do.
+                let index = format!(
+                    "Store %index (IAdd u32 (IMul u32 {} 3:u32) 1:u32)",
+                    self.counter()
+                );
+                self.sheet
+                    .code(&format!("{index}; Branch {n}join; {n}else:"));
                 self.steps(otherwise);
-                format!("Branch {n}join; {n}join:")
+                format!(
+                    "{index}; Branch {n}join; {n}join: {}",
+                    stir("(Load u32 %index)")
+                )
             }
             Step::Loop(is_from_id, stride, body) => {
                 let start = if *is_from_id { "%me" } else { "0:u32" };
@@ -149,9 +159,12 @@ impl Writer<'_> {
                 self.loops.push(n.clone());
                 self.steps(body);
                 self.loops.pop();
+                let result = match stride % 2 {
+                    0 => stir(&format!("{n}at")),
+                    _ => String::new(),
+                };
                 format!(
-                    "Branch {n}latch; {n}latch: {n}next = IAdd u32 {n}at {stride}:u32; Branch {n}head; {n}exit: {}",
-                    stir(&format!("{n}at"))
+                    "Branch {n}latch; {n}latch: {n}next = IAdd u32 {n}at {stride}:u32; Branch {n}head; {n}exit: {result}"
                 )
             }
             Step::Leave(test, jump) => {
@@ -209,10 +222,11 @@ impl Model {
                 Step::Read => self.stir(counter * counter),
                 Step::Gather => self.stir(3 * (self.x % GROUP).pow(2)),
                 Step::Swap => std::mem::swap(&mut self.x, &mut self.word),
-                Step::If(test, then, _) if self.holds(*test, counter) => {
-                    self.run(then, loops, counter)?
+                Step::If(test, then, otherwise) => {
+                    let holds = self.holds(*test, counter);
+                    self.run(if holds { then } else { otherwise }, loops, counter)?;
+                    self.stir(3 * counter + 1);
                 }
-                Step::If(_, _, otherwise) => self.run(otherwise, loops, counter)?,
                 Step::Loop(is_from_id, stride, body) => {
                     let mut at = if *is_from_id { self.id } else { 0 };
                     while at < GROUP {
@@ -222,7 +236,9 @@ impl Model {
                             _ => at += stride,
                         }
                     }
-                    self.stir(at);
+                    if stride % 2 == 0 {
+                        self.stir(at);
+                    }
                 }
                 Step::Leave(test, jump) if self.holds(*test, counter) => return Err(*jump),
                 Step::Leave(..) => {}
@@ -240,8 +256,9 @@ pub fn loops_with_many_exits(device: &dyn Device) {
         sheet.declarations = format!(
             "%table = Variable local*u32[{GROUP}] Workgroup; %words = Variable local*u32[{GROUP}] Workgroup"
         );
-        sheet.variables =
-            "%x = Variable private*u32 Function; %u = Variable private*u32 Function".into();
+        sheet.variables = "%x = Variable private*u32 Function; %u = Variable private*u32 Function
+ %index = Variable private*u32 Function"
+            .into();
         // A kernel that asks about sub-groups has other lane groups.
         let zero = ["0:u32", "(ShiftRightLogical u32 @SubgroupId 8:u32)"][seed as usize % 2];
         sheet.code(&format!(
