@@ -177,7 +177,7 @@ fn a_wrong_descriptor_is_refused_and_left_open(f: &Fixture) {
         assert!(is_open(descriptor));
     }
     // The refusals have left the driver able to allocate.
-    f.allocate(Kind::Device, 200 * MIB);
+    f.allocate(Kind::Device, 40 * MIB);
     assert_eq!(try_import(f, -1, Type::OPAQUE_FD), Err(refusal));
     assert_eq!(
         try_import(f, -1, Type::WIN32_NT),

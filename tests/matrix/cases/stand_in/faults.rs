@@ -74,8 +74,10 @@ fn a_refused_allocation_names_the_driver_call(f: &Fixture) {
         (Kind::Host, "hipHostMalloc", Status::OUT_OF_HOST_MEMORY),
     ] {
         driver.fail(Fault::of(call).with(Code::OUT_OF_MEMORY).for_good());
-        let refused = f.try_allocate(kind, null(), UsmPoolHandle::NULL, LARGE);
-        assert_eq!(refused.err(), Some(status));
+        // An earlier test's context may have lasted long enough to keep its blocks in the pool.
+        let attempt = |_| f.try_allocate(kind, null(), UsmPoolHandle::NULL, LARGE);
+        let held: Result<Vec<_>, _> = (0..16).map(attempt).collect();
+        assert_eq!(held.err(), Some(status));
         assert_blames(call);
         driver.heal();
         f.allocate(kind, LARGE);
