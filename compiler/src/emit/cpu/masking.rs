@@ -15,7 +15,7 @@ use crate::ir::{BlockId, Function, Op};
 use crate::limits::Budget;
 use crate::passes::{Divergence, Nest};
 
-/// Masks also cost the C compiler's time, about as much for each block of lanes' work as this much work saves.
+/// The vector work that makes up for the time that a masked block takes to compile.
 const BLOCK: u64 = 6;
 /// The vector work that makes up for one operation which stays scalar.
 const SCALAR: u64 = 20;

@@ -10,6 +10,7 @@
 mod condition;
 mod cost;
 mod divergent_region;
+mod edges;
 mod frame;
 mod indices;
 mod lane_group;

@@ -2,6 +2,7 @@
 
 //@ c: masks
 // Needs fr_after_run and fr_expand_mask.
+// A run has only active lanes, so in one `BLEND` keeps nothing, and never reads the global `on`.
 #define ACTIVE_RUNS \
   for (u64 rest = active, blends = 0; rest; rest = 0) \
     for (int from, to, lane; rest && (lane = from = __builtin_ctzll(rest), to = fr_after_run(rest), 1); rest &= -2ull << (to - 1))
