@@ -13,6 +13,19 @@ const LONGEST_VECTORISED: usize = 3 * FULL;
 /// vectorising it only costs compile time.
 const OPERATIONS_PER_SCATTER: usize = 40;
 
+/// What code that has been put off does to memory.
+#[derive(Default)]
+pub struct Accesses {
+    pub reads: bool,
+    pub writes: bool,
+}
+
+impl Accesses {
+    pub fn must_precede(&self, op: Op) -> bool {
+        op.reads() && self.writes || op.has_effect() && (self.reads || self.writes)
+    }
+}
+
 #[derive(Default)]
 pub struct LaneLoop {
     /// Counts up from 1.
@@ -31,10 +44,9 @@ pub struct LaneLoop {
     needs_runs: bool,
     /// Whether it holds a divergent region.
     pub branches: bool,
-    /// Whether it asks if a lane `is_on`.
+    /// Whether it keeps an inactive lane's old value, and so reads the mask.
     pub blends: bool,
-    reads: bool,
-    writes: bool,
+    accesses: Accesses,
 }
 
 impl LaneLoop {
@@ -51,8 +63,8 @@ impl LaneLoop {
         self.note_size(ty);
         self.scatters += usize::from(matches!(cost, Cost::Scatter | Cost::Scalar));
         self.needs_runs |= cost != Cost::Arithmetic;
-        self.reads |= op.reads();
-        self.writes |= op.has_effect() && !matches!(op, Op::StoreInterleaved(_));
+        self.accesses.reads |= op.reads();
+        self.accesses.writes |= op.has_effect() && !matches!(op, Op::StoreInterleaved(_));
     }
 
     pub fn count_move(&mut self, ty: Ty) {
@@ -76,7 +88,7 @@ impl LaneLoop {
 
     /// Counts a trap as a write, so that no later memory access is moved ahead of it.
     pub fn note_trap(&mut self) {
-        self.writes = true;
+        self.accesses.writes = true;
         self.needs_runs = true;
     }
 
@@ -90,12 +102,12 @@ impl LaneLoop {
     }
 
     pub fn writes(&self) -> bool {
-        self.writes
+        self.accesses.writes
     }
 
     /// Whether a uniform operation has to wait for what the loop does to memory.
     pub fn must_precede(&self, op: Op) -> bool {
-        op.reads() && self.writes || op.has_effect() && (self.reads || self.writes)
+        self.accesses.must_precede(op)
     }
 
     /// Gives the loop's code, and starts the next loop. If it is masked, it is for the lanes in `active`.

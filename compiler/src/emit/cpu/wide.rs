@@ -5,6 +5,7 @@
 
 use super::cost::{Cost, cost, is_flop};
 use super::lane_group::LaneGroup;
+use super::lane_loop::Accesses;
 use crate::emit::put;
 use crate::ir::{BlockId, Def, Op, Ty, Value};
 
@@ -18,15 +19,13 @@ const FLOPS_IN_MATHS: usize = 16;
 pub struct WideCalls {
     pub text: String,
     results: Vec<Value>,
-    reads: bool,
-    writes: bool,
+    accesses: Accesses,
 }
 
 impl WideCalls {
     /// Whether they must be made before an operation. One that `is_wide` keeps its place among them.
     pub fn must_precede(&self, def: &Def, is_wide: bool) -> bool {
-        let conflicts =
-            def.op.reads() && self.writes || def.op.has_effect() && (self.reads || self.writes);
+        let conflicts = self.accesses.must_precede(def.op);
         conflicts && !is_wide || def.args.iter().any(|arg| self.results.contains(arg))
     }
 }
@@ -95,8 +94,8 @@ impl LaneGroup<'_> {
             args.insert(0, self.array(value));
             self.calls.results.push(value);
         }
-        self.calls.reads |= def.op.reads();
-        self.calls.writes |= matches!(def.op, Op::Store(_));
+        self.calls.accesses.reads |= def.op.reads();
+        self.calls.accesses.writes |= matches!(def.op, Op::Store(_));
         let active = if self.is_masked { "active" } else { "-1ull" };
         put!(
             self.calls.text,

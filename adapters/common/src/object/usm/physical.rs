@@ -47,16 +47,7 @@ impl PhysicalMem {
             true => driver.sharing(Shareable::Physical, |driver| driver.create_physical(size)),
             false => driver.virtual_memory(|driver| driver.create(size)),
         }?;
-        let source = None;
-        Ok(Self::over(
-            context,
-            Backing {
-                device,
-                memory,
-                source,
-            },
-            flags,
-        ))
+        Ok(Self::over(context, device, memory, None, flags))
     }
 
     pub fn open(
@@ -71,22 +62,24 @@ impl PhysicalMem {
             .physical
             .driver
             .sharing(Shareable::Physical, import)?;
-        let (source, flags) = (Some(source), ur::PhysicalMemFlags::empty());
-        Ok(Self::over(
-            context,
-            Backing {
+        let flags = ur::PhysicalMemFlags::empty();
+        Ok(Self::over(context, device, memory, Some(source), flags))
+    }
+
+    fn over(
+        context: Arc<Context>,
+        device: Arc<Device>,
+        memory: Physical,
+        source: Option<Descriptor>,
+        flags: ur::PhysicalMemFlags,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            header: context.header().child::<Self>(),
+            backing: Arc::new(Backing {
                 device,
                 memory,
                 source,
-            },
-            flags,
-        ))
-    }
-
-    fn over(context: Arc<Context>, backing: Backing, flags: ur::PhysicalMemFlags) -> Arc<Self> {
-        Arc::new(Self {
-            header: context.header().child::<Self>(),
-            backing: Arc::new(backing),
+            }),
             context,
             flags,
         })
