@@ -70,6 +70,11 @@ fn garbage_is_refused_with_its_reason(f: &Fixture) {
         binary[4 * index..][..4].copy_from_slice(&word.to_ne_bytes());
         binary
     };
+    // A driver that cannot run SYCL kernels, such as an old lavapipe, is the first reason to tell.
+    let as_kernel = match f.translates_spirv() {
+        true => "OpenCL",
+        false => "SYCL kernels need",
+    };
     // Words 1 and 3 are the version and the bound, and word 6 is the first capability.
     for (binary, reason) in [
         (b"#version 450\nvoid main() {}\n".to_vec(), "not SPIR-V"),
@@ -77,7 +82,7 @@ fn garbage_is_refused_with_its_reason(f: &Fixture) {
         (good[..good.len() - 1].to_vec(), "cut short"),
         (with_word(1, 0x0002_0000), "SPIR-V 2.0"),
         (with_word(3, 4), "beyond the bound"),
-        (with_word(6, 6), "OpenCL"),
+        (with_word(6, 6), as_kernel),
         (with_word(6, 2), "capability Geometry"),
         (f.binary("bound"), "descriptor"),
     ] {
