@@ -28,7 +28,6 @@ pub struct Arguments {
         long = "adapter",
         value_name = "NAME",
         value_delimiter = ',',
-        value_parser = |name: &str| anyhow::Ok(name.trim().to_lowercase()),
         global = true
     )]
     pub adapters: Vec<String>,
@@ -43,15 +42,20 @@ pub enum Command {
     /// List adapters and devices, and say what to do about any that are missing
     #[command(after_help = "Examples:
   ferrule info
-  ferrule info -a cuda --json")]
-    Info,
+  ferrule info -a cuda --json
+  ferrule info --report > report.txt")]
+    Info {
+        /// Add the system, the variables, `features` and `check`, to attach to a bug
+        #[arg(long)]
+        report: bool,
+    },
 
     /// Print a table of what each device can do
     #[command(after_help = "Example:
   ferrule features -a cpu,vulkan")]
     Features,
 
-    /// Round-trip misaligned data on every device and verify it
+    /// Run copies, fills, kernels and atomics on every device and verify them
     #[command(after_help = "Examples:
   ferrule check
   ferrule check -a vulkan --json")]

@@ -20,6 +20,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use ferrule_config::Config;
 use serde::Serialize;
 
 use arguments::{Arguments, Command};
@@ -31,6 +32,11 @@ trait Report: Display + Serialize {
 
 fn main() -> ExitCode {
     let mut arguments = Arguments::parse();
+    // Each command reports a broken configuration in its own way.
+    let config = Config::load().unwrap_or_default();
+    for name in &mut arguments.adapters {
+        *name = config.name_of(name);
+    }
     arguments.adapters.retain(|name| !name.is_empty());
     dispatch(&arguments).unwrap_or_else(|error| {
         tell(format_args!("{error:#}"));
@@ -45,7 +51,11 @@ fn main() -> ExitCode {
 fn dispatch(arguments: &Arguments) -> Result<ExitCode> {
     let loader = || ur::Loader::open(&arguments.adapters);
     match &arguments.command {
-        Command::Info => print(&info::run(&loader()?), arguments.json),
+        Command::Info { report: false } => print(&info::run(&loader()?), arguments.json),
+        Command::Info { report: true } => {
+            let report = info::bug_report::run(&arguments.adapters, arguments.json)?;
+            print(&report, arguments.json)
+        }
         Command::Check => print(&check::run(&loader()?)?, arguments.json),
         Command::Bench(options) => match bench::redraw(options) {
             Some(drawn) => print(&drawn?, arguments.json),

@@ -60,10 +60,18 @@ pub trait Route {
     unsafe fn fill(&self, to: *mut u8, size: usize, pattern: &[u8]) -> Result<()>;
     fn finish(&self) -> Result<()>;
 
-    fn load(&self, _ptx: &CStr, name: &CStr) -> Result<Box<dyn Launcher + '_>> {
+    /// An adapter is given the `portable` form of the kernel, if there is one.
+    fn load(
+        &self,
+        _ptx: &CStr,
+        _portable: Option<&[u8]>,
+        name: &CStr,
+    ) -> Result<Box<dyn Launcher + '_>> {
         bail!("{name:?} cannot run here")
     }
 }
+
+pub const EVENTS_HELD: usize = 64;
 
 /// A kernel that takes one pointer.
 pub trait Launcher {
@@ -72,6 +80,13 @@ pub trait Launcher {
     /// # Safety
     /// The caller keeps the memory that the kernel uses allocated until the launch has ended.
     unsafe fn launch(&self, pointer: *mut u8) -> Result<()>;
+
+    /// Launches it on each pointer, with the other calls that an array library's operation needs:
+    /// an event, a look at that event's status, and a wait for it [`EVENTS_HELD`] operations later.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    unsafe fn operate(&self, pointers: &mut dyn Iterator<Item = *mut u8>) -> Result<()>;
 }
 
 struct Allocation<'a> {

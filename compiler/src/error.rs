@@ -21,7 +21,7 @@ pub enum ErrorKind {
     Shader,
     /// Valid, but it needs something that the translator or the target lacks.
     Unsupported,
-    /// Past one of the limits that `docs/compiler.md` lists.
+    /// Past one of the limits that `docs/reference/spirv.md` lists.
     TooLarge,
     /// A symbol is missing, or a kernel is defined twice.
     Link,

@@ -3,7 +3,7 @@
 //! This crate is internal to Ferrule, and its API may change in any release.
 //!
 //! Bytes go in and code comes out: this crate knows of no driver, process or file.
-//! `docs/compiler.md` describes the pipeline and what it supports.
+//! `docs/internals/compiler.md` describes the pipeline.
 //!
 //! ```no_run
 //! use ferrule_compiler::{Module, Program, Target};
@@ -18,11 +18,13 @@
 pub mod cpu;
 mod emit;
 mod error;
+mod facts;
 mod grid;
 mod image;
 mod ir;
 mod limits;
 mod lower;
+mod maths;
 mod module;
 mod passes;
 mod program;
@@ -31,14 +33,17 @@ mod translation;
 pub mod vulkan;
 
 pub use error::{Error, ErrorKind, Result};
+pub use facts::{Facts, LaunchWords, Pointees};
 pub use grid::Grid;
 pub use image::{Image, Sampler};
 pub use limits::MODULE_BYTES;
+pub use maths::Maths;
 pub use module::{Module, framing};
 pub use program::Program;
 pub use target::Target;
 pub use translation::{
-    Access, Global, Kernel, MemoryUse, Param, ParamKind, ParamUse, PointerUse, Refusal, Translation,
+    Access, Assumed, Global, Kernel, MemoryUse, Param, ParamKind, ParamUse, PointerUse, Refusal,
+    Translation,
 };
 
 /// Changes whenever the output for some input may: a part of any cache's key.

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::{bail, ensure};
 use crate::module::{ASSERT_FAIL, Id, Index};
-use crate::{Module, Result, Target, Translation};
+use crate::{Facts, Maths, Module, Result, Target, Translation};
 
 /// What image instructions call. It is linked into each program that has an image.
 static IMAGE_LIBRARY: LazyLock<Module> = LazyLock::new(|| {
@@ -27,6 +27,7 @@ pub struct Program {
     exports: FxHashMap<String, Symbol>,
     /// The definition of each import that has one.
     links: FxHashMap<Symbol, Symbol>,
+    pub(crate) maths: Maths,
     pub(crate) own_maths: bool,
     pub(crate) mask_seed: Option<u64>,
 }
@@ -56,6 +57,7 @@ impl Program {
             modules,
             exports,
             links,
+            maths: Maths::Precise,
             own_maths: false,
             mask_seed: None,
         };
@@ -67,6 +69,12 @@ impl Program {
             checked.map_err(|error| error.within(format_args!("kernel {name:?}")))?;
         }
         Ok(program)
+    }
+
+    #[must_use]
+    pub fn with_maths(mut self, maths: Maths) -> Self {
+        self.maths = maths;
+        self
     }
 
     /// Has C use Ferrule's own maths library, as Vulkan does, and not the system's.
@@ -90,7 +98,18 @@ impl Program {
     /// Translates every kernel that it can, and fails only if that is none of them. The same input
     /// always gives the same text.
     pub fn translate(&self, target: Target) -> Result<Translation> {
-        crate::emit::translate(self, target)
+        crate::emit::translate(self, target, None)
+    }
+
+    /// Translates one kernel for launches of which `known` holds. The variant gives the same results
+    /// as the plain kernel, for each launch that passes [its guard](crate::Assumed).
+    pub fn specialise(&self, target: Target, kernel: &str, known: &Facts) -> Result<Translation> {
+        ensure!(
+            self.kernel_names().any(|name| name == kernel),
+            Link,
+            "no kernel is named {kernel:?}"
+        );
+        crate::emit::translate(self, target, Some((kernel, known)))
     }
 
     pub(crate) fn modules(&self) -> impl Iterator<Item = (usize, &Index)> {

@@ -1,8 +1,11 @@
 //! What a translation yields: source, and all that is needed to launch what it defines.
 
-use crate::Error;
+use serde::{Deserialize, Serialize};
+
 use crate::cpu::Scratch;
+use crate::facts::MAY_LEAVE_DEVICE;
 use crate::vulkan::Shaders;
+use crate::{Error, Facts};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Translation {
@@ -49,6 +52,29 @@ pub struct Kernel {
     /// The memory that it needs on the CPU. Empty for other targets.
     pub scratch: Scratch,
     pub memory: MemoryUse,
+    /// Empty unless it is a [variant](crate::Program::specialise).
+    pub assumed: Assumed,
+}
+
+/// What a variant needs of its launches.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assumed {
+    pub guard: Facts,
+    /// The variables of the plain program whose addresses it takes as its last parameters, by their names.
+    pub globals: Vec<String>,
+    /// Each group that it is launched with runs 2 to this power of the range's, along the first axis.
+    /// The launch's [`Grid`](crate::Grid) counts the former.
+    pub merged_log2: u32,
+}
+
+impl Assumed {
+    pub(crate) fn is_variant(&self) -> bool {
+        self.guard != Facts::default()
+    }
+
+    pub(crate) fn stays_on_device(&self) -> bool {
+        self.guard.get(MAY_LEAVE_DEVICE, 1) == Some(0)
+    }
 }
 
 /// The global memory that a kernel may use. It may say too much, but never too little.

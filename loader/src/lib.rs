@@ -27,7 +27,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use ferrule_trace::log;
 use ur_api::ur::Status;
 
-pub use discovery::locate;
+pub use discovery::{locate, searched_folders};
 // Where a name is in both, the explicit import hides the plain forwarder.
 pub use extension::{urAdapterGetInfo, urDeviceGetInfo};
 pub use forward::*;

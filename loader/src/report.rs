@@ -20,6 +20,8 @@ pub struct Report {
 #[non_exhaustive]
 pub struct Candidate {
     pub name: String,
+    /// The section of `adapters.toml` that loaded it, if the adapter goes by another name.
+    pub section: Option<String>,
     pub origin: Origin,
     pub outcome: Outcome,
 }
@@ -42,10 +44,21 @@ pub enum Outcome {
     LeftOut(String),
     /// It is one of the usual adapters, and nobody asked for it by name. That is no error.
     NotInstalled,
-    /// It loaded, but declines to work on this machine. That is no error either.
+    /// It declines to work on this machine, or is a usual one of another release. That is no error either.
     Unavailable(String),
     /// It is missing, broken or of another release.
     Failed(String),
+}
+
+impl Candidate {
+    /// Why the settings of its [`section`](Self::section) do not reach it.
+    pub fn misnaming(&self) -> Option<String> {
+        let (section, name) = (self.section.as_ref()?, &self.name);
+        Some(format!(
+            "the library of [adapters.{section}] calls itself {name}, and takes its settings \
+             from [adapters.{name}] alone; give the section that name"
+        ))
+    }
 }
 
 impl fmt::Display for Candidate {

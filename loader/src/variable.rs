@@ -3,13 +3,21 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::{self, PathBuf};
 
-/// The items of a comma-separated list, each of which may be in quotes.
-pub fn list(name: &str) -> Vec<OsString> {
-    split(name, b",")
+use ferrule_trace::typed_path;
+
+/// The items of a comma-separated list, as absolute paths.
+pub fn paths(name: &str) -> Vec<PathBuf> {
+    let expanded = split(name, b",")
+        .into_iter()
+        .map(|item| typed_path::expand(item.as_ref()));
+    expanded
+        .map(|item| path::absolute(&item).unwrap_or(item))
+        .collect()
 }
 
-/// The same, with any of `separators`.
+/// The items of a list with any of `separators`, each of which may be in quotes.
 pub fn split(name: &str, separators: &[u8]) -> Vec<OsString> {
     let value = env::var_os(name).unwrap_or_default();
     let items = value.as_bytes().split(|byte| separators.contains(byte));

@@ -1,7 +1,7 @@
 """Serves dpnp's products, linear algebra and FFTs on Ferrule's GPUs, where oneMKL cannot.
 
 Python runs this file whenever it starts, so it imports nothing until dpnp is imported.
-Only `install` is public. docs/dpnp.md describes what users see.
+Only `install` is public. docs/guides/dpnp.md describes what users see.
 """
 
 import sys

@@ -8,7 +8,7 @@ use ur_api::backend::{Extent, Pitch};
 use crate::command::Operand;
 use crate::encoder::Place;
 use crate::error::{bytes_in, check_within};
-use crate::launch::padded;
+use crate::grid::padded;
 use crate::memory::{self, Home, Memory, Route, User};
 use crate::{Access, AsRegion, Counters, Device, Error, Pod, Region, Result};
 

@@ -4,13 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use core_mem::region::{self, Span};
+use ferrule_client::{Owned, create};
 use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+use ur_api::ur;
 
-use crate::encoder::{Encoder, Place, Sink};
-use crate::launch::Launch;
+use crate::encoder::{Encoder, Events, Place, Sink};
+use crate::launch::{FEW_ARGUMENTS, Launch};
 use crate::memory::{Memory, State};
-use crate::raw_queue::RawQueue;
-use crate::{Context, Error, Event, Result};
+use crate::{Context, Error, Event, Queue, Result};
 
 /// Some bytes of an allocation.
 #[derive(Clone)]
@@ -25,21 +27,40 @@ impl Operand {
     }
 
     pub fn hull(&self) -> Range<usize> {
-        if self.is_empty() {
-            self.span.start..self.span.start
-        } else {
-            region::hull(&self.span)
+        region::hull(&self.span)
+    }
+
+    #[inline]
+    pub fn need(&self, writes: bool) -> Need<'_> {
+        Need {
+            operand: self,
+            range: self.hull(),
+            writes,
         }
     }
 }
 
-/// An operand, and whether it is written.
-pub type Need<'c> = (&'c Operand, bool);
+/// What a command does to one operand.
+pub struct Need<'c> {
+    pub operand: &'c Operand,
+    /// The operand's hull.
+    pub range: Range<usize>,
+    pub writes: bool,
+}
+
+pub type Needs<'c> = SmallVec<[Need<'c>; FEW_ARGUMENTS]>;
 
 pub enum Command {
-    Copy { to: Operand, from: Operand },
-    Fill { to: Operand, pattern: Vec<u8> },
-    Launch(Launch),
+    Copy {
+        to: Operand,
+        from: Operand,
+    },
+    Fill {
+        to: Operand,
+        pattern: Vec<u8>,
+    },
+    /// In a command buffer.
+    Launch(Box<Launch<'static>>),
 }
 
 impl Command {
@@ -65,23 +86,26 @@ impl Command {
         }
     }
 
-    pub fn needs(&self) -> Vec<Need<'_>> {
+    pub fn needs(&self) -> Needs<'_> {
+        let mut needs = Needs::new();
         match self {
-            Self::Copy { to, from } => vec![(to, true), (from, false)],
-            Self::Fill { to, .. } => vec![(to, true)],
-            Self::Launch(launch) => launch.needs().collect(),
+            Self::Copy { to, from } => needs.extend([to.need(true), from.need(false)]),
+            Self::Fill { to, .. } => needs.push(to.need(true)),
+            Self::Launch(launch) => launch.add_needs(&mut needs),
         }
+        needs
     }
 
-    pub fn run(&self, context: &Context, queue: &RawQueue) -> Result<Event> {
-        submit(context, queue, self.needs(), |encoder, bound| {
+    pub fn run(&self, queue: &Queue) -> Result<Event> {
+        submit(queue, &mut self.needs(), Events::Each, |encoder, bound| {
             self.encode(encoder, bound)
         })
     }
 
+    /// `bound` is of a submission that has this command's needs.
     pub fn encode(&self, encoder: &mut Encoder<'_>, bound: &Bound<'_>) -> Result<()> {
-        // SAFETY: an allocation is released only when the commands in its hazards have ended, and
-        // `submit` adds this one there. Whoever made a launch promised that its kernel is sound.
+        // SAFETY: a view lies within its allocation, which is released only when the commands in its
+        // hazards have ended, and `submit` adds this one there.
         unsafe {
             match self {
                 Self::Copy { to, .. } | Self::Fill { to, .. } if to.is_empty() => Ok(()),
@@ -112,37 +136,48 @@ pub fn conform(to: Span, from: Span) -> Result<(Span, Span)> {
 }
 
 /// The allocations of one submission, locked in the order of their addresses, and bound.
-pub struct Bound<'m>(Vec<(&'m Memory, MutexGuard<'m, State>, Place)>);
+pub struct Bound<'m>(SmallVec<[(&'m Memory, MutexGuard<'m, State>, Place); FEW_ARGUMENTS]>);
 
 impl<'m> Bound<'m> {
-    /// `submit` has left out the empty operands.
-    fn new(context: &Context, needs: &[Need<'m>]) -> Result<Self> {
-        let mut sorted = needs.to_vec();
-        sorted.sort_by_key(|(operand, _)| Arc::as_ptr(&operand.memory));
-        let mut bound = Vec::new();
-        for group in sorted.chunk_by(|a, b| Arc::ptr_eq(&a.0.memory, &b.0.memory)) {
-            let memory: &'m Memory = &group[0].0.memory;
-            let mut state = memory.lock();
-            for (operand, writes) in group {
-                state.maps.check_free(&operand.hull(), *writes)?;
-            }
-            let place = state.bind(context, group.iter().any(|(_, writes)| *writes))?;
-            bound.push((memory, state, place));
-        }
-        Ok(Self(bound))
-    }
-
     pub fn place(&self, operand: &Operand) -> Place {
         self.0[self.index(operand)].2
     }
 
-    pub fn epochs(&self) -> Vec<u64> {
-        self.0.iter().map(|(_, state, _)| state.epoch).collect()
+    /// The place of just an operand's bytes, since an adapter counts all of an object as used. A
+    /// sub-buffer that this takes is added to `made`.
+    #[inline]
+    pub fn view(
+        &self,
+        context: &Context,
+        operand: &Operand,
+        flags: ur::MemFlags,
+        made: &mut Vec<Owned<ur::MemHandle>>,
+    ) -> Result<Place> {
+        let (memory, state, place) = &self.0[self.index(operand)];
+        let (origin, size) = (operand.span.start, operand.span.bytes());
+        let object = match *place {
+            Place::Address(address) => return Ok(Place::Address(address + origin)),
+            // A native handle's object may be longer than its buffer.
+            whole if size == memory.size && state.fixed().is_none() => return Ok(whole),
+            Place::Object(object) => object,
+        };
+        let region = ur::BufferRegion {
+            origin,
+            size,
+            ..Default::default()
+        };
+        // SAFETY: the object's resident stays while its allocation is locked, as it is in `self`.
+        let part = unsafe {
+            create!(
+                context.adapter(),
+                urMemBufferPartition(object, flags, ur::BufferCreateType::REGION, &region)
+            )
+        }?;
+        Ok(Place::Object(made.push_mut(part).get()))
     }
 
-    fn state(&mut self, operand: &Operand) -> &mut State {
-        let index = self.index(operand);
-        &mut self.0[index].1
+    pub fn epochs(&self) -> Vec<u64> {
+        self.0.iter().map(|(_, state, _)| state.epoch).collect()
     }
 
     fn index(&self, operand: &Operand) -> usize {
@@ -155,36 +190,51 @@ impl<'m> Bound<'m> {
 /// Brings the memory to the context, and has `issue` enqueue after whatever conflicts with it.
 /// If it fails, nothing that it enqueued is still running.
 pub fn submit(
-    context: &Context,
-    queue: &RawQueue,
-    mut needs: Vec<Need<'_>>,
+    queue: &Queue,
+    needs: &mut Needs<'_>,
+    events: Events,
     issue: impl FnOnce(&mut Encoder<'_>, &Bound<'_>) -> Result<()>,
 ) -> Result<Event> {
-    needs.retain(|(operand, _)| !operand.is_empty());
-    let mut bound = Bound::new(context, &needs)?;
-    let mut after = Vec::new();
-    for (operand, writes) in &needs {
-        let hazards = &mut bound.state(operand).hazards;
-        after.extend(hazards.before(&operand.hull(), *writes));
-    }
-    after.sort_unstable_by_key(|event| event.handle().0);
-    after.dedup_by_key(|event| event.handle());
-    let mut encoder = Encoder::new(context, Sink::Queue(queue), after);
-    let issued = issue(&mut encoder, &bound);
-    let Some(end) = encoder.last() else {
-        issued?;
-        let mut encoder = Encoder::new(context, Sink::Queue(queue), Vec::new());
-        encoder.marker(queue)?;
-        return Ok(encoder.last().expect("the marker was enqueued"));
+    let (context, raw, mut after) = (queue.context(), queue.raw(), queue.wait_list()?);
+    let is_batched = matches!(events, Events::Shared) && raw.can_batch();
+    let sink = if is_batched {
+        Sink::Batch(raw)
+    } else {
+        Sink::Queue(raw)
     };
-    for (operand, writes) in needs {
-        let state = bound.state(operand);
-        state.hazards.add(operand.hull(), writes, end.clone());
-        if writes {
-            state.note_written(&operand.span);
+    needs.retain(|need| !need.range.is_empty());
+    needs.sort_unstable_by_key(|need| Arc::as_ptr(&need.operand.memory));
+    let by_allocation = || needs.chunk_by(|a, b| Arc::ptr_eq(&a.operand.memory, &b.operand.memory));
+    let mut bound = Bound(SmallVec::new());
+    for group in by_allocation() {
+        let memory = &*group[0].operand.memory;
+        let mut state = memory.lock();
+        for need in group {
+            state.maps.check_free(&need.range, need.writes)?;
         }
+        let place = state.bind(context, group.iter().any(|need| need.writes))?;
+        for need in group {
+            // The open batch has already waited for whatever an access that it covers must.
+            let is_covered = state
+                .covering(need)
+                .is_some_and(|end| end.is_open_batch_of(raw));
+            if !(is_batched && is_covered) {
+                after.extend(state.hazards.before(&need.range, need.writes));
+            }
+        }
+        bound.0.push((memory, state, place));
     }
-    drop(bound);
+    after.sort_unstable_by_key(Event::id);
+    after.dedup_by_key(|event| event.id());
+    let mut encoder = Encoder::new(context, sink, after);
+    let issued = issue(&mut encoder, &bound);
+    let Some(end) = encoder.take_last() else {
+        return issued.and_then(|()| encoder.marker(raw));
+    };
+    for (group, (_, state, _)) in by_allocation().zip(&mut bound.0) {
+        group.iter().for_each(|need| state.record(need, &end));
+    }
+    bound.0.clear();
     // The calls that were enqueued before a failure may use the caller's own memory.
     issued.inspect_err(|_| drop(end.wait()))?;
     Ok(end)

@@ -3,15 +3,16 @@ use std::marker::PhantomData;
 use ferrule_client::{Owned, call, create};
 use ur_api::ur;
 
-use crate::command::{self, Bound, Command};
-use crate::encoder::{Encoder, Sink};
+use crate::command::{self, Bound, Command, Need};
+use crate::encoder::{Encoder, Events, Sink};
 use crate::launch::Launch;
-use crate::{Arg, AsRegion, Event, Grid, Kernel, Pod, Queue, Result};
+use crate::{Arg, Argument, AsRegion, Event, Grid, Kernel, Pod, Queue, Result, arg, argument};
 
 /// Commands that are recorded once, and then run in order any number of times.
 ///
 /// It records again by itself when a command has been added, or a buffer has been elsewhere.
-/// That waits for the earlier submissions, and so does dropping it.
+/// That waits for the earlier submissions, and so does dropping it. If the adapter cannot record
+/// the commands, each submission enqueues them afresh.
 ///
 /// ```
 /// # use ferrule::{Buffer, CommandBuffer, Device, Queue};
@@ -33,7 +34,8 @@ pub struct CommandBuffer<'a> {
 }
 
 struct Recording {
-    handle: Owned<ur::ExpCommandBufferHandle>,
+    /// None if the adapter cannot record these commands.
+    handle: Option<Owned<ur::ExpCommandBufferHandle>>,
     epochs: Vec<u64>,
 }
 
@@ -78,12 +80,24 @@ impl<'a> CommandBuffer<'a> {
         grid: impl Into<Grid>,
         args: &[Arg<'a>],
     ) -> Result<()> {
-        self.push(Command::Launch(Launch::new(
-            self.queue.context(),
-            kernel,
-            grid.into(),
-            args,
-        )?))
+        let mut launch = Launch::new(kernel.raw(), grid.into());
+        arg::bind_all(&mut launch, &self.queue, kernel, args)?;
+        self.push(Command::Launch(launch.into_owned().into()))
+    }
+
+    /// Adds a [`Queue::dispatch`].
+    ///
+    /// # Safety
+    /// As for that, each time that it is submitted.
+    pub unsafe fn dispatch(
+        &mut self,
+        kernel: &Kernel,
+        grid: impl Into<Grid>,
+        args: &[&dyn Argument],
+    ) -> Result<()> {
+        let mut launch = Launch::new(kernel.raw(), grid.into());
+        argument::bind_all(&mut launch, &self.queue, kernel, args)?;
+        self.push(Command::Launch(launch.into_owned().into()))
     }
 
     /// Runs the commands, ordered against others as if they were one.
@@ -94,19 +108,22 @@ impl<'a> CommandBuffer<'a> {
             queue,
             ..
         } = self;
-        let needs = commands.iter().flat_map(Command::needs).collect();
-        command::submit(queue.context(), queue.raw(), needs, |encoder, bound| {
+        let needs = &mut commands.iter().flat_map(Command::needs).collect();
+        command::submit(queue, needs, Events::Each, |encoder, bound| {
             let current = recording
                 .take()
                 .filter(|recorded| recorded.epochs == bound.epochs());
-            let current = current.map_or_else(|| record(queue, commands, bound), Ok)?;
-            // SAFETY: it was recorded over the very memory that is bound now.
-            unsafe { encoder.replay(queue.raw(), recording.insert(current).handle.get()) }
+            let current = current.map_or_else(|| Recording::new(queue, commands, bound), Ok)?;
+            match &recording.insert(current).handle {
+                // SAFETY: it was recorded over the very memory that is bound now.
+                Some(handle) => unsafe { encoder.replay(queue.raw(), handle.get()) },
+                None => (commands.iter()).try_for_each(|command| command.encode(encoder, bound)),
+            }
         })
     }
 
     fn push(&mut self, command: Command) -> Result<()> {
-        for (operand, _) in command.needs() {
+        for Need { operand, .. } in command.needs() {
             if let Some(fixed) = operand.memory.lock().fixed() {
                 self.queue.context().check_is(&fixed.context, "memory")?;
             }
@@ -117,13 +134,28 @@ impl<'a> CommandBuffer<'a> {
     }
 }
 
-fn record(queue: &Queue, commands: &[Command], bound: &Bound<'_>) -> Result<Recording> {
+impl Recording {
+    fn new(queue: &Queue, commands: &[Command], bound: &Bound<'_>) -> Result<Self> {
+        let handle = match record(queue, commands, bound) {
+            Err(error) if error.has_status(ur::Status::UNSUPPORTED_FEATURE) => None,
+            recorded => Some(recorded?),
+        };
+        let epochs = bound.epochs();
+        Ok(Self { handle, epochs })
+    }
+}
+
+fn record(
+    queue: &Queue,
+    commands: &[Command],
+    bound: &Bound<'_>,
+) -> Result<Owned<ur::ExpCommandBufferHandle>> {
     let (context, device) = (queue.context(), queue.device().handle());
     let desc = ur::ExpCommandBufferDesc {
         is_in_order: 1,
         ..Default::default()
     };
-    // SAFETY: the device is the context's.
+    // SAFETY: the queue keeps its context, and its device is one of that context's.
     let handle = unsafe {
         create!(
             context.adapter(),
@@ -134,10 +166,7 @@ fn record(queue: &Queue, commands: &[Command], bound: &Bound<'_>) -> Result<Reco
     commands
         .iter()
         .try_for_each(|command| command.encode(&mut encoder, bound))?;
-    // SAFETY: the handle is live.
+    // SAFETY: we own the command buffer.
     unsafe { call!(context.adapter(), urCommandBufferFinalizeExp(handle.get())) }?;
-    Ok(Recording {
-        handle,
-        epochs: bound.epochs(),
-    })
+    Ok(handle)
 }

@@ -1,13 +1,15 @@
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 use std::sync::Arc;
 
-use ferrule_client::{Owned, call, create};
+use ferrule_client::{Owned, create};
+use parking_lot::Mutex;
+use ur_api::routines::Family;
+use ur_api::ur::QueueFlags;
 use ur_api::{Owner, ur};
 
-use crate::error::bytes_in;
-use crate::memory::{Hold, Memory, Resident, UsmBlock, retry_on_oom};
+use crate::program::RawKernel;
 use crate::raw_queue::RawQueue;
-use crate::{Buffer, Device, Error, Pod, Result};
+use crate::{Device, Error, Result, Usm};
 
 /// Devices of one adapter that share programs and USM. Clones are the same context.
 #[derive(Clone, Debug)]
@@ -18,20 +20,12 @@ struct Inner {
     devices: Vec<Device>,
     /// A queue on each device for the runtime's own transfers, which need not wait behind kernels.
     transfer_queues: Vec<Arc<RawQueue>>,
+    /// The built-in kernels that have been used.
+    routines: Routines,
     handle: Owned<ur::ContextHandle>,
 }
 
-/// Where unified shared memory lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Usm {
-    /// In host memory that every device of the context reaches.
-    Host,
-    /// On the device alone.
-    Device(Device),
-    /// At one address for the host and the device: OpenCL's shared virtual memory.
-    Shared(Device),
-}
+type Routines = Mutex<Vec<(Family, Arc<RawKernel>)>>;
 
 impl Context {
     /// A context over one or more devices of one adapter.
@@ -45,7 +39,7 @@ impl Context {
             ))
         })?;
         let handles: Vec<_> = devices.iter().map(|device| device.handle()).collect();
-        // SAFETY: the list holds that many live devices.
+        // SAFETY: the list holds that many devices of this adapter, which last as long as the process.
         let handle = unsafe {
             create!(
                 adapter,
@@ -53,10 +47,11 @@ impl Context {
             )
         }?;
         // SAFETY: the context was just made from these devices.
-        let queue_on = |&device| unsafe { RawQueue::new(handle.get(), device) };
+        let queue_on = |&device| unsafe { RawQueue::new(&handle, device, QueueFlags::empty()) };
         Ok(Self(Arc::new(Inner {
             devices: devices.to_vec(),
             transfer_queues: devices.iter().map(queue_on).collect::<Result<_>>()?,
+            routines: Mutex::default(),
             handle,
         })))
     }
@@ -66,68 +61,14 @@ impl Context {
         &self.0.devices
     }
 
-    /// Zeroed USM, aligned to 128 bytes. Unlike other buffers, it keeps one
-    /// [address](Buffer::address), and only this context's kernels can take it.
-    pub fn alloc<T: Pod>(&self, usm: Usm, len: usize) -> Result<Buffer<'static, T>> {
-        self.alloc_aligned(usm, len, 128)
+    pub(crate) fn create_queue(&self, device: Device, flags: QueueFlags) -> Result<Arc<RawQueue>> {
+        self.transfer_queue_on(device)?;
+        // SAFETY: the line above refuses a device that is not the context's.
+        unsafe { RawQueue::new(&self.0.handle, device, flags) }
     }
 
-    /// As [`alloc`](Self::alloc), at an alignment that is a power of two.
-    pub fn alloc_aligned<T: Pod>(
-        &self,
-        usm: Usm,
-        len: usize,
-        alignment: usize,
-    ) -> Result<Buffer<'static, T>> {
-        let align = u32::try_from(alignment.max(align_of::<T>())).ok();
-        let align = align
-            .filter(|_| alignment.is_power_of_two())
-            .ok_or_else(|| {
-                Error::Invalid(format!(
-                    "the alignment, {alignment}, is no 32-bit power of two"
-                ))
-            })?;
-        let queue = match usm {
-            Usm::Host => self.transfer_queue(),
-            Usm::Device(device) | Usm::Shared(device) => self.transfer_queue_on(device)?,
-        };
-        let size = bytes_in::<T>(len)?;
-        if size == 0 {
-            return Buffer::zeroed(0);
-        }
-        let (adapter, context, pool) = (self.adapter(), self.handle(), ur::UsmPoolHandle::NULL);
-        let (desc, mut start) = (
-            ur::UsmDesc {
-                align,
-                ..Default::default()
-            },
-            null_mut(),
-        );
-        // SAFETY: the handles are live, and the device is the context's.
-        retry_on_oom(|| unsafe {
-            match usm {
-                Usm::Host => call!(
-                    adapter,
-                    urUSMHostAlloc(context, &desc, pool, size, &mut start)
-                ),
-                Usm::Device(on) => call!(
-                    adapter,
-                    urUSMDeviceAlloc(context, on.handle(), &desc, pool, size, &mut start)
-                ),
-                Usm::Shared(on) => call!(
-                    adapter,
-                    urUSMSharedAlloc(context, on.handle(), &desc, pool, size, &mut start)
-                ),
-            }
-        })?;
-        let hold = Hold::Usm(UsmBlock {
-            context: self.clone(),
-            address: start as usize,
-            on_host: !matches!(usm, Usm::Device(_)),
-        });
-        let resident = Resident::new(self, queue, hold);
-        let zeroed = resident.zero(size)?;
-        Ok(Buffer::whole(Memory::fixed(size, resident, Some(zeroed))))
+    pub(crate) fn routines(&self) -> &Routines {
+        &self.0.routines
     }
 
     pub(crate) fn handle(&self) -> ur::ContextHandle {
@@ -148,10 +89,31 @@ impl Context {
         Ok(&self.0.transfer_queues[index])
     }
 
+    pub(crate) fn transfer_queue_for(&self, usm: Usm) -> Result<&Arc<RawQueue>> {
+        match usm {
+            Usm::Host => Ok(self.transfer_queue()),
+            Usm::Device(device) | Usm::Shared(device) => self.transfer_queue_on(device),
+        }
+    }
+
+    /// For what is sound only by promises that Ferrule's adapters make beyond the specification.
+    pub(crate) fn check_is_ferrules(&self, what: &'static str) -> Result<()> {
+        match self.devices()[0].0.is_ferrules {
+            true => Ok(()),
+            false => Err(self.unsupported(what)),
+        }
+    }
+
+    pub(crate) fn unsupported(&self, what: &'static str) -> Error {
+        let device = format!("{:?}", self.devices()[0]);
+        Error::Unsupported { what, device }
+    }
+
     pub(crate) fn check_is(&self, other: &Self, what: &'static str) -> Result<()> {
-        (self == other)
-            .then_some(())
-            .ok_or(Error::ForeignContext { what })
+        match self == other {
+            true => Ok(()),
+            false => Err(Error::ForeignContext { what }),
+        }
     }
 
     /// The alignment that the runtime must give a host pointer. It is 1 if the adapter stages it.

@@ -1,15 +1,21 @@
 //! Copies, fills and launches as loader calls, on a queue or into a command buffer.
+//!
+//! The `unsafe` methods rest on one invariant, that **places are held**: each place holds its span,
+//! with no conflicting access, until the chain has ended. Two functions uphold it.
+//! [`submit`](crate::command::submit) puts the chain's end in the hazards of each allocation, which is
+//! not moved or released before those have ended. `Resident::transfer` waits for the chain.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use core_mem::region::{self, Span};
-use ferrule_client::{Failure, Owned, call, create};
+use ferrule_client::{Failure, Owned, call};
+use smallvec::SmallVec;
 use ur_api::backend::Extent;
 use ur_api::ur;
 
 use crate::raw_queue::RawQueue;
-use crate::{Context, Error, Event, Grid, Result};
+use crate::{Context, Device, Error, Event, Grid, Result};
 
 /// What a span's offsets count from.
 #[derive(Clone, Copy)]
@@ -18,16 +24,51 @@ pub enum Place {
     Address(usize),
 }
 
+impl Place {
+    pub fn object(self) -> Option<ur::MemHandle> {
+        match self {
+            Self::Object(object) => Some(object),
+            Self::Address(_) => None,
+        }
+    }
+
+    /// The driver's own name for it on a device.
+    ///
+    /// # Safety
+    /// It is of a locked allocation that is bound to the device's context.
+    pub unsafe fn native(self, device: Device) -> Result<usize> {
+        let (object, mut handle) = match self {
+            Self::Address(address) => return Ok(address),
+            Self::Object(object) => (object, 0),
+        };
+        // SAFETY: an object is released only under its allocation's lock.
+        unsafe {
+            call!(
+                device.0.adapter,
+                urMemGetNativeHandle(object, device.handle(), &mut handle)
+            )
+        }?;
+        Ok(handle)
+    }
+}
+
+/// Whether a command needs an event of the adapter's to itself.
+#[derive(Clone, Copy)]
+pub enum Events {
+    Each,
+    Shared,
+}
+
 #[derive(Clone, Copy)]
 pub enum Sink<'c> {
     Queue(&'c RawQueue),
+    /// A queue's [open batch](crate::tail).
+    Batch(&'c RawQueue),
     /// An in-order command buffer.
     Recording(ur::ExpCommandBufferHandle),
 }
 
 /// A chain of calls, each of which waits for the one before.
-///
-/// The places given to its `unsafe` methods must hold their spans until the chain has ended.
 pub struct Encoder<'c> {
     pub context: &'c Context,
     sink: Sink<'c>,
@@ -39,7 +80,9 @@ pub struct Encoder<'c> {
 macro_rules! emit {
     ($self:ident, $enqueue:ident($($argument:expr),*), $append:ident($($recorded:expr),*)) => {
         match $self.sink {
-            Sink::Queue(queue) => emit!($self, $enqueue(queue $(, $argument)*)),
+            Sink::Queue(queue) | Sink::Batch(queue) => {
+                emit!($self, $enqueue(queue $(, $argument)*))
+            }
             Sink::Recording(buffer) => call!(
                 $self.context.adapter(),
                 $append(buffer, $($recorded,)* 0, null(), 0, null(), null_mut(), null_mut(), null_mut())
@@ -49,8 +92,8 @@ macro_rules! emit {
     };
     ($self:ident, $enqueue:ident($queue:ident $(, $argument:expr)*)) => {{
         let adapter = $self.context.adapter();
-        $self.enqueue($queue, |queue, count, list| {
-            create!(adapter, $enqueue(queue, $($argument,)* count, list))
+        $self.enqueue($queue, |queue, count, list, event| {
+            call!(adapter, $enqueue(queue, $($argument,)* count, list, event))
         })
     }};
 }
@@ -66,13 +109,34 @@ impl<'c> Encoder<'c> {
     }
 
     /// The end of all that has been enqueued, even if a later call was refused.
-    pub fn last(self) -> Option<Event> {
-        self.last
+    pub fn take_last(&mut self) -> Option<Event> {
+        self.last.take()
     }
 
-    pub fn marker(&mut self, queue: &RawQueue) -> Result<()> {
-        // SAFETY: the queue is live.
-        unsafe { emit!(self, urEnqueueEventsWait(queue)) }
+    /// Ends a chain that has nothing in it.
+    pub fn marker(mut self, queue: &RawQueue) -> Result<Event> {
+        // SAFETY: a marker names no memory.
+        unsafe { emit!(self, urEnqueueEventsWait(queue)) }?;
+        Ok(self.last.expect("the marker was enqueued"))
+    }
+
+    /// # Safety
+    /// The function may be called with `data`, and the objects are held.
+    pub unsafe fn native(
+        &mut self,
+        queue: &RawQueue,
+        function: unsafe extern "C" fn(ur::QueueHandle, *mut c_void),
+        data: *mut c_void,
+        objects: &[ur::MemHandle],
+    ) -> Result<()> {
+        let (count, objects) = list(objects);
+        // SAFETY: places are held, and `Queue::with_native` keeps `data` until this has returned.
+        unsafe {
+            emit!(
+                self,
+                urEnqueueNativeCommandExp(queue, Some(function), data, count, objects, null())
+            )
+        }
     }
 
     pub unsafe fn replay(
@@ -80,8 +144,8 @@ impl<'c> Encoder<'c> {
         queue: &RawQueue,
         buffer: ur::ExpCommandBufferHandle,
     ) -> Result<()> {
-        // SAFETY: our caller keeps the memory that the recorded commands touch valid until they
-        // end.
+        // SAFETY: places are held, and they are those of the recording, since `CommandBuffer` records
+        // again whenever an allocation's epoch has changed.
         unsafe { emit!(self, urEnqueueCommandBufferExp(queue, buffer)) }
     }
 
@@ -91,8 +155,8 @@ impl<'c> Encoder<'c> {
         object: ur::MemHandle,
         address: usize,
     ) -> Result<()> {
-        // SAFETY: our caller passes an address at which `object` is mapped, and does not use it
-        // again.
+        // SAFETY: `State::end` unmaps only a map that it has taken off the record, which it does when
+        // the last guard has gone.
         unsafe { emit!(self, urEnqueueMemUnmap(queue, object, pointer(address))) }
     }
 
@@ -109,7 +173,7 @@ impl<'c> Encoder<'c> {
             depth: t.extent.depth as u64,
         };
         let (tp, fp) = (t.pitch, f.pitch);
-        // SAFETY: our caller keeps both spans valid in their places until the chain has ended.
+        // SAFETY: places are held, and the origins, size and pitches name exactly the two spans.
         unsafe {
             match (to, from) {
                 (Place::Object(to), Place::Object(from)) => emit!(
@@ -204,10 +268,10 @@ impl<'c> Encoder<'c> {
             height,
             depth,
         } = to.extent;
-        if let (Sink::Queue(queue), 2..) = (self.sink, height) {
+        if let (Sink::Queue(queue) | Sink::Batch(queue), 2..) = (self.sink, height) {
             return (0..depth).try_for_each(|z| {
                 let [t, f] = [to, from].map(|side| pointer(side.start + z * side.pitch.slice));
-                // SAFETY: our caller keeps both spans valid until the chain has ended.
+                // SAFETY: places are held, and this is one slice of each span.
                 unsafe {
                     emit!(
                         self,
@@ -229,7 +293,7 @@ impl<'c> Encoder<'c> {
             .zip(region::row_offsets(&from))
             .try_for_each(|(t, f)| {
                 let (t, f) = (pointer(to.start + t), pointer(from.start + f));
-                // SAFETY: as above.
+                // SAFETY: places are held, and this is one row of each span.
                 unsafe {
                     emit!(
                         self,
@@ -247,7 +311,7 @@ impl<'c> Encoder<'c> {
         let seed = core_mem::host::shortest_period(pattern);
         let is_native =
             seed.len().is_power_of_two() && seed.len() <= 128 && start.is_multiple_of(seed.len());
-        // SAFETY: every fill and copy stays within the span, which the caller keeps allocated.
+        // SAFETY: places are held, and every fill and copy stays within the span.
         unsafe {
             let filled = if is_native {
                 self.fill_line(place, start, width, seed)?;
@@ -271,8 +335,7 @@ impl<'c> Encoder<'c> {
         pattern: &[u8],
     ) -> Result<()> {
         let (length, pattern) = (pattern.len(), pattern.as_ptr().cast());
-        // SAFETY: our caller keeps the place valid until the chain ends, and the adapter copies the
-        // pattern.
+        // SAFETY: places are held, the line is in the first row, and the adapter copies the pattern.
         unsafe {
             match place {
                 Place::Object(to) => emit!(
@@ -296,22 +359,18 @@ impl<'c> Encoder<'c> {
         arguments: &[ur::ExpKernelArgProperties],
     ) -> Result<()> {
         let (axes, global) = (grid.dimensions, grid.global.as_ptr());
-        let group = grid.group.as_ref().map_or(null(), |group| group.as_ptr());
-        let count = arguments.len() as u32;
-        let arguments = if count == 0 {
-            null()
-        } else {
-            arguments.as_ptr()
-        };
-        // SAFETY: our caller passes a live kernel, and arguments that suit it and outlast the
-        // launch.
+        let [offset, group] = [&grid.offset, &grid.group]
+            .map(|sizes| sizes.as_ref().map_or(null(), |sizes| sizes.as_ptr()));
+        let (count, arguments) = list(arguments);
+        // SAFETY: places are held, and each array has three sizes. A `Launch` owns the kernel and
+        // what the arguments point at, of which the adapter keeps its own copies.
         unsafe {
             emit!(
                 self,
                 urEnqueueKernelLaunchWithArgsExp(
                     kernel,
                     axes,
-                    null(),
+                    offset,
                     global,
                     group,
                     count,
@@ -321,7 +380,7 @@ impl<'c> Encoder<'c> {
                 urCommandBufferAppendKernelLaunchWithArgsExp(
                     kernel,
                     axes,
-                    null(),
+                    offset,
                     global,
                     group,
                     count,
@@ -333,7 +392,8 @@ impl<'c> Encoder<'c> {
         }
     }
 
-    /// Makes the next call of the chain, given the queue and a wait list with its length.
+    /// Makes the next call of the chain, given the queue, a wait list with its length, and the place
+    /// for an event if one is wanted.
     fn enqueue(
         &mut self,
         queue: &RawQueue,
@@ -341,23 +401,47 @@ impl<'c> Encoder<'c> {
             ur::QueueHandle,
             u32,
             *const ur::EventHandle,
-        ) -> Result<Owned<ur::EventHandle>, Failure>,
+            *mut ur::EventHandle,
+        ) -> Result<(), Failure>,
     ) -> Result<()> {
-        // A wait on one queue flushes no other.
-        let foreign = self.after.iter().filter(|event| !event.is_from(queue));
-        foreign.for_each(Event::flush);
-        let after: Vec<_> = (self.after.iter().chain(&self.last))
-            .map(Event::handle)
-            .collect();
-        let list = if after.is_empty() {
-            null()
+        let is_batched = matches!(self.sink, Sink::Batch(_));
+        let mut after = SmallVec::<[_; 4]>::new();
+        for event in self.after.iter().chain(&self.last) {
+            if is_batched && event.is_open_batch_of(queue) {
+                continue;
+            }
+            let Some(handle) = event.handle()? else {
+                continue;
+            };
+            if !event.is_from(queue) {
+                // A wait on one queue flushes no other.
+                event.flush();
+                // Earlier launches must not seem to wait for that queue too, or nothing would overlap.
+                queue.tail.seal();
+            }
+            after.push(handle);
+        }
+        let (count, after) = list(&after);
+        self.last = Some(if is_batched {
+            let call = || call(queue.handle(), count, after, null_mut());
+            queue.tail.append(self.context, call)?
         } else {
-            after.as_ptr()
-        };
-        let event = queue.enqueue(|queue| call(queue, after.len() as u32, list))?;
+            let mut handle = ur::EventHandle::NULL;
+            queue.enqueue(|queue| call(queue, count, after, &mut handle))?;
+            // SAFETY: a call that succeeds gives a new event, with one reference.
+            let handle = unsafe { Owned::new(handle) };
+            Event::new(handle, self.context, queue, self.last.as_ref())
+        });
         self.after.clear();
-        self.last = Some(Event::new(event, self.context, queue));
         Ok(())
+    }
+}
+
+/// A length and a pointer, which must be null if there is nothing.
+fn list<T>(items: &[T]) -> (u32, *const T) {
+    match items.len() {
+        0 => (0, null()),
+        count => (count as u32, items.as_ptr()),
     }
 }
 

@@ -89,6 +89,65 @@ pub enum Error {
         /// The bytes in each.
         size: usize,
     },
+    /// The machine has no device that the configuration selects.
+    #[error("there is no device:\n  {}", reasons.join("\n  "))]
+    NoDevice {
+        /// Each adapter's name and why it has none, in the words of `ferrule info`.
+        reasons: Vec<String>,
+    },
+    /// The device, or its adapter, lacks a feature.
+    #[error("{device} does not offer {what}")]
+    Unsupported {
+        /// The feature.
+        what: &'static str,
+        /// The device's name and its adapter's.
+        device: String,
+    },
+    /// A kernel was given too few arguments, or too many.
+    #[error("{kernel:?} takes {expected} arguments, not {given}")]
+    ArgumentCount {
+        /// The kernel's name.
+        kernel: String,
+        /// How many parameters it has.
+        expected: usize,
+        /// How many arguments there were.
+        given: usize,
+    },
+    /// An argument is not of its parameter's type.
+    #[error("argument {index} of {kernel:?} must be {expected}, not {given}")]
+    ArgumentType {
+        /// The kernel's name.
+        kernel: String,
+        /// Which argument, from 0.
+        index: usize,
+        /// The parameter's type.
+        expected: String,
+        /// The argument's.
+        given: String,
+    },
+    /// A module has no such specialisation constant, or one of another type.
+    #[error("constant {id} is {}, but was given {given}", expected.as_deref().unwrap_or("not in the module"))]
+    Constant {
+        /// The constant's id.
+        id: u32,
+        /// Its type, if the module has it.
+        expected: Option<String>,
+        /// The value's type.
+        given: String,
+    },
+    /// An operand of a product or a transform does not suit the others.
+    #[error("{operand} must have the shape {expected:?}, not {given:?}")]
+    Shape {
+        /// Which operand.
+        operand: &'static str,
+        /// The matrices, rows and columns that would suit. For a transform, the elements.
+        expected: Vec<usize>,
+        /// What it has.
+        given: Vec<usize>,
+    },
+    /// An event has no times, because its queue was made without profiling.
+    #[error("the event's queue was made without profiling")]
+    NotProfiled,
     /// A pitch, a format, a name or a list makes no sense.
     #[error("{0}")]
     Invalid(String),
@@ -97,6 +156,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(cause: impl ToString) -> Self {
         Self::Invalid(cause.to_string())
+    }
+
+    pub(crate) fn has_status(&self, wanted: Status) -> bool {
+        matches!(self, Self::Adapter { status, .. } if *status == wanted.0)
     }
 
     pub(crate) fn from_adapter_error(error: ur_api::Error) -> Self {
@@ -126,8 +189,10 @@ impl From<Failure> for Error {
 }
 
 pub fn check_multiple(value: usize, unit: usize) -> Result<()> {
-    let divides = value.is_multiple_of(unit).then_some(());
-    divides.ok_or(Error::Misaligned { value, unit })
+    match value.is_multiple_of(unit) {
+        true => Ok(()),
+        false => Err(Error::Misaligned { value, unit }),
+    }
 }
 
 pub fn check_within(range: Range<usize>, limit: usize) -> Result<Range<usize>> {

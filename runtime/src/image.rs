@@ -7,8 +7,10 @@ pub use ur_api::ur::ImageChannelType as ChannelType;
 use ur_api::ur::{self, MemType};
 
 use crate::error::{check_multiple, check_within};
-use crate::launch::padded;
-use crate::{Buffer, Error, Pod, Region, Result};
+use crate::grid::padded;
+use crate::interface::ImageKind;
+use crate::launch::ImageBinding;
+use crate::{Buffer, Error, Pod, Queue, Region, Result, Usm};
 
 /// What a pixel is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,7 +35,7 @@ impl Format {
         image::pixel_size(self.raw()).map_err(Error::invalid)
     }
 
-    fn raw(self) -> ur::ImageFormat {
+    pub(crate) fn raw(self) -> ur::ImageFormat {
         ur::ImageFormat {
             channel_order: self.0,
             channel_type: self.1,
@@ -57,7 +59,33 @@ pub enum Shape {
     D2Array(usize, usize, usize),
 }
 
+impl Shape {
+    pub(crate) fn descriptor(self, [row_pitch, slice_pitch]: [usize; 2]) -> ur::ImageDesc {
+        let (ty, width, height, depth) = match self {
+            Self::D1(width) => (MemType::IMAGE1D, width, 1, 1),
+            Self::D2(width, height) => (MemType::IMAGE2D, width, height, 1),
+            Self::D3(width, height, depth) => (MemType::IMAGE3D, width, height, depth),
+            Self::D1Array(width, layers) => (MemType::IMAGE1D_ARRAY, width, 1, layers),
+            Self::D2Array(width, height, layers) => (MemType::IMAGE2D_ARRAY, width, height, layers),
+        };
+        ur::ImageDesc {
+            ty,
+            width,
+            height,
+            depth,
+            array_size: depth,
+            row_pitch,
+            slice_pitch,
+            ..Default::default()
+        }
+    }
+}
+
 /// Pixels in pitched linear memory: a buffer, and a way to name boxes of it.
+///
+/// It is also an [`Argument`](crate::Argument), on Ferrule's own adapters. A kernel works in place on
+/// an image over its device's USM. Any other image is copied there for each launch, and back if the
+/// kernel may write it.
 ///
 /// ```
 /// # use ferrule::{ChannelOrder, ChannelType, Device, Format, Image, Queue, Shape};
@@ -164,25 +192,49 @@ impl<'a> Image<'a> {
     pub fn pitches(&self) -> [usize; 2] {
         [self.layout.pitch.row, self.layout.pitch.slice]
     }
+
+    pub(crate) fn kind(&self) -> ImageKind {
+        let (dimensions, is_array) = match self.shape {
+            Shape::D1(..) => (1, false),
+            Shape::D2(..) => (2, false),
+            Shape::D3(..) => (3, false),
+            Shape::D1Array(..) => (1, true),
+            Shape::D2Array(..) => (2, true),
+        };
+        ImageKind {
+            dimensions,
+            is_array,
+        }
+    }
+
+    /// The image as a kernel on `queue` takes it.
+    pub(crate) fn bind(&self, queue: &Queue, writes: bool) -> Result<ImageBinding> {
+        let (context, device, own) = (queue.context(), queue.device(), &self.buffer);
+        let is_aligned = (own.offset()).is_multiple_of(image::word_size(self.format().1));
+        let is_there = (own.operand.memory.lock().usm_block())
+            .is_some_and(|block| block.is_allocated_on(device));
+        let (pixels, original) = match is_aligned && is_there {
+            true => (own.operand.clone(), None),
+            false => {
+                let copy = context.alloc::<u8>(Usm::Device(device), own.len())?;
+                (copy.operand.clone(), Some(own.operand.clone()))
+            }
+        };
+        let object = (pixels.memory.lock().usm_block().ok_or(Error::Closed)?).image((
+            pixels.span.start,
+            self.format(),
+            self.shape,
+            self.pitches(),
+        ))?;
+        Ok(ImageBinding {
+            object,
+            pixels,
+            original,
+            writes,
+        })
+    }
 }
 
-fn layout(format: Format, shape: Shape, [row_pitch, slice_pitch]: [usize; 2]) -> Result<Layout> {
-    let (ty, width, height, depth) = match shape {
-        Shape::D1(width) => (MemType::IMAGE1D, width, 1, 1),
-        Shape::D2(width, height) => (MemType::IMAGE2D, width, height, 1),
-        Shape::D3(width, height, depth) => (MemType::IMAGE3D, width, height, depth),
-        Shape::D1Array(width, layers) => (MemType::IMAGE1D_ARRAY, width, 1, layers),
-        Shape::D2Array(width, height, layers) => (MemType::IMAGE2D_ARRAY, width, height, layers),
-    };
-    let desc = ur::ImageDesc {
-        ty,
-        width,
-        height,
-        depth,
-        array_size: depth,
-        row_pitch,
-        slice_pitch,
-        ..Default::default()
-    };
-    Layout::new(format.raw(), &desc).map_err(Error::invalid)
+fn layout(format: Format, shape: Shape, pitches: [usize; 2]) -> Result<Layout> {
+    Layout::new(format.raw(), &shape.descriptor(pitches)).map_err(Error::invalid)
 }

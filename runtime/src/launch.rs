@@ -1,183 +1,136 @@
-use std::marker::PhantomData;
+//! A kernel with its arguments, and the call that enqueues it.
 
-use ferrule_client::{Owned, create};
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use ferrule_client::Owned;
+use smallvec::SmallVec;
 use ur_api::ur::{self, ExpKernelArgType as Kind, MemFlags};
 
-use crate::command::{Bound, Need, Operand};
-use crate::encoder::{Encoder, Place};
-use crate::{Access, Buffer, Context, Kernel, Pod, Result};
+use crate::command::{self, Bound, Needs, Operand};
+use crate::encoder::{Encoder, Events, Place};
+use crate::program::RawKernel;
+use crate::{Event, Grid, Queue, Result};
 
-/// The work-items of a launch. A count, or an array of one to three, converts to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Grid {
-    pub(crate) dimensions: u32,
-    pub(crate) global: [usize; 3],
-    pub(crate) group: Option<[usize; 3]>,
-}
+/// Up to this many arguments, a launch allocates nothing.
+pub const FEW_ARGUMENTS: usize = 8;
 
-impl Grid {
-    /// `global` work-items in all, in groups of a size that the adapter would otherwise choose.
-    pub fn grouped<const N: usize>(global: [usize; N], group: [usize; N]) -> Self {
-        Self {
-            group: Some(padded(group, 1)),
-            ..global.into()
-        }
-    }
-}
-
-impl<const N: usize> From<[usize; N]> for Grid {
-    fn from(global: [usize; N]) -> Self {
-        Self {
-            dimensions: N as u32,
-            global: padded(global, 1),
-            group: None,
-        }
-    }
-}
-
-impl From<usize> for Grid {
-    fn from(count: usize) -> Self {
-        [count].into()
-    }
-}
-
-pub fn padded<const N: usize>(given: [usize; N], unused: usize) -> [usize; 3] {
-    const { assert!(1 <= N && N <= 3, "there are one to three dimensions") };
-    std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(unused))
-}
-
-/// One argument of a kernel. A buffer arrives as a pointer to its first element, or null if empty.
-#[derive(Clone)]
-pub struct Arg<'a>(Argument, PhantomData<&'a ()>);
-
-#[derive(Clone)]
-enum Argument {
-    Value(Vec<u8>),
+/// An argument that has been checked.
+pub enum Binding<'a> {
+    Value(Cow<'a, [u8]>),
+    /// This many bytes.
     Local(usize),
-    Memory {
-        operand: Operand,
-        wanted: Access,
-        allowed: Access,
-    },
+    /// With whether it is written.
+    Memory(Cow<'a, Operand>, bool),
+    Image(Box<ImageBinding>),
+    Sampler(Owned<ur::SamplerHandle>),
 }
 
-impl<'a> Arg<'a> {
-    /// A copy of a value.
-    pub fn value<T: Pod>(value: T) -> Self {
-        Self(
-            Argument::Value(bytemuck::bytes_of(&value).to_vec()),
-            PhantomData,
-        )
-    }
-
-    /// Local memory of `len` elements for each work-group.
-    pub fn local<T: Pod>(len: usize) -> Self {
-        Self(
-            Argument::Local(len.saturating_mul(size_of::<T>())),
-            PhantomData,
-        )
-    }
-
-    /// A buffer that the kernel only reads.
-    pub fn input<T: Pod>(buffer: &Buffer<'a, T>) -> Self {
-        Self::memory(buffer, Access::Read)
-    }
-
-    /// A buffer that the kernel only writes. What it leaves unwritten keeps its value.
-    pub fn output<T: Pod>(buffer: &Buffer<'a, T>) -> Self {
-        Self::memory(buffer, Access::Write)
-    }
-
-    /// A buffer that the kernel reads and writes.
-    pub fn in_out<T: Pod>(buffer: &Buffer<'a, T>) -> Self {
-        Self::memory(buffer, Access::ReadWrite)
-    }
-
-    pub(crate) fn memory<T: Pod>(buffer: &Buffer<'a, T>, wanted: Access) -> Self {
-        let (operand, allowed) = (buffer.operand.clone(), buffer.device_access());
-        Self(
-            Argument::Memory {
-                operand,
-                wanted,
-                allowed,
-            },
-            PhantomData,
-        )
-    }
+pub struct ImageBinding {
+    /// The allocation of `pixels` owns it.
+    pub object: ur::MemHandle,
+    pub pixels: Operand,
+    /// The program's image, if `pixels` is only a copy that the launch makes of it.
+    pub original: Option<Operand>,
+    pub writes: bool,
 }
 
-pub struct Launch {
-    kernel: Kernel,
+/// It borrows its arguments unless it is to be recorded, and it is filled in place. Counting
+/// references and moving it would be a good part of what a launch costs.
+pub struct Launch<'a> {
+    kernel: Cow<'a, Arc<RawKernel>>,
     grid: Grid,
-    arguments: Vec<Argument>,
+    bindings: SmallVec<[Binding<'a>; FEW_ARGUMENTS]>,
 }
 
-impl Launch {
-    pub fn new(context: &Context, kernel: &Kernel, grid: Grid, args: &[Arg<'_>]) -> Result<Self> {
-        context.check_is(kernel.context(), "kernel")?;
-        for arg in args {
-            if let Argument::Memory {
-                wanted, allowed, ..
-            } = arg.0
-            {
-                allowed.permit(wanted)?;
+impl<'a> Launch<'a> {
+    #[inline]
+    pub fn new(kernel: &'a Arc<RawKernel>, grid: Grid) -> Self {
+        Self {
+            kernel: Cow::Borrowed(kernel),
+            grid,
+            bindings: SmallVec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, binding: Binding<'a>) {
+        self.bindings.push(binding);
+    }
+
+    pub fn into_owned(self) -> Launch<'static> {
+        let own = |binding: Binding<'a>| match binding {
+            Binding::Value(bytes) => Binding::Value(bytes.into_owned().into()),
+            Binding::Local(size) => Binding::Local(size),
+            Binding::Memory(operand, writes) => {
+                Binding::Memory(Cow::Owned(operand.into_owned()), writes)
+            }
+            Binding::Image(image) => Binding::Image(image),
+            Binding::Sampler(sampler) => Binding::Sampler(sampler),
+        };
+        Launch {
+            kernel: Cow::Owned(self.kernel.into_owned()),
+            grid: self.grid,
+            bindings: self.bindings.into_iter().map(own).collect(),
+        }
+    }
+
+    pub fn add_needs<'l>(&'l self, needs: &mut Needs<'l>) {
+        for binding in &self.bindings {
+            match binding {
+                Binding::Memory(operand, writes) => needs.push(operand.need(*writes)),
+                Binding::Image(image) => {
+                    needs.push(image.pixels.need(image.writes || image.original.is_some()));
+                    needs.extend(image.original.iter().map(|it| it.need(image.writes)));
+                }
+                _ => {}
             }
         }
-        let arguments = args.iter().map(|arg| arg.0.clone()).collect();
-        Ok(Self {
-            kernel: kernel.clone(),
-            grid,
-            arguments,
+    }
+
+    pub fn run(&self, queue: &Queue, events: Events) -> Result<Event> {
+        let mut needs = Needs::new();
+        self.add_needs(&mut needs);
+        command::submit(queue, &mut needs, events, |encoder, bound| {
+            self.encode(encoder, bound)
         })
     }
 
-    pub fn needs(&self) -> impl Iterator<Item = Need<'_>> {
-        self.arguments.iter().filter_map(|argument| match argument {
-            Argument::Memory {
-                operand, wanted, ..
-            } => Some((operand, wanted.writes())),
-            _ => None,
-        })
-    }
-
-    pub unsafe fn encode(&self, encoder: &mut Encoder<'_>, bound: &Bound<'_>) -> Result<()> {
+    /// `bound` is of a submission that has its needs.
+    pub fn encode(&self, encoder: &mut Encoder<'_>, bound: &Bound<'_>) -> Result<()> {
         if self.grid.global.contains(&0) {
             return Ok(());
         }
-        let (mut list, mut sub_buffers) = (Vec::new(), Vec::new());
-        for (index, argument) in (0..).zip(&self.arguments) {
-            let mut value = ur::ExpKernelArgValue::default();
-            let (ty, size) = match argument {
-                Argument::Value(bytes) => {
+        let (mut list, mut sub_buffers) = (SmallVec::<[_; FEW_ARGUMENTS]>::new(), Vec::new());
+        for (index, binding) in (0..).zip(&self.bindings) {
+            let (mut value, word) = (ur::ExpKernelArgValue::default(), size_of::<usize>());
+            let (ty, size) = match binding {
+                Binding::Value(bytes) => {
                     value.value = bytes.as_ptr().cast();
                     (Kind::VALUE, bytes.len())
                 }
-                Argument::Local(size) => (Kind::LOCAL, *size),
-                Argument::Memory { operand, .. } if operand.is_empty() => {
-                    (Kind::POINTER, size_of::<usize>())
+                Binding::Local(size) => (Kind::LOCAL, *size),
+                Binding::Memory(operand, _) if operand.is_empty() => (Kind::POINTER, word),
+                Binding::Memory(operand, writes) => {
+                    match bound.view(encoder.context, operand, flags(*writes), &mut sub_buffers)? {
+                        Place::Address(address) => {
+                            value.pointer = address as *const _;
+                            (Kind::POINTER, word)
+                        }
+                        Place::Object(object) => {
+                            value.mem_obj_tuple = tuple(object, *writes);
+                            (Kind::MEM_OBJ, word)
+                        }
+                    }
                 }
-                Argument::Memory {
-                    operand, wanted, ..
-                } => match bound.place(operand) {
-                    Place::Address(address) => {
-                        value.pointer = (address + operand.span.start) as *const _;
-                        (Kind::POINTER, size_of::<usize>())
-                    }
-                    Place::Object(object) => {
-                        let flags = if wanted.writes() {
-                            MemFlags::READ_WRITE
-                        } else {
-                            MemFlags::READ_ONLY
-                        };
-                        let part = sub_buffer(encoder.context, object, operand, flags)?;
-                        value.mem_obj_tuple = ur::ExpKernelArgMemObjTuple {
-                            h_mem: part.get(),
-                            flags,
-                        };
-                        sub_buffers.push(part);
-                        (Kind::MEM_OBJ, size_of::<usize>())
-                    }
-                },
+                Binding::Image(image) => {
+                    value.mem_obj_tuple = tuple(image.object, image.writes);
+                    (Kind::MEM_OBJ, word)
+                }
+                Binding::Sampler(sampler) => {
+                    value.sampler = sampler.get();
+                    (Kind::SAMPLER, word)
+                }
             };
             list.push(ur::ExpKernelArgProperties {
                 ty,
@@ -187,30 +140,39 @@ impl Launch {
                 ..Default::default()
             });
         }
-        // SAFETY: our caller ensures that the kernel is sound with these arguments, and a command
-        // keeps its sub-buffers.
-        unsafe { encoder.launch(self.kernel.handle(), &self.grid, &list) }
+        let side = |operand: &Operand| (bound.place(operand), operand.span);
+        // SAFETY: every place is among the needs, so its allocation's hazards keep it until the
+        // chain ends. The list points into `self` and `sub_buffers`, which outlast the call, and
+        // the adapter keeps what it needs of them. A launch is made only by an `unsafe` call that
+        // answers for its kernel, or of a routine whose arrays have been checked.
+        unsafe {
+            for (image, original) in self.copied_images() {
+                encoder.copy(side(&image.pixels), side(original))?;
+            }
+            encoder.launch(self.kernel.handle.get(), &self.grid, &list)?;
+            for (image, original) in self.copied_images().filter(|(image, _)| image.writes) {
+                encoder.copy(side(original), side(&image.pixels))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn copied_images(&self) -> impl Iterator<Item = (&ImageBinding, &Operand)> {
+        self.bindings.iter().filter_map(|binding| match binding {
+            Binding::Image(image) => Some((&**image, image.original.as_ref()?)),
+            _ => None,
+        })
     }
 }
 
-/// A sub-buffer of just the view, since an adapter counts all of an argument as used.
-fn sub_buffer(
-    context: &Context,
-    object: ur::MemHandle,
-    view: &Operand,
-    flags: MemFlags,
-) -> Result<Owned<ur::MemHandle>> {
-    let region = ur::BufferRegion {
-        origin: view.span.start,
-        size: view.span.bytes(),
-        ..Default::default()
-    };
-    // SAFETY: the object is live.
-    let part = unsafe {
-        create!(
-            context.adapter(),
-            urMemBufferPartition(object, flags, ur::BufferCreateType::REGION, &region)
-        )
-    }?;
-    Ok(part)
+fn flags(writes: bool) -> MemFlags {
+    match writes {
+        true => MemFlags::READ_WRITE,
+        false => MemFlags::READ_ONLY,
+    }
+}
+
+fn tuple(h_mem: ur::MemHandle, writes: bool) -> ur::ExpKernelArgMemObjTuple {
+    let flags = flags(writes);
+    ur::ExpKernelArgMemObjTuple { h_mem, flags }
 }

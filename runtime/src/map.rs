@@ -81,7 +81,8 @@ impl<T> Deref for MapMut<'_, T> {
 
 impl<T> DerefMut for MapMut<'_, T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as for `Map`, and a writing map excludes readers too.
+        // SAFETY: the bytes are aligned, initialised and writable. While a writing map is on record,
+        // no command or other map has them, and nothing moves or frees them.
         unsafe { slice::from_raw_parts_mut(self.0.address as *mut T, self.0.count()) }
     }
 }

@@ -3,7 +3,6 @@ use ferrule_client::{call, create};
 use ur_api::query;
 use ur_api::ur;
 
-use crate::encoder::Place;
 use crate::error::{bytes_in, check_within};
 use crate::memory::{Hold, Memory, Resident};
 use crate::{Access, Buffer, Context, Event, Pod, Queue, Result};
@@ -40,8 +39,8 @@ impl<T: Pod> Buffer<'static, T> {
                 is_native_handle_owned,
                 ..Default::default()
             };
-            // SAFETY: our caller passes a handle that the adapter takes, and keeps it live for the
-            // buffer.
+            // SAFETY: the context is borrowed, and the handle is live as this function demands. Only
+            // the last wrapper may own it, so it is released once, and never after a refusal.
             unsafe {
                 create!(
                     adapter,
@@ -51,7 +50,7 @@ impl<T: Pod> Buffer<'static, T> {
         };
         // Wrap it as borrowed to check its size, so that a refusal leaves it with the caller.
         let mut object = wrap(false)?;
-        // SAFETY: the object is live, and a query passes as much room as it says.
+        // SAFETY: we own the object, and a query passes as much room as it says.
         let capacity = query::value(|room, value, size| unsafe {
             call!(
                 adapter,
@@ -89,17 +88,7 @@ impl<T: Pod> Buffer<'_, T> {
         let place = state.bind(context, true)?;
         state.hazards.wait_for_all()?;
         state.note_written(&Span::line(0, memory.size));
-        let (object, mut handle) = match place {
-            Place::Address(address) => return Ok(address),
-            Place::Object(object) => (object, 0),
-        };
-        // SAFETY: the object is of the device's context.
-        unsafe {
-            call!(
-                context.adapter(),
-                urMemGetNativeHandle(object, queue.device().handle(), &mut handle)
-            )
-        }?;
-        Ok(handle)
+        // SAFETY: the allocation is locked, and has just been bound to the device's context.
+        unsafe { place.native(queue.device()) }
     }
 }

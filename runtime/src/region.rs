@@ -65,14 +65,12 @@ impl<'a, T: Pod> Region<'a, T> {
     /// Waits for the commands that write it, and shows it from its first element to its last, gaps
     /// included. Until the guard goes, whatever would write there gives [`Error::Mapped`].
     pub fn map(&self) -> Result<Map<'_, T>> {
-        self.host.permit(Access::Read)?;
-        Map::new(&self.operand, false)
+        Map::new(self.for_host(Access::Read)?, false)
     }
 
     /// As [`map`](Self::map), for writing too. It excludes every other use of its range.
     pub fn map_mut(&self) -> Result<MapMut<'_, T>> {
-        self.host.permit(Access::ReadWrite)?;
-        Map::new(&self.operand, true).map(MapMut)
+        Map::new(self.for_host(Access::ReadWrite)?, true).map(MapMut)
     }
 
     /// A copy of its elements, without the gaps.
@@ -86,6 +84,11 @@ impl<'a, T: Pod> Region<'a, T> {
             }
         }
         map.unmap().map(|()| elements)
+    }
+
+    /// Its bytes, if the host may do this to them.
+    pub(crate) fn for_host(&self, wanted: Access) -> Result<&Operand> {
+        self.host.permit(wanted).map(|()| &self.operand)
     }
 
     /// Other bytes of the allocation, with the same access. They must lie within it.

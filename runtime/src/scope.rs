@@ -7,18 +7,19 @@ use parking_lot::Mutex;
 
 use crate::command::conform;
 use crate::memory::{self, Memory, Route, User};
-use crate::{Buffer, Pod, Result};
+use crate::{Access, AsRegion, Buffer, Event, Pod, Queue, Result, transfer};
 
-/// Makes buffers over borrowed memory. See [`scope`].
+/// Makes buffers over borrowed memory, and copies to and from it. See [`scope`].
 pub struct Scope<'scope, 'env: 'scope> {
     lent: Mutex<Vec<Arc<Memory>>>,
+    transfers: Mutex<Vec<Event>>,
     invariant: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
 /// Lends memory to devices while `work` runs, as `std::thread::scope` lends it to threads.
 ///
-/// At the end it closes every buffer that it made, even after a panic or a `mem::forget`. It gives
-/// the error of `work`, or else the first of a command or a write-back.
+/// At the end it waits for its transfers and closes every buffer that it made, even after a panic or
+/// a `mem::forget`. It gives the error of `work`, or else the first of a command or a write-back.
 ///
 /// Until then the memory cannot be freed:
 /// ```compile_fail,E0505
@@ -59,10 +60,14 @@ pub fn scope<'env, R>(
 ) -> Result<R> {
     let scope = Scope {
         lent: Mutex::default(),
+        transfers: Mutex::default(),
         invariant: PhantomData,
     };
     let worked = catch_unwind(AssertUnwindSafe(|| work(&scope)));
     let (mut closed, mut callbacks) = (Ok(()), Vec::new());
+    for transfer in scope.transfers.lock().drain(..) {
+        closed = closed.and(transfer.wait());
+    }
     for memory in scope.lent.lock().drain(..) {
         let mut state = memory.lock();
         closed = closed.and(state.close());
@@ -106,6 +111,44 @@ impl<'scope> Scope<'scope, '_> {
             from.as_ptr() as usize,
             Route::Elsewhere(to.as_mut_ptr() as usize),
         ))
+    }
+
+    /// As [`Queue::write`], but it does not wait, and `from` is borrowed until the scope ends.
+    pub fn upload<'a, T: Pod>(
+        &'scope self,
+        queue: &Queue,
+        to: &impl AsRegion<'a, T>,
+        from: &'scope [T],
+    ) -> Result<Event> {
+        let to = to.as_region().for_host(Access::Write)?;
+        // SAFETY: `from` is borrowed for the whole scope, whose end waits for the event.
+        unsafe { transfer::start_write(queue, to, from) }.map(|event| self.keep(event))
+    }
+
+    /// As [`Queue::read`], but it does not wait. The elements are in `to` when the scope has ended,
+    /// and cannot be looked at sooner:
+    /// ```compile_fail,E0502
+    /// # let queue = ferrule::Queue::on(ferrule::Device::best().unwrap()).unwrap();
+    /// let (buffer, mut bytes) = (ferrule::Buffer::zeroed(64).unwrap(), vec![0_u8; 64]);
+    /// ferrule::scope(|scope| {
+    ///     scope.download(&queue, &mut bytes, &buffer)?;
+    ///     Ok(bytes[0])
+    /// });
+    /// ```
+    pub fn download<'a, T: Pod>(
+        &'scope self,
+        queue: &Queue,
+        to: &'scope mut [T],
+        from: &impl AsRegion<'a, T>,
+    ) -> Result<Event> {
+        let from = from.as_region().for_host(Access::Read)?;
+        // SAFETY: `to` is borrowed uniquely for the whole scope, whose end waits for the event.
+        unsafe { transfer::start_read(queue, to, from) }.map(|event| self.keep(event))
+    }
+
+    fn keep(&self, event: Event) -> Event {
+        self.transfers.lock().push(event.clone());
+        event
     }
 
     fn lend<T: Pod>(&self, size: usize, address: usize, route: Route) -> Buffer<'scope, T> {

@@ -50,14 +50,18 @@ fn kernels_run_on_each() {
             ("UR_ADAPTERS_FORCE_LOAD", library("cpu")),
             ("UR_ADAPTERS_SEARCH_PATH", dist("lib")),
         ] {
-            for program in ["array_kernels.py", "spirv_program.py"] {
+            // The second ends by asking for OpenCL C, and is told what to do instead.
+            for (program, refusals) in [("array_kernels.py", 0), ("spirv_program.py", 1)] {
                 let output = run(client("cpu", environment.join("bin/python"))
                     .args(["-B".into(), source("tests/clients").join(program)])
                     .env("FERRULE_ADAPTERS", "cpu")
                     .env("FERRULE_CACHE_DIR", cache.path("kernels"))
                     .env(variable, &value));
                 assert_eq!(output.stdout, "ok\n");
-                assert!(!output.stderr.contains("ferrule:"), "{}", output.stderr);
+                for message in ["ferrule:", "ferrule: error: OpenCL C is not offered"] {
+                    let said = output.stderr.matches(message).count();
+                    assert_eq!(said, refusals, "{}", output.stderr);
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-"""Ferrule's Python package, through stock dpnp, on the default device. docs/testing.md runs it."""
+"""Ferrule's Python package, through stock dpnp, on the default device. `run` runs it."""
 
 import dpnp
 import numpy

@@ -5,7 +5,13 @@
     UR_ADAPTERS_FORCE_LOAD=ADAPTER FOLDER/suite.py run [NAME...]
 
 The folder gets this script and the compiler's runtime too, so it can be copied to a machine that
-has only Python. docs/testing.md says how to add a program.
+has only Python.
+
+Each file in programs/ checks its own results with check.hpp, and is built at -O2 and at -O0.
+A build takes eight seconds, so related cases share a program. Its first comment may say:
+
+    // flags: -fp-model=precise     more options for the compiler
+    // aborts: TEXT                 it must end by SIGABRT, with this text on standard error
 """
 
 import argparse

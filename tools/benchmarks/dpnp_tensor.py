@@ -1,4 +1,4 @@
-"""Times six dpnp.tensor operations on one of Ferrule's adapters, beside a peer.
+"""Times dpnp.tensor operations on one of Ferrule's adapters, beside a peer.
 
     python tools/benchmarks/dpnp_tensor.py ADAPTER.so --against cupy
     python tools/benchmarks/dpnp_tensor.py ADAPTER.so --against intel
@@ -33,9 +33,23 @@ Side = tuple[str, dict[str, str]]
 PEERS = ["cupy", "intel"]
 
 
+def square(xp: Any, values: Any) -> Any:
+    return xp.reshape(values, (2 ** (values.size.bit_length() // 2), -1))
+
+
+def smoothed(xp: Any, start: Any) -> Any:
+    """Ten steps of a five-point stencil, written with slices."""
+    grid = xp.copy(start)
+    for _ in range(10):
+        around = grid[:-2, 1:-1] + grid[2:, 1:-1] + grid[1:-1, :-2] + grid[1:-1, 2:]
+        grid[1:-1, 1:-1] = 0.25 * around
+    return grid
+
+
 def operations(xp: Any, a: Any, b: Any) -> Operations:
     """Each allocates its result, as it does in most programs."""
-    matrix = xp.reshape(a, (2 ** (a.size.bit_length() // 2), -1))
+    matrix, grid = square(xp, a), square(xp, a[: a.size // 4])
+    doubles = xp.asarray(a, dtype=xp.float64)
     cumsum = getattr(xp, "cumsum", None) or xp.cumulative_sum
     return {
         "add": lambda: xp.add(a, b),
@@ -44,10 +58,13 @@ def operations(xp: Any, a: Any, b: Any) -> Operations:
         "cumsum": lambda: cumsum(a),
         "sort": lambda: xp.sort(a),
         "transposed copy": lambda: xp.copy(matrix.T, order="C"),
+        "stencil": lambda: smoothed(xp, grid),
+        "broadcast add": lambda: xp.add(matrix, b[: matrix.shape[1]]),
+        "exp of doubles": lambda: xp.exp(doubles),
     }
 
 
-def measure(library: str, size: int, verify: bool) -> dict[str, Seconds]:
+def measure(library: str, size: int, verify: bool, without: list[str]) -> dict[str, Seconds]:
     """The first call of each operation on a small array, and its median on a large one."""
     xp = importlib.import_module(library)
     host = np.random.default_rng(1).random((2, size), dtype=np.float32) - np.float32(0.25)
@@ -61,15 +78,18 @@ def measure(library: str, size: int, verify: bool) -> dict[str, Seconds]:
         wait()
         return time.perf_counter() - began
 
-    small = operations(xp, a[:1024], b[:1024])
+    def chosen(a: Any, b: Any) -> Operations:
+        return {name: call for name, call in operations(xp, a, b).items() if name not in without}
+
+    small = chosen(a[:1024], b[:1024])
     first = {name: timed(operation) for name, operation in small.items()}
     median = {}
-    for name, operation in operations(xp, a, b).items():
+    for name, operation in chosen(a, b).items():
         repeats = min(max(int(1 / timed(operation)), 3), 50)
         median[name] = statistics.median(timed(operation) for _ in range(repeats))
     if verify:
         exact = operations(np, *host.astype(np.float64))
-        for name, operation in operations(xp, a, b).items():
+        for name, operation in chosen(a, b).items():
             result, expected = xp.asnumpy(operation()), exact[name]()
             # A sum's rounding depends on its order.
             tolerance = 1e-3 if "sum" in name else 1e-6
@@ -78,8 +98,9 @@ def measure(library: str, size: int, verify: bool) -> dict[str, Seconds]:
     return {"first": first, "median": median}
 
 
-def run(library: str, variables: dict[str, str], size: int, verify: bool) -> dict[str, Seconds]:
-    task = json.dumps([library, size, verify])
+def run(side: Side, size: int, verify: bool, without: list[str]) -> dict[str, Seconds]:
+    library, variables = side
+    task = json.dumps([library, size, verify, without])
     command = [sys.executable, __file__, "--measure", task]
     output = subprocess.check_output(command, env=os.environ | variables)
     times: dict[str, Seconds] = json.loads(output)
@@ -104,14 +125,14 @@ def on_peer(against: str, cache: Path) -> Side:
     }
 
 
-def compare(adapter: Path, against: str, size: int, rounds: int) -> None:
+def compare(adapter: Path, against: str, size: int, rounds: int, without: list[str]) -> None:
     ours, theirs = [], []
     with tempfile.TemporaryDirectory() as caches:
         ferrule = on_adapter(adapter, Path(caches, "ours"))
         peer = on_peer(against, Path(caches, "theirs"))
         for turn in range(rounds):
-            ours.append(run(*ferrule, size, turn == 0))
-            theirs.append(run(*peer, size, turn == 0))
+            ours.append(run(ferrule, size, turn == rounds - 1, without))
+            theirs.append(run(peer, size, turn == rounds - 1, without))
 
     print(f"{size} float32 values, times in ms. A first call is on 1024 values.")
     label = against if against in PEERS else "other"
@@ -135,10 +156,12 @@ def main() -> None:
     parser.add_argument("--against", required=True, help="cupy, intel, or another adapter library")
     parser.add_argument("--log2-size", type=int, choices=range(10, 31), default=26, metavar="N")
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=2, metavar="N")
+    parser.add_argument("--without", nargs="+", default=[], metavar="OPERATION")
     arguments = parser.parse_args()
     if arguments.against not in PEERS and not Path(arguments.against).is_file():
         parser.error(f"--against takes cupy, intel or a library, not {arguments.against!r}")
-    compare(arguments.adapter, arguments.against, 2**arguments.log2_size, arguments.rounds)
+    size = 2**arguments.log2_size
+    compare(arguments.adapter, arguments.against, size, arguments.rounds, arguments.without)
 
 
 if __name__ == "__main__":

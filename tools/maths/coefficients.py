@@ -1,4 +1,7 @@
-"""Writes the constants and polynomials of the maths library. See docs/maths.md."""
+"""Writes the constants and polynomials of the maths library.
+
+For each polynomial it finds, by Remez's algorithm, the shortest one that meets a stated error.
+"""
 
 import argparse
 import re

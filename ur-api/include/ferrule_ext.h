@@ -32,6 +32,8 @@ typedef enum ferrule_owner_t {
 #define FERRULE_DEVICE_INFO_FACTORISATIONS ((ur_device_info_t)0x46520007)
 /* char[]: why some of them have no library, and what to install, a line for each cause. Empty when all is well. */
 #define FERRULE_DEVICE_INFO_ROUTINES_DIAGNOSIS ((ur_device_info_t)0x46520008)
+/* uint64_t[5]: the threads, chunk_kib, staging_mib, spin_us and pool_cache_mib in force, as in adapters.toml. */
+#define FERRULE_DEVICE_INFO_TUNING ((ur_device_info_t)0x46520009)
 
 /* Counters, each a uint64_t. A sub-device shares its parent's. */
 

@@ -2,7 +2,7 @@
  *
  * Create a program from ferrule_routines_il, build it, and create one of the three kernels below.
  * Launch it over one work-item. Its first argument is a description, by value, and each other one is
- * an array: a USM pointer or a buffer. docs/routines.md says which devices have which kernel. */
+ * an array: a USM pointer or a buffer. docs/reference/routines.md says which devices have which kernel. */
 #ifndef FERRULE_ROUTINES_H
 #define FERRULE_ROUTINES_H
 

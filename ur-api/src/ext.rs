@@ -21,6 +21,7 @@ pub const DEVICE_INFO_PRODUCTS: DeviceInfo = DeviceInfo(0x4652_0005);
 pub const DEVICE_INFO_TRANSFORMS: DeviceInfo = DeviceInfo(0x4652_0006);
 pub const DEVICE_INFO_FACTORISATIONS: DeviceInfo = DeviceInfo(0x4652_0007);
 pub const DEVICE_INFO_ROUTINES_DIAGNOSIS: DeviceInfo = DeviceInfo(0x4652_0008);
+pub const DEVICE_INFO_TUNING: DeviceInfo = DeviceInfo(0x4652_0009);
 
 pub const DEVICE_INFO_SHADOWS_MADE: DeviceInfo = DeviceInfo(0x4652_0100);
 pub const DEVICE_INFO_WRITE_BACKS: DeviceInfo = DeviceInfo(0x4652_0101);

@@ -2,7 +2,8 @@
 //!
 //! Only the macros and [`team`] are public. Nothing here knows a driver, or switches on a backend's
 //! name. The modules are layers, listed below from the top down, and each imports only from those
-//! beneath it. `docs/architecture.md` describes them, and `tests/layers.rs` holds them to that.
+//! beneath it. `docs/internals/architecture.md` describes them, and `tests/layers.rs` holds them to
+//! that.
 
 // Its locks are `parking_lot`'s own, until a test asks for them to be scheduled.
 #[cfg(test)]

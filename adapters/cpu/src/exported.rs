@@ -9,7 +9,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::slice;
 
-use core_mem::host::{self, Descriptor, PAGE};
+use core_mem::host::{self, Descriptor, PAGE, page_size};
 use parking_lot::Mutex;
 use rangemap::RangeSet;
 use ur_api::backend::{Block, Place};
@@ -45,7 +45,7 @@ pub unsafe fn export(start: Place, size: usize) -> Result<OwnedFd> {
     };
     for gap in Vec::from_iter(moved.gaps(&range)) {
         ensure!(
-            (range.start | range.end).is_multiple_of(PAGE),
+            (range.start | range.end).is_multiple_of(page_size()),
             UNSUPPORTED_FEATURE,
             "{:#x} shares a private page with other memory; allocate it from the default pool",
             start.address

@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use core_mem::host::{self, Descriptor, PAGE, Pages};
+use core_mem::host::{self, Descriptor, Pages};
 use rustix::fs::{FileType, fstat};
 use ur_api::backend::{
     BlockHandle, MemoryKind, Physical, Place, Semaphore, Shareable, SharedBlock, Sharing,
@@ -106,7 +106,7 @@ impl MappedFile {
             INVALID_VALUE,
             "it is no file of {end} bytes"
         );
-        let first = start / PAGE * PAGE;
+        let first = host::page_start(start);
         let (file, size) = (file.as_raw_fd(), end - first);
         // SAFETY: without `MAP_FIXED` the kernel picks free addresses.
         let address = unsafe { map(0, size, READ_WRITE, libc::MAP_SHARED, file, first as u64) }?;

@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use core_mem::host::{Descriptor, PAGE};
+use core_mem::host::{Descriptor, page_size};
 use ur_api::backend::{Granularity, Physical, Protection, VirtualMemory};
 use ur_api::{Result, ensure, error};
 
@@ -32,8 +32,8 @@ pub enum Stretch {
 impl VirtualMemory for HostMappings {
     fn granularity(&self) -> Result<Granularity> {
         Ok(Granularity {
-            least: PAGE,
-            recommended: 512 * PAGE,
+            least: page_size(),
+            recommended: 2 * core_mem::MIB,
         })
     }
 

@@ -21,6 +21,9 @@ macro_rules! functions {
             _library: Library,
         }
 
+        #[cfg(test)]
+        pub const REQUIRED: &[&str] = &[$(stringify!($name)),*];
+
         $(const _: unsafe fn($($type),*) -> CUresult = sys::$name;)*
 
         #[allow(non_snake_case, clippy::too_many_arguments, dead_code)]
@@ -145,6 +148,7 @@ functions! {
     cuModuleUnload(module: CUmodule);
     cuModuleGetGlobal_v2(address: *mut CUdeviceptr, size: *mut usize, module: CUmodule, name: *const c_char);
     cuFuncGetAttribute(value: *mut c_int, attribute: CUfunction_attribute, function: CUfunction);
+    cuFuncSetAttribute(function: CUfunction, attribute: CUfunction_attribute, value: c_int);
     cuLinkCreate_v2(count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void, linker: *mut CUlinkState);
     cuLinkAddData_v2(
         linker: CUlinkState, kind: CUjitInputType, data: *mut c_void, size: usize,

@@ -12,7 +12,10 @@ use crate::api::Api;
 #[derive(Default)]
 pub struct PrimaryContext(OnceLock<Handle<CUcontext>>);
 
-/// Puts back the context that was current, if there was another.
+/// The device that the CUDA runtime takes on a thread with no context.
+const DEFAULT_DEVICE: CUdevice = 0;
+
+/// Puts back the context that was current, or the lack of one.
 pub struct Current(Option<(&'static Api, CUcontext)>);
 
 impl PrimaryContext {
@@ -31,7 +34,10 @@ impl PrimaryContext {
                 return Ok(Current(None));
             }
             api.cuCtxSetCurrent(ours)?;
-            Ok(Current((!theirs.is_null()).then_some((api, theirs))))
+            // The CUDA runtime adopts whatever it finds current. The context that it would have
+            // taken anyway can stay, which spares each later call two switches.
+            let may_stay = theirs.is_null() && device == DEFAULT_DEVICE;
+            Ok(Current((!may_stay).then_some((api, theirs))))
         }
     }
 }
@@ -39,7 +45,7 @@ impl PrimaryContext {
 impl Drop for Current {
     fn drop(&mut self) {
         if let Some((api, context)) = self.0 {
-            // SAFETY: it was current a moment ago. Should it have gone, its owner will find out.
+            // SAFETY: it is null, or was current a moment ago. Should it have gone, its owner will find out.
             let _ = unsafe { api.cuCtxSetCurrent(context) };
         }
     }

@@ -3,7 +3,7 @@
 use cudarc::driver::sys::CUdevice;
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use ferrule_gpu::ffi::{output, text};
-use ur_api::backend::{Atomics, ComputeLimits, Description, MemoryLimits, TransferTraits};
+use ur_api::backend::{ComputeLimits, Description, MemoryLimits, TransferTraits};
 use ur_api::{HostPtrPolicy, Owner, Result, ensure, ur};
 
 use crate::api::Api;
@@ -40,6 +40,8 @@ pub fn device(api: &Api, device: CUdevice) -> Result<Description> {
         get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
     );
 
+    let maps_host_memory = get(CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY)? != 0;
+
     Ok(Description {
         kind: ur::DeviceType::GPU,
         name,
@@ -56,9 +58,9 @@ pub fn device(api: &Api, device: CUdevice) -> Result<Description> {
             cache_size: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as u64,
             error_correction: get(CU_DEVICE_ATTRIBUTE_ECC_ENABLED)? != 0,
             device_usm: true,
-            host_usm: get(CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY)? != 0,
-            // Without concurrent access, touching one piece of a pool faults while any kernel runs.
-            shared_usm: get(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
+            host_usm: maps_host_memory,
+            // Shared USM implies atomics of system scope, which came with Pascal.
+            shared_usm: migrates(api, device) || maps_host_memory && capability >= (6, 0),
             ..Default::default()
         },
         compute: ComputeLimits {
@@ -76,7 +78,9 @@ pub fn device(api: &Api, device: CUdevice) -> Result<Description> {
                 get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
             ],
             sub_group_size: get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)? as u32,
-            local_memory: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)? as u64,
+            local_memory: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?
+                .max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?)
+                as u64,
             fp16: capability >= (5, 3),
             fp64: true,
         },
@@ -92,9 +96,8 @@ pub fn device(api: &Api, device: CUdevice) -> Result<Description> {
     })
 }
 
-pub fn atomics(description: &Description) -> Atomics {
-    let mut atomics = Atomics::default();
-    // A managed page moves to whichever processor makes an atomic of system scope on it.
-    atomics.shared_with_host = description.memory.shared_usm;
-    atomics
+/// Whether managed pages move on demand. Where they do not, as under WSL2 and on Jetson, the host
+/// faults if it touches any managed memory while any kernel runs.
+pub fn migrates(api: &Api, device: CUdevice) -> bool {
+    attribute(api, device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS).is_ok_and(|it| it != 0)
 }

@@ -34,6 +34,8 @@ pub struct CudaDriver {
     device: CUdevice,
     /// It is retained for good.
     context: &'static PrimaryContext,
+    /// Whether shared USM is managed memory. Otherwise it is pinned host memory, and takes no hints.
+    migrates: bool,
     fills: Fills,
     modules: CudaModules,
     graphs: CudaGraphs,
@@ -51,8 +53,9 @@ impl CudaDriver {
             api,
             device,
             context,
+            migrates: crate::describe::migrates(api, device),
             fills: Fills::new(api, description.compute.units),
-            modules: CudaModules::new(api, device),
+            modules: CudaModules::new(api, device, description.compute.local_memory as usize),
             graphs: CudaGraphs(api),
             libraries: CudaLibraries::new(api, device, context, generation(api, description)),
             mappings,
@@ -98,7 +101,7 @@ impl Driver for CudaDriver {
                 MemoryKind::Device => {
                     output(|address| api.cuMemAlloc_v2(address, size))? as *mut u8
                 }
-                MemoryKind::Shared => {
+                MemoryKind::Shared if self.migrates => {
                     output(|address| api.cuMemAllocManaged(address, size, global))? as *mut u8
                 }
                 _ => output(|address| api.cuMemHostAlloc(address, size, pinned))?.cast(),
@@ -124,6 +127,10 @@ impl Driver for CudaDriver {
             MemoryKind::Imported if let Some(host) = start.host => unsafe {
                 self.api.cuMemHostUnregister(host.as_ptr().cast())
             },
+            // A program may hand over managed memory of its own, even where ours is pinned.
+            MemoryKind::Shared
+                if !self.migrates && self.identify(start.address) != Some(MemoryKind::Shared) =>
+            unsafe { self.api.cuMemFreeHost(pointer(start)) },
             MemoryKind::Device | MemoryKind::Shared => unsafe {
                 self.api.cuMemFree_v2(address(start))
             },
@@ -136,43 +143,37 @@ impl Driver for CudaDriver {
             CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
             CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED,
             CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
         ];
         // The driver leaves zeroes for memory that it does not know.
-        let mut values = [0u64; 3];
+        let mut values = [0u64; 4];
         let mut pointers = values.each_mut().map(|value| ptr::from_mut(value).cast());
         let (attributes, pointers) = (attributes.as_mut_ptr(), pointers.as_mut_ptr());
         unsafe {
             self.api
-                .cuPointerGetAttributes(3, attributes, pointers, address as u64)
+                .cuPointerGetAttributes(4, attributes, pointers, address as u64)
         }
         .ok()?;
         let is = |kind: CUmemorytype| values[0] == kind as u64;
         match values {
-            [_, managed, _] if managed != 0 => Some(MemoryKind::Shared),
-            _ if is(CUmemorytype::CU_MEMORYTYPE_DEVICE) => Some(MemoryKind::Device),
-            [.., mapped] if is(CUmemorytype::CU_MEMORYTYPE_HOST) && mapped == address as u64 => {
+            [_, managed, ..] if managed != 0 => Some(MemoryKind::Shared),
+            [.., owner] if is(CUmemorytype::CU_MEMORYTYPE_DEVICE) => {
+                (owner as CUdevice == self.device).then_some(MemoryKind::Device)
+            }
+            [.., mapped, _] if is(CUmemorytype::CU_MEMORYTYPE_HOST) && mapped == address as u64 => {
                 Some(MemoryKind::Host)
             }
             _ => None,
         }
     }
 
-    fn allocation_at(&self, address: usize, kind: MemoryKind) -> Result<Option<Range<usize>>> {
-        let mut attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
-        let (mut owner, mut start, mut size, address) = (self.device, 0, 0, address as u64);
-        let mut value = (&raw mut owner).cast();
+    fn allocation_at(&self, address: usize) -> Result<Range<usize>> {
+        let (mut start, mut size) = (0, 0);
         unsafe {
-            if kind == MemoryKind::Device {
-                self.api
-                    .cuPointerGetAttributes(1, &mut attribute, &mut value, address)?;
-            }
-            if owner != self.device {
-                return Ok(None);
-            }
             self.api
-                .cuMemGetAddressRange_v2(&mut start, &mut size, address)?;
-        }
-        Ok(Some(start as usize..start as usize + size))
+                .cuMemGetAddressRange_v2(&mut start, &mut size, address as u64)
+        }?;
+        Ok(start as usize..start as usize + size)
     }
 
     fn free_memory(&self) -> Result<u64> {
@@ -341,6 +342,9 @@ impl Driver for CudaDriver {
         size: usize,
         to: Location,
     ) -> Result<()> {
+        if !self.migrates {
+            return Ok(());
+        }
         unsafe {
             self.api
                 .cuMemPrefetchAsync(address(start), size, self.device_at(to), stream.0)
@@ -350,6 +354,9 @@ impl Driver for CudaDriver {
     unsafe fn advise(&self, start: Place, size: usize, advice: Advice, set: bool) -> Result<()> {
         use CUmem_advise::*;
 
+        if !self.migrates {
+            return Ok(());
+        }
         let ([clears, sets], location) = match advice {
             Advice::ReadMostly => (
                 [
@@ -393,8 +400,11 @@ impl Driver for CudaDriver {
         Some(&self.libraries)
     }
 
-    fn atomics(&self, description: &Description) -> Atomics {
-        crate::describe::atomics(description)
+    fn atomics(&self) -> Atomics {
+        let mut atomics = Atomics::default();
+        // A managed page moves to whichever processor makes an atomic of system scope on it.
+        atomics.shared_with_host = self.migrates;
+        atomics
     }
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {

@@ -15,6 +15,8 @@ mod libraries;
 mod module;
 mod semaphore;
 mod start;
+#[cfg(test)]
+mod tests;
 mod virtual_memory;
 
 use std::sync::Arc;

@@ -18,10 +18,14 @@ use crate::describe::attribute;
 use crate::image::Image;
 
 const LOG_SIZE: usize = 16 << 10;
+/// The local memory that a function may have without asking.
+const USUAL_LOCAL_MEMORY: usize = 48 << 10;
 
 pub struct CudaModules {
     api: &'static Api,
     launches_cooperatively: bool,
+    /// The most that a group can have, once its function has opted in.
+    local_memory: usize,
 }
 
 /// The options that make the driver's compiler write its errors to a buffer.
@@ -105,6 +109,19 @@ impl Modules<Handle<CUstream>> for CudaModules {
         Ok(found(address)?.map(|address| (address as *mut u8, size)))
     }
 
+    unsafe fn allow_local_memory(&self, function: Function, total: usize) -> Result<()> {
+        if total <= USUAL_LOCAL_MEMORY {
+            return Ok(());
+        }
+        let (api, function) = (self.api, function.0 as CUfunction);
+        let fixed = CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES;
+        let fixed = unsafe { output(|size| api.cuFuncGetAttribute(size, fixed, function)) }?;
+        // Always the most, so that no thread lowers the limit under another's launch.
+        let most = self.local_memory as c_int - fixed;
+        let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        unsafe { api.cuFuncSetAttribute(function, limit, most) }
+    }
+
     unsafe fn launch(
         &self,
         stream: Handle<CUstream>,
@@ -139,10 +156,11 @@ impl Modules<Handle<CUstream>> for CudaModules {
 }
 
 impl CudaModules {
-    pub fn new(api: &'static Api, device: CUdevice) -> Self {
+    pub fn new(api: &'static Api, device: CUdevice, local_memory: usize) -> Self {
         let offered = attribute(api, device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH);
         Self {
             api,
+            local_memory,
             launches_cooperatively: offered.is_ok_and(|offered| offered != 0),
         }
     }

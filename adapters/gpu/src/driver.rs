@@ -32,10 +32,11 @@ pub trait Driver: Send + Sync + 'static {
     unsafe fn register(&self, host: NonNull<u8>, size: usize, read_only: bool) -> Result<usize>;
     /// Undoes `allocate` or `register`.
     unsafe fn free(&self, start: Place) -> Result<()>;
-    /// The kind of memory at an address, if this device can use it at that address.
+    /// The kind of memory at an address, if this device can use it at that address and it is
+    /// not another device's own.
     fn identify(&self, address: usize) -> Option<MemoryKind>;
-    /// The whole allocation around an identified address, unless it is another device's memory.
-    fn allocation_at(&self, address: usize, kind: MemoryKind) -> Result<Option<Range<usize>>>;
+    /// The whole allocation around an identified address.
+    fn allocation_at(&self, address: usize) -> Result<Range<usize>>;
     fn free_memory(&self) -> Result<u64>;
 
     /// Its number among the driver's devices.
@@ -87,7 +88,7 @@ pub trait Driver: Send + Sync + 'static {
     }
 
     /// As `Device::atomics`.
-    fn atomics(&self, _description: &Description) -> Atomics {
+    fn atomics(&self) -> Atomics {
         Atomics::default()
     }
 
@@ -124,6 +125,11 @@ pub trait Modules<Stream> {
     ) -> Result<Option<(Function, KernelDescription)>>;
     /// A variable's address and size.
     unsafe fn global(&self, module: Module, name: &CStr) -> Result<Option<(*mut u8, usize)>>;
+    /// Comes before a launch or an occupancy query that adds local memory to the function's own.
+    /// `total` counts both, and is within the description's limit.
+    unsafe fn allow_local_memory(&self, _function: Function, _total: usize) -> Result<()> {
+        Ok(())
+    }
     unsafe fn launch(
         &self,
         stream: Stream,

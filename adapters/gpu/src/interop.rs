@@ -69,9 +69,9 @@ impl<D: Driver> Interop for Gpu<D> {
             let Some(kind) = driver.identify(address) else {
                 return Ok(None);
             };
-            let range = driver.allocation_at(address, kind)?;
-            let theirs = range.filter(|range| !self.blocks.lock().contains(&range.start));
-            Ok(theirs.map(|range| Block {
+            let range = driver.allocation_at(address)?;
+            let is_theirs = !self.blocks.lock().contains(&range.start);
+            Ok(is_theirs.then(|| Block {
                 start: Place::new(kind, range.start as *mut u8),
                 size: range.len(),
             }))

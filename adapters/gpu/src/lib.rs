@@ -176,7 +176,7 @@ impl<D: Driver> Device for Gpu<D> {
     }
 
     fn atomics(&self) -> Atomics {
-        self.shared.driver.atomics(&self.shared.description)
+        self.shared.driver.atomics()
     }
 
     fn record(&self) -> Result<Box<dyn Recorder>> {

@@ -144,16 +144,38 @@ impl<D: Driver> GpuKernel<D> {
             local_memory: launch.local_memory as u32,
             is_cooperative,
         };
+        let modules = modules(driver)?;
+        self.allow_local_memory(modules, function, launch.local_memory)?;
         // SAFETY: the arguments match the function's parameters, and the driver copies them.
-        unsafe { modules(driver)?.launch(stream, function, &grid, &mut arguments) }
+        unsafe { modules.launch(stream, function, &grid, &mut arguments) }
+    }
+
+    /// `function` is this kernel's or its twin's.
+    fn allow_local_memory(
+        &self,
+        modules: &dyn Modules<D::Stream>,
+        function: Function,
+        added: usize,
+    ) -> Result<()> {
+        match added {
+            0 => Ok(()),
+            // SAFETY: the kernel keeps its module loaded.
+            _ => unsafe {
+                modules.allow_local_memory(function, self.description.local_memory + added)
+            },
+        }
     }
 }
 
 impl<D: Driver> Cooperative for Gpu<D> {
     fn resident_groups(&self, kernel: &dyn Kernel, items: usize, local: usize) -> Result<usize> {
-        let function = ours::<GpuKernel<D>>(kernel)?.function;
-        // SAFETY: the kernel keeps its module loaded.
-        let occupancy = |driver: &D| unsafe { modules(driver)?.occupancy(function, items, local) };
+        let kernel = ours::<GpuKernel<D>>(kernel)?;
+        let occupancy = |driver: &D| {
+            let modules = modules(driver)?;
+            kernel.allow_local_memory(modules, kernel.function, local)?;
+            // SAFETY: the kernel keeps its module loaded.
+            unsafe { modules.occupancy(kernel.function, items, local) }
+        };
         Ok(self.shared.with(occupancy)? * self.shared.description.compute.units as usize)
     }
 }

@@ -161,12 +161,12 @@ impl Driver for HipDriver {
         }
     }
 
-    fn allocation_at(&self, address: usize, _: MemoryKind) -> Result<Option<Range<usize>>> {
+    fn allocation_at(&self, address: usize) -> Result<Range<usize>> {
         let (mut size, address) = (0, address as *mut c_void);
         let start = unsafe {
             output(|base| call!(self.api, hipMemGetAddressRange(base, &mut size, address)))
         }?;
-        Ok(Some(start.addr()..start.addr() + size))
+        Ok(start.addr()..start.addr() + size)
     }
 
     fn free_memory(&self) -> Result<u64> {

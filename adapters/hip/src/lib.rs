@@ -3,7 +3,8 @@
 //!
 //! This crate is internal to Ferrule, and its Rust API may change in any release.
 //!
-//! It has run on a stand-in for the runtime, and never on AMD hardware. See `docs/hip.md`.
+//! It has run on a stand-in for the runtime, and never on AMD hardware. See
+//! `docs/reference/hip.md`.
 
 #[macro_use]
 mod macros;

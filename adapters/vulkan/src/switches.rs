@@ -1,7 +1,8 @@
 use ur_api::Result;
 
 /// Ways for tests to reach what their driver would never show them. Without the `testing`
-/// feature nothing can set one.
+/// feature nothing can set one. With it, `FERRULE_VULKAN_TESTING` lists them, as in
+/// `discrete,host-window,allocations=64`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Switches {
     /// Runs the validation layer, and aborts at its first message.
@@ -11,6 +12,8 @@ pub struct Switches {
     /// Hides staging memory behind a cache that only flushing and invalidating pass.
     pub incoherent: bool,
     pub refuse_imports: bool,
+    /// Fails to import a range that a file backs, as RADV does.
+    pub anonymous_imports: bool,
     /// Hides `VK_EXT_external_memory_host` and `VK_EXT_map_memory_placed`.
     pub no_host_import: bool,
     /// Hides only the first of those, so that host and shared USM need the second.

@@ -98,6 +98,7 @@ impl FromStr for Switches {
                 "discrete" => switches.discrete = true,
                 "incoherent" => switches.incoherent = true,
                 "refuse-imports" => switches.refuse_imports = true,
+                "anonymous-imports" => switches.anonymous_imports = true,
                 "no-host-import" => switches.no_host_import = true,
                 "placed-maps" => switches.placed_maps = true,
                 "host-window" => switches.host_window = true,

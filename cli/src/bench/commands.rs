@@ -5,6 +5,7 @@ use std::ffi::CStr;
 
 use anyhow::Result;
 
+use super::spin::PORTABLE;
 use super::timing::Trial;
 use crate::data::{POISON, compare};
 use crate::memory::{DeviceMemory, Launcher, Route};
@@ -28,7 +29,15 @@ pub struct Batch {
     pub count: usize,
     /// Kernel launches, which only CUDA has a binary for, or else fills.
     pub launches: bool,
-    pub replayed: bool,
+    pub manner: Manner,
+}
+
+#[derive(Clone, Copy)]
+pub enum Manner {
+    Singly,
+    Replayed,
+    /// Each launch comes with [the other calls](Launcher::operate) of an operation on arrays.
+    AsOperations,
 }
 
 pub struct Commands<'a> {
@@ -43,6 +52,7 @@ enum Way<'a> {
     /// Fills that each wait for the event of the one before.
     Chain(Queue<'a>),
     Launches(Box<dyn Launcher + 'a>),
+    Operations(Box<dyn Launcher + 'a>),
     Replay(CommandBuffer<'a>),
 }
 
@@ -51,7 +61,7 @@ impl<'a> Commands<'a> {
         let Batch {
             count,
             launches,
-            replayed,
+            manner,
         } = batch;
         let slots = DeviceMemory::poisoned(route, count * SLOT)?;
         let record = |buffer: &CommandBuffer<'_>| {
@@ -66,10 +76,11 @@ impl<'a> Commands<'a> {
                 }
             })
         };
-        let way = match (replayed, launches) {
-            (true, _) => Way::Replay(CommandBuffer::new(queue, record)?),
-            (false, true) => Way::Launches(route.load(PTX, KERNEL)?),
-            (false, false) => Way::Fills,
+        let way = match manner {
+            Manner::Replayed => Way::Replay(CommandBuffer::new(queue, record)?),
+            Manner::AsOperations => Way::Operations(route.load(PTX, Some(PORTABLE), KERNEL)?),
+            Manner::Singly if launches => Way::Launches(route.load(PTX, None, KERNEL)?),
+            Manner::Singly => Way::Fills,
         };
         Ok(Self {
             way,
@@ -100,6 +111,10 @@ impl Trial for Commands<'_> {
                     // SAFETY: the kernel writes the first byte of a slot.
                     offsets(slots).try_for_each(|at| unsafe { kernel.launch(slots.at(at, SLOT)) })
                 }
+                // SAFETY: likewise.
+                Way::Operations(kernel) => unsafe {
+                    kernel.operate(&mut offsets(slots).map(|at| slots.at(at, SLOT)))
+                },
                 Way::Replay(buffer) => buffer.replay(),
             }?;
             slots.finish()?;

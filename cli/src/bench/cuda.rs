@@ -9,13 +9,13 @@ use std::ptr::{self, null_mut};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use cudarc::driver::sys::{
-    CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUfunction, CUmemorytype, CUmodule, CUstream,
-    CUstream_flags,
+    CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUevent, CUevent_flags, CUfunction,
+    CUmemorytype, CUmodule, CUstream, CUstream_flags,
 };
 use libloading::Library;
 use ur_api::ur::DeviceInfo;
 
-use crate::memory::{Direction, Kind, Launcher, Route, Rows};
+use crate::memory::{Direction, EVENTS_HELD, Kind, Launcher, Route, Rows};
 use crate::ur::Device;
 
 macro_rules! api {
@@ -59,6 +59,10 @@ api! {
     cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
     cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream);
     cuMemsetD8Async(CUdeviceptr, u8, usize, CUstream);
+    cuEventCreate(*mut CUevent, c_uint);
+    cuEventRecord(CUevent, CUstream);
+    cuEventQuery(CUevent);
+    cuEventSynchronize(CUevent);
     cuModuleLoadData(*mut CUmodule, *const c_char);
     cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
     cuLaunchKernel(CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream, *mut *mut c_void, *mut *mut c_void);
@@ -226,7 +230,7 @@ impl Route for Driver {
         unsafe { call!(self.api, cuMemsetD8Async(to as _, byte, size, self.stream)) }
     }
 
-    fn load(&self, ptx: &CStr, name: &CStr) -> Result<Box<dyn Launcher + '_>> {
+    fn load(&self, ptx: &CStr, _: Option<&[u8]>, name: &CStr) -> Result<Box<dyn Launcher + '_>> {
         let (mut module, mut function) = (null_mut(), null_mut());
         // SAFETY: both strings end in a nul.
         unsafe {
@@ -236,7 +240,13 @@ impl Route for Driver {
                 cuModuleGetFunction(&mut function, module, name.as_ptr())
             )?;
         }
-        Ok(Box::new(Function(self, function)))
+        let mut events = [null_mut(); EVENTS_HELD];
+        let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING as c_uint;
+        for event in &mut events {
+            // SAFETY: the handle has a place.
+            unsafe { call!(self.api, cuEventCreate(event, flags)) }?;
+        }
+        Ok(Box::new(Function(self, function, events)))
     }
 
     fn finish(&self) -> Result<()> {
@@ -245,12 +255,12 @@ impl Route for Driver {
     }
 }
 
-/// Its module is never unloaded: releasing the context frees it.
-struct Function<'a>(&'a Driver, CUfunction);
+/// Its module and its events are never destroyed: releasing the context frees them.
+struct Function<'a>(&'a Driver, CUfunction, [CUevent; EVENTS_HELD]);
 
 impl Launcher for Function<'_> {
     unsafe fn launch(&self, mut pointer: *mut u8) -> Result<()> {
-        let (Self(driver, function), mut argument) = (self, (&raw mut pointer).cast());
+        let (Self(driver, function, _), mut argument) = (self, (&raw mut pointer).cast());
         // SAFETY: `Launcher` makes the caller keep the memory, and the driver copies the argument.
         unsafe {
             call!(
@@ -270,6 +280,21 @@ impl Launcher for Function<'_> {
                 )
             )
         }
+    }
+
+    unsafe fn operate(&self, pointers: &mut dyn Iterator<Item = *mut u8>) -> Result<()> {
+        let Self(Driver { api, stream, .. }, _, events) = self;
+        for (pointer, &event) in pointers.zip(events.iter().cycle()) {
+            // SAFETY: the same contract, and the events and the stream are live.
+            unsafe {
+                call!(api, cuEventSynchronize(event))?;
+                self.launch(pointer)?;
+                call!(api, cuEventRecord(event, *stream))?;
+                // Either answer will do, and a failure shows in the wait.
+                (api.cuEventQuery)(event);
+            }
+        }
+        Ok(())
     }
 }
 

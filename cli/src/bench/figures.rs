@@ -5,7 +5,7 @@ use serde::Serialize;
 use ur_api::ext;
 use ur_api::ur::{self, DeviceInfo};
 
-use super::commands::Batch;
+use super::commands::{Batch, Manner};
 use super::overlap::{Pair, Queues};
 use super::spin;
 use super::trials::Work;
@@ -126,7 +126,11 @@ impl Figure {
             if let Work::Overlap {
                 pair: Pair::CopyAndKernel,
                 ..
-            } = side.work
+            }
+            | Work::Commands(Batch {
+                manner: Manner::AsOperations,
+                ..
+            }) = side.work
             {
                 spin::code_for(device)?;
             }
@@ -189,10 +193,15 @@ fn of_gpu(device: &Device, size: usize) -> Result<Vec<Figure>> {
 
     let mut figures = Vec::new();
     for (way, direction) in DIRECTIONS {
-        figures.push(against_pinned(way.into(), direction, size).at_least(0.8));
+        let [large, middle] = match (on_cuda, direction) {
+            (true, Direction::Up) => [0.92, 0.8],
+            _ => [0.8, 0.5],
+        };
+        figures.push(against_pinned(way.into(), direction, size).at_least(large));
         if size >= 16 * MIB {
             figures.push(
-                against_pinned(format!("{way}-16MiB-vs-pinned"), direction, 16 * MIB).at_least(0.5),
+                against_pinned(format!("{way}-16MiB-vs-pinned"), direction, 16 * MIB)
+                    .at_least(middle),
             );
         }
         if !on_cuda {
@@ -205,6 +214,17 @@ fn of_gpu(device: &Device, size: usize) -> Result<Vec<Figure>> {
             );
         }
     }
+    let both_ways = |pinned| Work::Overlap {
+        pair: Pair::Transfers { pinned },
+        queues: Queues::TwoInOrder,
+        size,
+    };
+    let figure = Figure::timed("both-ways", both_ways(false));
+    figures.push(
+        figure
+            .against("pinned", Via::Adapter, both_ways(true))
+            .at_least(0.85),
+    );
     if on_cuda {
         figures.extend(against_driver(size));
     }
@@ -275,19 +295,24 @@ fn out_of_order(device: &Device, size: usize) -> [Figure; 5] {
 }
 
 fn small_commands(device: &Device) -> Vec<Figure> {
-    let work = |count, launches, replayed| {
+    let work = |count, launches, manner| {
         Work::Commands(Batch {
             count,
             launches,
-            replayed,
+            manner,
         })
     };
     let replay = |name, launches| {
-        Figure::timed(name, work(1000, launches, true))
-            .against("enqueued singly", Via::Adapter, work(1000, launches, false))
+        Figure::timed(name, work(1000, launches, Manner::Replayed))
+            .against(
+                "enqueued singly",
+                Via::Adapter,
+                work(1000, launches, Manner::Singly),
+            )
             .at_least(2.0)
     };
-    let [fills, launches] = [false, true].map(|launches| work(10_000, launches, false));
+    let [fills, launches] = [false, true].map(|launches| work(10_000, launches, Manner::Singly));
+    let operations = work(10_000, true, Manner::AsOperations);
     let commands = Figure::timed("commands", fills).at_most(5.0);
     match device.backend {
         ur::Backend::CUDA => vec![
@@ -295,6 +320,7 @@ fn small_commands(device: &Device) -> Vec<Figure> {
             Figure::timed("launch", launches)
                 .against("driver", Via::Driver, launches)
                 .at_least(0.91),
+            Figure::timed("operation", operations).against("driver", Via::Driver, operations),
             replay("replay-launches", true),
             replay("replay-fills", false),
         ],

@@ -10,7 +10,7 @@ use crate::memory::{DeviceMemory, Route};
 use crate::ur::{Argument, Code, Device, Kernel, Queue};
 
 const SHADER: &[u8] = include_bytes!("../../kernels/spin.spv");
-const PORTABLE: &[u8] = include_bytes!("../../kernels/portable.spv");
+pub const PORTABLE: &[u8] = include_bytes!("../../kernels/portable.spv");
 
 /// The step that both kernels repeat. The increment is even, so an odd seed never reaches zero.
 const STEP: Affine = Affine {

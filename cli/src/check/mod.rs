@@ -1,5 +1,7 @@
 //! `ferrule check`: runs the round trips on every device, and reports each.
 
+mod kernels;
+mod need;
 mod trips;
 
 use std::fmt;
@@ -7,7 +9,6 @@ use std::fmt;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::memory::Kind;
 use crate::ur::{Device, Loader, Queue};
 use trips::{TRIPS, Trip};
 
@@ -38,7 +39,7 @@ struct Check {
 enum Outcome {
     Passed,
     Failed(String),
-    Skipped(&'static str),
+    Skipped(String),
 }
 
 pub fn run(loader: &Loader) -> Result<Report> {
@@ -67,8 +68,8 @@ fn check_device(device: &Device) -> Checked {
 }
 
 fn attempt(trip: &Trip, device: &Device) -> Outcome {
-    if trip.needs_usm && !device.offers(Kind::Device) {
-        return Outcome::Skipped("the device has no USM");
+    if let Some(why) = trip.needs.iter().find_map(|need| need.lack(device)) {
+        return Outcome::Skipped(why);
     }
     match Queue::new(device).and_then(|queue| (trip.run)(&queue)) {
         Ok(()) => Outcome::Passed,

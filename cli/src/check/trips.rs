@@ -3,53 +3,78 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::kernels;
+use super::need::Need;
 use crate::data::{KIB, MIB, Noise, POISON, compare, pattern};
-use crate::memory::{DeviceMemory, Rows};
-use crate::ur::{Buffer, Queue};
+use crate::memory::{DeviceMemory, Pinned, Rows};
+use crate::ur::{Buffer, Queue, SharedMemory};
 
 pub struct Trip {
     pub name: &'static str,
-    pub needs_usm: bool,
+    pub needs: &'static [Need],
     pub run: fn(&Queue) -> Result<()>,
 }
 
-pub const TRIPS: [Trip; 5] = [
+pub const TRIPS: [Trip; 9] = [
     Trip {
         name: "small-copies",
-        needs_usm: true,
+        needs: &[Need::DeviceUsm],
         run: |queue| copies(queue, &[1, 63, 4 * KIB + 3]),
     },
     // The first size is just large enough to be staged. The last takes many chunks and threads.
     Trip {
         name: "large-copies",
-        needs_usm: true,
+        needs: &[Need::DeviceUsm],
         run: |queue| copies(queue, &[256 * KIB + 1, 2 * MIB + 3, 40 * MIB + 5]),
     },
     Trip {
         name: "strided-copy",
-        needs_usm: true,
-        run: strided_copy,
+        needs: &[Need::DeviceUsm],
+        run: |queue| strided_copy(queue, &mut vec![0; STRIDED_ROOM]),
     },
     Trip {
         name: "patterned-fills",
-        needs_usm: true,
+        needs: &[Need::DeviceUsm],
         run: patterned_fills,
     },
     Trip {
         name: "host-pointer-buffer",
-        needs_usm: false,
+        needs: &[],
         run: host_pointer_buffer,
+    },
+    // Drivers take other paths for memory that they know, and some have counted its offset twice.
+    Trip {
+        name: "strided-host-usm",
+        needs: &[Need::DeviceUsm, Need::HostUsm],
+        run: |queue| strided_copy(queue, &mut Pinned::new(queue, STRIDED_ROOM)?),
+    },
+    Trip {
+        name: "strided-shared-usm",
+        needs: &[Need::DeviceUsm, Need::SharedUsm],
+        run: |queue| strided_copy(queue, &mut SharedMemory::new(queue, STRIDED_ROOM)?),
+    },
+    Trip {
+        name: "kernel",
+        needs: &[Need::DeviceUsm, Need::Kernels],
+        run: kernels::reverse_in_groups,
+    },
+    Trip {
+        name: "shared-atomics",
+        needs: &[Need::SharedUsm, Need::Kernels],
+        run: kernels::atomics_on_shared_memory,
     },
 ];
 
 /// The guard bytes on each side. Being odd, they also misalign what lies between them.
 const GUARD: usize = 67;
+/// Enough for the rows of a strided copy, at either of the host's pitches.
+const STRIDED_ROOM: usize = 4 * MIB;
 
 fn guarded(bytes: &[u8]) -> Vec<u8> {
     [&[POISON; GUARD], bytes, &[POISON; GUARD]].concat()
 }
 
-fn holds(memory: &DeviceMemory, model: &[u8]) -> Result<()> {
+pub fn holds(memory: &DeviceMemory, model: &[u8]) -> Result<()> {
     memory.inspect(model.len(), |offset, bytes| compare(offset, bytes, model))
 }
 
@@ -69,7 +94,8 @@ fn copies(queue: &Queue, sizes: &[usize]) -> Result<()> {
     Ok(())
 }
 
-fn strided_copy(queue: &Queue) -> Result<()> {
+/// The rows pass through `host`, at an offset.
+fn strided_copy(queue: &Queue, host: &mut [u8]) -> Result<()> {
     let up = Rows {
         width: 1001,
         height: 3000,
@@ -82,7 +108,7 @@ fn strided_copy(queue: &Queue) -> Result<()> {
         ..up
     };
     let mut noise = Noise::default();
-    let source = &noise.first(up.span(up.from_pitch) + 1)[1..];
+    let source = noise.first(up.span(up.from_pitch));
     let model = |pitch| {
         let mut bytes = vec![POISON; up.span(pitch)];
         for (to, from) in bytes.chunks_mut(pitch).zip(source.chunks(up.from_pitch)) {
@@ -93,12 +119,14 @@ fn strided_copy(queue: &Queue) -> Result<()> {
     let (on_device, on_host) = (model(up.to_pitch), model(down.to_pitch));
 
     let memory = DeviceMemory::poisoned(queue, on_device.len())?;
-    memory.upload_rows(GUARD, source, up)?;
+    host[GUARD..][..source.len()].copy_from_slice(source);
+    memory.upload_rows(GUARD, &host[GUARD..], up)?;
     holds(&memory, &on_device).context("after uploading")?;
 
-    let mut host = vec![POISON; on_host.len()];
+    let host = &mut host[..on_host.len()];
+    host.fill(POISON);
     memory.download_rows(GUARD, &mut host[GUARD..], down)?;
-    compare(0, &host, &on_host).context("after downloading")
+    compare(0, host, &on_host).context("after downloading")
 }
 
 fn patterned_fills(queue: &Queue) -> Result<()> {

@@ -1,10 +1,12 @@
 //! `ferrule info`: the adapters and devices that the loader found, and why any are missing.
 
 mod advice;
+pub mod bug_report;
 mod oneapi;
 mod routines;
+mod tuning;
 
-use std::{env, fmt};
+use std::fmt;
 
 use anyhow::Result;
 use ferrule_loader::{Candidate, Origin, Outcome};
@@ -14,6 +16,7 @@ use ur_api::ur::DeviceInfo;
 
 use self::advice::Identity;
 use self::routines::Routines;
+use self::tuning::Tuning;
 use crate::data::MIB;
 use crate::memory::Kind;
 use crate::ur::{self, Loader};
@@ -35,11 +38,15 @@ struct Config {
     /// `None` for the built-in copy, which also stands in for a broken file.
     path: Option<String>,
     error: Option<String>,
+    /// The administrator's files, which lie beneath it.
+    system_files: Vec<String>,
 }
 
 #[derive(Serialize)]
 struct Adapter {
     name: String,
+    /// The section of `adapters.toml` that loaded it, if that has another name.
+    section: Option<String>,
     built_in: bool,
     library: Option<String>,
     state: State,
@@ -72,6 +79,7 @@ struct Device {
     compiler_diagnosis: Option<String>,
     /// None on other adapters than Ferrule's.
     routines: Option<Routines>,
+    tuning: Option<Tuning>,
     /// Why a Vulkan device has no host or shared USM.
     usm_diagnosis: Option<&'static str>,
     #[serde(skip)]
@@ -90,20 +98,26 @@ pub fn run(loader: &Loader) -> Report {
         config, candidates, ..
     } = &loader.report;
     let path = config.as_ref().ok().and_then(Option::as_ref);
+    let settings = ferrule_config::Config::load().unwrap_or_default();
+    let system_files = settings.system_files().iter();
     let config = Config {
+        system_files: system_files
+            .map(|path| path.display().to_string())
+            .collect(),
         path: path.map(|path| path.display().to_string()),
         error: config.as_ref().err().map(ToString::to_string),
     };
     let mut adapters: Vec<_> = candidates.iter().map(Adapter::new).collect();
     // Both lists begin with the loaded adapters, in the same order.
-    for (adapter, loaded) in adapters.iter_mut().zip(&loader.adapters) {
-        if let Err(error) = adapter.ask(loaded) {
+    for ((adapter, loaded), candidate) in adapters.iter_mut().zip(&loader.adapters).zip(candidates)
+    {
+        if let Err(error) = adapter.ask(loaded, candidate.misnaming()) {
             (adapter.state, adapter.diagnosis) = (State::Failed, Some(format!("{error:#}")));
         }
     }
     Report {
         config,
-        oneapi: oneapi::runtimes(),
+        oneapi: oneapi::runtimes(&settings),
         suggestions: advice::suggestions(&adapters),
         adapters,
     }
@@ -113,12 +127,14 @@ impl Adapter {
     fn new(candidate: &Candidate) -> Self {
         let Candidate {
             name,
+            section,
             origin,
             outcome,
             ..
         } = candidate;
         Self {
             name: name.clone(),
+            section: section.clone(),
             built_in: *origin == Origin::BuiltIn,
             library: matches!(origin, Origin::Library(_)).then(|| origin.to_string()),
             state: match outcome {
@@ -133,23 +149,14 @@ impl Adapter {
         }
     }
 
-    fn ask(&mut self, adapter: &ur::Adapter) -> Result<()> {
+    fn ask(&mut self, adapter: &ur::Adapter, misnaming: Option<String>) -> Result<()> {
         self.devices = adapter
             .devices()?
             .iter()
             .map(Device::new)
             .collect::<Result<_>>()?;
-        let hidden = adapter.device_count()?.saturating_sub(self.devices.len());
-        let selector = env::var_os("ONEAPI_DEVICE_SELECTOR").filter(|_| hidden > 0);
-        let hiding = selector.map(|selector| {
-            format!("ONEAPI_DEVICE_SELECTOR={selector:?} hides {hidden} of its devices; unset or widen it")
-        });
-        let reasons: Vec<_> = hiding.into_iter().chain(adapter.diagnosis()).collect();
-        self.diagnosis = match &reasons[..] {
-            [] if self.devices.is_empty() => Some("the adapter gives no reason".into()),
-            [] => None,
-            reasons => Some(reasons.join("; ")),
-        };
+        let reasons = Vec::from_iter(misnaming.into_iter().chain(adapter.diagnosis()?));
+        self.diagnosis = (!reasons.is_empty()).then(|| reasons.join("; "));
         Ok(())
     }
 }
@@ -175,6 +182,7 @@ impl Device {
             compiler: device.remark(ext::DEVICE_INFO_COMPILER),
             compiler_diagnosis: device.remark(ext::DEVICE_INFO_COMPILER_DIAGNOSIS),
             routines: Routines::of(device),
+            tuning: Tuning::of(device),
             usm_diagnosis: lacks_usm.then_some(VULKAN_USM_NEEDS),
             identity: Identity {
                 uuid: device.bytes(DeviceInfo::UUID).ok(),
@@ -201,25 +209,35 @@ impl crate::Report for Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Config { path, error } = &self.config;
+        let Config {
+            path,
+            error,
+            system_files,
+        } = &self.config;
         writeln!(
             f,
             "Configuration: {}",
             path.as_deref().unwrap_or("built in")
         )?;
+        for file in system_files {
+            writeln!(f, "  beneath it: {file}")?;
+        }
         if let Some(error) = error {
             writeln!(f, "  FAILED: {error}")?;
         }
         self.oneapi
             .iter()
             .try_for_each(|runtime| write!(f, "{runtime}"))?;
-        let (absent, present): (Vec<_>, Vec<_>) = self
+        let (mut absent, present): (Vec<_>, Vec<_>) = self
             .adapters
             .iter()
             .partition(|adapter| adapter.state == State::NotInstalled);
         present
             .iter()
             .try_for_each(|adapter| write!(f, "\n{adapter}"))?;
+        // Our loader cannot reach these, but they are there for a SYCL program.
+        absent
+            .retain(|it| !(self.oneapi.iter()).any(|runtime| runtime.adapters.contains(&it.name)));
         if !absent.is_empty() {
             let names: Vec<&str> = absent.iter().map(|adapter| &*adapter.name).collect();
             writeln!(f, "\nNot installed: {}", names.join(", "))?;
@@ -278,6 +296,7 @@ impl fmt::Display for Device {
             f,
             "    host pointers  alignment {alignment}, staged by the {staging}, written back by the {write_back}"
         )?;
+        self.tuning.iter().try_for_each(|it| write!(f, "{it}"))?;
         if let Some(why) = self.usm_diagnosis {
             writeln!(f, "    shared USM     none: {why}")?;
         }

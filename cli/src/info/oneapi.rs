@@ -10,10 +10,15 @@ use std::{env, fmt, fs};
 use anyhow::{Context, Result, bail};
 use elf::ElfBytes;
 use elf::endian::NativeEndian;
+use ferrule_config::Config;
 use serde::Serialize;
 use ur_api::layouts::{self, CURRENT, LAYOUTS, Layout};
 
 const LOADER: &str = "libur_loader.so.0";
+/// From this release on, Intel's OpenCL adapter has no file of its own.
+const OPENCL_IS_BUILT_IN: &str = "2026.2";
+/// What Ferrule's own `libur_adapter_offload.so.0` exports. It only leads to Vulkan's adapter.
+const VULKAN_ALIAS: &str = "FERRULE_VULKAN_ALIAS";
 
 #[derive(Serialize)]
 pub struct Runtime {
@@ -22,10 +27,11 @@ pub struct Runtime {
     release: Option<&'static str>,
     /// Why Ferrule's adapters cannot serve it, and what to do.
     diagnosis: Option<String>,
+    /// Those that its programs load unasked.
+    pub adapters: Vec<String>,
 }
 
-pub fn runtimes() -> Vec<Runtime> {
-    let listed = |name| Vec::from_iter(env::split_paths(&env::var_os(name).unwrap_or_default()));
+pub fn runtimes(config: &Config) -> Vec<Runtime> {
     let prefixes = ["VIRTUAL_ENV", "CONDA_PREFIX", "CMPLR_ROOT"]
         .into_iter()
         .flat_map(listed);
@@ -42,6 +48,7 @@ pub fn runtimes() -> Vec<Runtime> {
         let release = release_of(&folder.join(LOADER));
         Runtime {
             folder: folder.display().to_string(),
+            adapters: adapters_of(folder, release.as_ref().ok().copied(), config),
             release: release.as_ref().ok().copied(),
             diagnosis: match release {
                 Ok(_) => ferrule_config::allow_list_diagnosis(folder),
@@ -50,6 +57,39 @@ pub fn runtimes() -> Vec<Runtime> {
         }
     };
     folders.iter().map(runtime).collect()
+}
+
+fn listed(variable: &str) -> Vec<PathBuf> {
+    env::split_paths(&env::var_os(variable).unwrap_or_default()).collect()
+}
+
+/// Intel's loader knows these names alone, and looks beside itself and on the library path.
+fn adapters_of(folder: &Path, release: Option<&str>, config: &Config) -> Vec<String> {
+    const NAMES: [&str; 7] = [
+        "level_zero",
+        "level_zero_v2",
+        "opencl",
+        "cuda",
+        "hip",
+        "native_cpu",
+        "offload",
+    ];
+    let folders = [vec![folder.to_owned()], listed("LD_LIBRARY_PATH")].concat();
+    let loaded = |name: &str| {
+        let mut files = folders
+            .iter()
+            .map(|it| it.join(format!("libur_adapter_{name}.so.0")));
+        let Some(file) = files.find(|file| file.is_absolute() && file.exists()) else {
+            return (name == "opencl" && release >= Some(OPENCL_IS_BUILT_IN)).then(|| name.into());
+        };
+        let is_alias =
+            name == "offload" && exports_of(&file).is_ok_and(|it| it.contains(VULKAN_ALIAS));
+        match is_alias {
+            true => config.shows_vulkan_to_sycl().then(|| "vulkan".into()),
+            false => Some(config.name_of(name)),
+        }
+    };
+    NAMES.into_iter().filter_map(loaded).collect()
 }
 
 /// Our own loader has the same name, but no libsycl beside it.
@@ -88,20 +128,25 @@ fn release_of(loader: &Path) -> Result<&'static str> {
 
 /// The exported functions that have a slot in a dispatch table.
 fn dispatched_by(loader: &Path) -> Result<BTreeSet<String>> {
-    let bytes = fs::read(loader)?;
-    let file = ElfBytes::<NativeEndian>::minimal_parse(&bytes)?;
-    let (symbols, strings) = file.dynamic_symbol_table()?.context("it exports nothing")?;
     let is_loaders_own = |name: &str| {
         ["urPrint", "urLoader", "urDeviceGetSelected"]
             .iter()
             .any(|prefix| name.starts_with(prefix))
             || name.ends_with("ProcAddrTable")
     };
+    let mut names = exports_of(loader)?;
+    names.retain(|name| name.starts_with("ur") && !is_loaders_own(name));
+    Ok(names)
+}
+
+fn exports_of(library: &Path) -> Result<BTreeSet<String>> {
+    let bytes = fs::read(library)?;
+    let file = ElfBytes::<NativeEndian>::minimal_parse(&bytes)?;
+    let (symbols, strings) = file.dynamic_symbol_table()?.context("it exports nothing")?;
     Ok(symbols
         .iter()
         .filter(|symbol| !symbol.is_undefined())
         .flat_map(|symbol| strings.get(symbol.st_name as usize))
-        .filter(|name| name.starts_with("ur") && !is_loaders_own(name))
         .map(Into::into)
         .collect())
 }
@@ -115,6 +160,13 @@ impl fmt::Display for Runtime {
             self.folder,
             release.unwrap_or_default()
         )?;
+        if !self.adapters.is_empty() {
+            let names = self.adapters.join(", ");
+            writeln!(
+                f,
+                "  its programs load {names}; `ferrule run` gives them others"
+            )?;
+        }
         match &self.diagnosis {
             Some(why) => writeln!(f, "  unusable: {why}"),
             None => Ok(()),

@@ -48,7 +48,11 @@ pub fn of(named: &[String]) -> Result<Vec<PathBuf>> {
         if !(path.is_absolute() && path.exists()) {
             ensure!(
                 OUR_OWN.contains(&name.as_str()) && !config.has_other_library(name),
-                "the library of {name}, {library:?}, was not found; give its path in adapters.toml"
+                "the library of {name}, {library:?}, was not found{}; give its path in adapters.toml",
+                match library.is_relative() {
+                    true => format!(" in {}", ferrule_loader::searched_folders()),
+                    false => String::new(),
+                }
             );
             path = source::build(name)?;
         }

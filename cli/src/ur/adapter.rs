@@ -1,6 +1,5 @@
 use anyhow::Result;
 use ferrule_client::discover;
-use ur_api::ext;
 
 use super::Device;
 
@@ -10,20 +9,14 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    /// Why the adapter has no device or left one out, if it says.
-    pub fn diagnosis(&self) -> Option<String> {
-        let text = self.loaded.text(ext::ADAPTER_INFO_DIAGNOSIS);
-        text.ok().filter(|text| !text.is_empty())
+    /// Why the adapter has no device or left one out.
+    pub fn diagnosis(&self) -> Result<Option<String>> {
+        Ok(self.loaded.diagnosis()?)
     }
 
     /// The devices that the selector leaves.
     pub fn devices(&self) -> Result<Vec<Device<'_>>> {
         let devices = self.loaded.devices()?.into_iter();
         devices.map(|device| Device::new(self, device)).collect()
-    }
-
-    /// How many devices there would be without a selector.
-    pub fn device_count(&self) -> Result<usize> {
-        Ok(self.loaded.device_count()?)
     }
 }

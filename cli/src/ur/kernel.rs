@@ -1,6 +1,7 @@
-//! Kernels and command buffers, as far as the benchmarks need them.
+//! Kernels and command buffers, as far as the checks and the benchmarks need them.
 
 use std::array;
+use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
@@ -9,7 +10,8 @@ use ferrule_client::{Owned, call, create};
 use ur_api::ur;
 
 use super::Queue;
-use crate::memory::Launcher;
+use crate::data::KIB;
+use crate::memory::{EVENTS_HELD, Kind, Launcher, Route};
 
 #[derive(Clone, Copy)]
 pub enum Code<'a> {
@@ -76,6 +78,20 @@ impl<'a> Kernel<'a> {
         group: usize,
         arguments: [Argument<'_>; N],
     ) -> Result<()> {
+        // SAFETY: the same contract, and the event is optional.
+        unsafe { self.enqueue_with_event(queue, items, group, arguments, null_mut()) }
+    }
+
+    /// # Safety
+    /// As for [`Self::enqueue`], and `event` is null or writable.
+    unsafe fn enqueue_with_event<const N: usize>(
+        &self,
+        queue: &Queue<'_>,
+        items: usize,
+        group: usize,
+        arguments: [Argument<'_>; N],
+        event: *mut ur::EventHandle,
+    ) -> Result<()> {
         let arguments: [_; N] = array::from_fn(|index| arguments[index].at(index as u32));
         // SAFETY: the handles are borrowed, values are read before the call returns, and the caller
         // keeps the memory allocated.
@@ -94,7 +110,7 @@ impl<'a> Kernel<'a> {
                     null(),
                     0,
                     null(),
-                    null_mut()
+                    event
                 )
             )
         }?;
@@ -106,6 +122,48 @@ impl Launcher for Kernel<'_> {
     unsafe fn launch(&self, pointer: *mut u8) -> Result<()> {
         // SAFETY: it is the kernel's own queue, and `Launcher` makes the caller keep the memory.
         unsafe { self.enqueue(self.queue, 1, 1, [Argument::Pointer(pointer)]) }
+    }
+
+    /// These are the calls that libsycl makes for dpnp's `add`, which also allocates its result.
+    unsafe fn operate(&self, pointers: &mut dyn Iterator<Item = *mut u8>) -> Result<()> {
+        let queue = self.queue;
+        let (adapter, context) = (queue.adapter, queue.context.get());
+        let mut held = VecDeque::with_capacity(EVENTS_HELD + 1);
+        // SAFETY: each event is one that a launch below gave, and no kernel uses the allocation.
+        let retire = |(event, result)| unsafe {
+            call!(adapter, urEventWait(1, &event))?;
+            call!(adapter, urEventRelease(event))?;
+            queue.free(Kind::Device, result)
+        };
+        for pointer in pointers {
+            let (result, mut event) = (
+                queue.allocate(Kind::Device, 4 * KIB)?,
+                ur::EventHandle::NULL,
+            );
+            let (mut answer, mut is_capturing) = (0u32, false);
+            let answer = (&raw mut answer).cast();
+            // SAFETY: as in `launch`, and both queries have answers of four bytes.
+            unsafe {
+                for input in [pointer, result] {
+                    let query = ur::UsmAllocInfo::TYPE;
+                    call!(
+                        adapter,
+                        urUSMGetMemAllocInfo(context, input.cast(), query, 4, answer, null_mut())
+                    )?;
+                }
+                call!(
+                    adapter,
+                    urQueueIsGraphCaptureEnabledExp(queue.handle.get(), &mut is_capturing)
+                )?;
+                self.enqueue_with_event(queue, 1, 1, [Argument::Pointer(pointer)], &mut event)?;
+                let query = ur::EventInfo::COMMAND_EXECUTION_STATUS;
+                call!(adapter, urEventGetInfo(event, query, 4, answer, null_mut()))?;
+            }
+            held.push_back((event, result));
+            held.drain(..held.len().saturating_sub(EVENTS_HELD))
+                .try_for_each(retire)?;
+        }
+        held.into_iter().try_for_each(retire)
     }
 }
 

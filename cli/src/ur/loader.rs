@@ -1,7 +1,7 @@
 use anyhow::{Context, Result, bail};
 use ferrule_client::discover;
 use ferrule_config::Config;
-use ferrule_loader::{Outcome, Report};
+use ferrule_loader::{Candidate, Outcome, Report};
 
 use super::{Adapter, Device};
 
@@ -36,20 +36,14 @@ impl Loader {
     }
 
     fn keep(&mut self, names: &[String]) -> Result<()> {
-        let known: Vec<&str> = self
-            .report
-            .candidates
-            .iter()
-            .map(|candidate| &*candidate.name)
-            .collect();
+        let known: Vec<&str> = self.report.candidates.iter().flat_map(names_of).collect();
         for name in names {
             crate::ensure_known(name, &known)?;
         }
+        let candidates = &mut self.report.candidates;
+        candidates.retain(|it| names_of(it).any(|own| names.iter().any(|name| name == own)));
         self.adapters
-            .retain(|adapter| names.contains(&adapter.name));
-        self.report
-            .candidates
-            .retain(|candidate| names.contains(&candidate.name));
+            .retain(|adapter| candidates.iter().any(|kept| kept.name == adapter.name));
         Ok(())
     }
 
@@ -76,6 +70,13 @@ impl Loader {
         }
         Ok((devices, faults))
     }
+}
+
+/// An adapter's own name, and that of the section that loaded it.
+fn names_of(candidate: &Candidate) -> impl Iterator<Item = &str> {
+    [candidate.name.as_str()]
+        .into_iter()
+        .chain(candidate.section.as_deref())
 }
 
 /// Makes the loader start only the named adapters. `keep` reports any name that is unknown.

@@ -7,6 +7,7 @@ mod device;
 mod kernel;
 mod loader;
 mod queue;
+mod shared;
 
 pub use adapter::Adapter;
 pub use buffer::Buffer;
@@ -14,3 +15,4 @@ pub use device::Device;
 pub use kernel::{Argument, Code, CommandBuffer, Kernel};
 pub use loader::Loader;
 pub use queue::{Order, Queue};
+pub use shared::SharedMemory;

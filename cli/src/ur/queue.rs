@@ -210,12 +210,14 @@ impl Route for Queue<'_> {
         Ok(())
     }
 
-    fn load(&self, ptx: &CStr, name: &CStr) -> Result<Box<dyn Launcher + '_>> {
-        Ok(Box::new(Kernel::new(
-            self,
-            Code::Native(ptx.to_bytes()),
-            name,
-        )?))
+    fn load(
+        &self,
+        ptx: &CStr,
+        portable: Option<&[u8]>,
+        name: &CStr,
+    ) -> Result<Box<dyn Launcher + '_>> {
+        let code = portable.map_or(Code::Native(ptx.to_bytes()), Code::Portable);
+        Ok(Box::new(Kernel::new(self, code, name)?))
     }
 
     fn finish(&self) -> Result<()> {

@@ -16,7 +16,7 @@ fn info_describes_the_cpu_and_its_policy() {
     let report = info.json(0);
     assert_eq!(
         report["config"],
-        json!({ "path": info.config, "error": null })
+        json!({ "path": info.config, "error": null, "system_files": [] })
     );
     let cpu = &report["adapters"][0];
     assert_eq!(
@@ -80,7 +80,10 @@ fn without_a_compiler_memory_works_and_info_says_why() {
     assert!(ferrule("info").text(0)[0].contains("compiler       /"));
     let without = |arguments| ferrule(arguments).with("FERRULE_CC", "/absent/cc");
     assert!(without("info").text(0)[0].contains("none: FERRULE_CC is \"/absent/cc\""));
-    assert_eq!(without("check").json(0)["passed"], true);
+    let report = without("check").json(0);
+    let kernel = named(&report["devices"][0]["checks"], "kernel");
+    assert_eq!(kernel["result"], "skipped");
+    assert_says(&kernel["reason"], "FERRULE_CC");
 }
 
 #[test]
@@ -210,7 +213,10 @@ fn info_knows_a_oneapi_release_by_the_functions_of_its_loader() {
     for layout in LAYOUTS {
         let (mut info, folder) = info_beside(layout.functions());
         let path = fs::canonicalize(&folder).unwrap();
-        let expected = json!([{"folder": path, "release": layout.release, "diagnosis": null}]);
+        let adapters = Vec::from_iter((layout.release == "2026.2").then_some("opencl"));
+        let expected = json!([
+            {"folder": path, "release": layout.release, "diagnosis": null, "adapters": adapters}
+        ]);
         assert_eq!(info.json(0)["oneapi"], expected);
         // A loader alone may be ours.
         fs::remove_file(format!("{folder}/libsycl.so.9")).unwrap();
@@ -250,4 +256,73 @@ fn info_says_when_the_compilers_allow_list_hides_our_devices() {
     );
     let mut info = info.with("SYCL_DEVICE_ALLOWLIST", "");
     assert_eq!(info.json(0)["oneapi"][0]["diagnosis"], Value::Null);
+}
+
+#[test]
+fn info_names_the_adapters_that_a_sycl_program_loads() {
+    let (info, _) = info_beside(CURRENT.functions());
+    info.library("libur_adapter_native_cpu.so.0", "");
+    info.library("libur_adapter_offload.so.0", "char FERRULE_VULKAN_ALIAS;");
+    let mut info = info.with("FERRULE_ADAPTERS", "");
+    let [text, _] = info.text(0);
+    assert!(text.contains("its programs load opencl, cpu;"), "{text}");
+    let (_, absent) = text.split_once("Not installed: ").unwrap();
+    assert!(
+        absent.contains("level_zero") && !absent.contains("opencl"),
+        "{absent}"
+    );
+    let report = info.with("FERRULE_VULKAN", "1").json(0);
+    assert_eq!(
+        report["oneapi"][0]["adapters"],
+        json!(["opencl", "cpu", "vulkan"])
+    );
+}
+
+#[test]
+fn an_older_oneapis_own_adapter_is_no_fault_unless_it_is_asked_for() {
+    let state = |adapters, code| {
+        let info = ferrule("info").with("FERRULE_ADAPTERS", adapters);
+        let folder = info.library("libur_adapter_opencl.so.0", "");
+        let report = info.with("UR_ADAPTERS_SEARCH_PATH", &folder).json(code);
+        named(&report["adapters"], "opencl")["state"].clone()
+    };
+    assert_eq!(
+        [state("", 0), state("opencl", 1)],
+        ["unavailable", "failed"]
+    );
+}
+
+#[test]
+fn info_shows_the_tuning_in_force() {
+    let toml = "adapters.cpu.tuning = { threads = 3, chunk_kib = 128, staging_mib = 5, pool_cache_mib = 7 }";
+    let report = configured(toml, "info").json(0);
+    assert_eq!(
+        report["adapters"][0]["devices"][0]["tuning"],
+        json!({ "threads": 3, "chunk_kib": 128, "staging_mib": 5, "spin_us": 200, "pool_cache_mib": 7 })
+    );
+}
+
+#[test]
+fn a_bug_report_has_the_machine_its_settings_and_the_checks() {
+    let report = || {
+        ferrule("info --report")
+            .with("HSA_XNACK", "1")
+            .with("TOKEN", "secret")
+    };
+    let [text, _] = report().text(0);
+    for part in [
+        ", Linux ",
+        "HSA_XNACK=1",
+        "cpu (built in)",
+        "$ ferrule features\n|",
+        "No faults.",
+    ] {
+        assert!(text.contains(part), "{text} lacks {part:?}");
+    }
+    assert!(!text.contains("secret"));
+
+    let failed = report().with("FERRULE_CC", "false").json(1);
+    assert_eq!(failed["info"]["adapters"][0]["state"], "loaded");
+    let checks = &failed["check"]["output"]["devices"][0]["checks"];
+    assert_eq!(named(checks, "kernel")["result"], "failed");
 }

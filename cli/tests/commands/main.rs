@@ -2,6 +2,7 @@
 
 mod bench;
 mod compile;
+mod first_use;
 mod info;
 mod run;
 
@@ -30,6 +31,7 @@ fn configured(toml: &str, arguments: &str) -> Ferrule {
     command.args(arguments.split(' ')).env_clear();
     command
         .env("FERRULE_CONFIG", &config)
+        .env("FERRULE_CACHE_DIR", folder.path().join("cache"))
         .env("FERRULE_ADAPTERS", "cpu");
     Ferrule {
         command,
@@ -128,7 +130,7 @@ fn check_passes_under_every_ownership() {
             assert_eq!(each(&report["devices"], "adapter"), json!(["cpu"]));
             assert_eq!(
                 each(&report["devices"][0]["checks"], "result"),
-                json!(vec!["passed"; 5])
+                json!(vec!["passed"; 9])
             );
         }
     }

@@ -1,67 +1,35 @@
 //! From SPIR-V to source to a binary. Every failure's message is fit for a build log.
 
-use std::time::Instant;
-
-use ferrule_compiler::{Module, OUTPUT_VERSION, Program, Target, Translation, cpu};
-use ferrule_trace::{Activity, Stopwatch, log};
+use ferrule_compiler::{Maths, Module, Program, Target, Translation, cpu};
 use ur_api::backend::{Compiler, Dialect};
 use ur_api::{Error, Result, bail, error};
 
-use crate::cache::{Cache, Key};
-use crate::{Executable, SCRATCH_SUFFIX, vulkan};
+use crate::{Executable, SCRATCH_SUFFIX, settings, vulkan};
 
-/// Links and compiles `modules`, unless the cache has the result.
-///
-/// No option changes the code today, so they reach the key and nothing else.
-pub fn build(
-    modules: &[&[u8]],
-    options: &str,
-    compiler: &dyn Compiler,
-    cache: Option<&Cache>,
-) -> Result<Executable> {
-    let fingerprint = compiler.identify()?.fingerprint;
-    let dialect = format!("{:?}", compiler.dialect());
-    let version = env!("CARGO_PKG_VERSION");
-    let setting = [version, OUTPUT_VERSION, &dialect, &fingerprint, options].map(str::as_bytes);
-    let key = Key::of(setting.iter().chain(modules).copied());
-    if let Some(executable) = cache.and_then(|cache| cache.find(key)) {
-        return Ok(executable);
-    }
-    let (began, mut watch) = (Instant::now(), Stopwatch::start());
-    let executable = compile(modules, compiler)?;
-    // libsycl adds wrappers around a kernel, which have longer names.
-    let names = executable.kernels.iter().map(|kernel| kernel.name.as_str());
-    let bytes = modules.iter().map(|module| module.len()).sum();
-    watch.lap(Activity::Compile(
-        bytes,
-        names.min_by_key(|name| name.len()).unwrap_or("no kernel"),
-    ));
-    log::debug!("compiled {key} in {:.0?}", began.elapsed());
-    if let Some(cache) = cache {
-        cache.keep(key, &executable);
-    }
-    Ok(executable)
-}
-
-/// Links and compiles `modules`.
+/// Links and compiles `modules`, with no options.
 pub fn compile(modules: &[&[u8]], compiler: &dyn Compiler) -> Result<Executable> {
     let translation = translate(modules, compiler.dialect())?;
-    let flags = target(compiler.dialect())?.compiler_flags();
-    let code = match &translation.shaders {
-        Some(shaders) => vulkan::pack(shaders),
-        None => compiler.compile(&translation.source, flags)?,
-    };
+    let code = generate(&translation, compiler)?;
     Ok(Executable::new(translation, code))
 }
 
 /// Links `modules`, and writes the source that [`compile`] compiles.
 pub fn translate(modules: &[&[u8]], dialect: Dialect) -> Result<Translation> {
+    translate_with(modules, settings::maths(""), dialect, Program::translate)
+}
+
+pub(crate) fn translate_with(
+    modules: &[impl AsRef<[u8]>],
+    maths: Maths,
+    dialect: Dialect,
+    translate: impl FnOnce(&Program, Target) -> ferrule_compiler::Result<Translation>,
+) -> Result<Translation> {
     let target = target(dialect)?;
-    let parsed = modules.iter().map(|module| Module::parse(module));
+    let parsed = modules.iter().map(|module| Module::parse(module.as_ref()));
     let mut translation = parsed
         .collect::<Result<Vec<_>, _>>()
         .and_then(Program::link)
-        .and_then(|program| program.translate(target))
+        .and_then(|program| translate(&program.with_maths(maths), target))
         .map_err(refusal)?;
     if target == Target::C {
         for kernel in &translation.kernels {
@@ -69,6 +37,15 @@ pub fn translate(modules: &[&[u8]], dialect: Dialect) -> Result<Translation> {
         }
     }
     Ok(translation)
+}
+
+/// The binary that a device loads.
+pub(crate) fn generate(translation: &Translation, compiler: &dyn Compiler) -> Result<Vec<u8>> {
+    let flags = target(compiler.dialect())?.compiler_flags();
+    match &translation.shaders {
+        Some(shaders) => Ok(vulkan::pack(shaders)),
+        None => compiler.compile(&translation.source, flags),
+    }
 }
 
 /// Checks as much of a module as can be checked before it is linked.

@@ -4,7 +4,9 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{fs, path::Path};
 
-use ferrule_jit::{Access, Cache, Cc, HipRtc, Nvrtc, PointerUse, build, compile, spirv};
+use ferrule_jit::{
+    Access, Cache, Cc, Executable, HipRtc, Nvrtc, PointerUse, Recipe, compile, spirv,
+};
 use ur_api::Result;
 use ur_api::backend::{Compiler, CompilerIdentity, Dialect};
 
@@ -38,6 +40,16 @@ impl Compiler for Counting<'_> {
     }
 }
 
+fn build(
+    modules: &[&[u8]],
+    options: &str,
+    compiler: &dyn Compiler,
+    cache: &Cache,
+) -> Result<Executable> {
+    let modules = modules.iter().map(|&module| module.into()).collect();
+    Recipe::new(modules, options, compiler, Some(cache))?.executable()
+}
+
 #[test]
 fn only_a_change_of_module_constant_option_dialect_or_compiler_compiles_again() {
     let (folder, runs) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
@@ -55,7 +67,7 @@ fn only_a_change_of_module_constant_option_dialect_or_compiler_compiles_again() 
         let cache = Cache::new(folder.path(), 1 << 30);
         builds.map(|(modules, options, dialect, fingerprint)| {
             let compiler = Counting(dialect, fingerprint, &runs);
-            build(modules, options, &compiler, Some(&cache)).unwrap()
+            build(modules, options, &compiler, &cache).unwrap()
         })
     };
     assert_eq!(build_all(), build_all());
@@ -85,7 +97,7 @@ fn a_cache_that_cannot_be_written_fails_no_build() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let (cache, runs) = (Cache::new(file.path(), 1 << 30), AtomicUsize::new(0));
     let compiler = Counting(Dialect::C, "", &runs);
-    assert!(build(&[&module("count")], "", &compiler, Some(&cache)).is_ok());
+    assert!(build(&[&module("count")], "", &compiler, &cache).is_ok());
 }
 
 /// It must make an ELF file for this machine number, and explain a refusal in its own words.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{globals, put};
+use super::{cpu, globals, put};
 use crate::Target;
 use crate::ir::{Access, Binary, Builtin, Compare, Def, Function, Op, Scope, Space, Ty, Value};
 
@@ -140,7 +140,7 @@ pub fn operation(function: &Function, def: &Def, args: &[String], target: Target
                 .constant(def.args[1])
                 .filter(|&bits| bits != 0 && bits != ty.mask());
             let guarded = target == Target::C && ty.is_integer() && divisor.is_none();
-            let exact = target == Target::Cuda && ty.is_float() && !function.may_contract;
+            let exact = target == Target::Cuda && ty.is_float();
             let count = function.constant(def.args[1]).map_or_else(
                 || format!("({b} & {})", ty.bits() - 1),
                 |bits| (bits % ty.bits()).to_string(),
@@ -186,9 +186,15 @@ pub fn operation(function: &Function, def: &Def, args: &[String], target: Target
         (Op::PointsInto(Space::Local), [a]) => format!("IS_LOCAL({a})"),
         (Op::PointsInto(Space::Private), [a]) => format!("IS_PRIVATE({a})"),
         (Op::PointsInto(Space::Global), [a]) => format!("!IS_LOCAL({a}) && !IS_PRIVATE({a})"),
+        (Op::Call(name), _) if target == Target::C && cpu::WIDE.contains(&name) => {
+            format!("fr_single_{name}_{from}({list})")
+        }
         (Op::Call(name), _) => format!("fr_{name}_{from}({list})"),
         (Op::Load(access), _) if u64::from(access.align) < ty.size() => {
             format!("fr_load_{ty}({list})")
+        }
+        (Op::Load(access), [address]) if access.unchanging && ty != Ty::Ptr => {
+            format!("__ldg(({ty} *){})", hinted(address, access, ty.size()))
         }
         (Op::Load(access), _) => place(ty, access),
         (Op::Store(access), [_, value]) => match function[def.args[1]].ty {

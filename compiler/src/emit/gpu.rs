@@ -9,6 +9,7 @@ use crate::{Kernel, Param, ParamKind, Result, Target, passes};
 const HUGE: usize = 40_000;
 
 pub fn kernel(kernel: &Kernel, mut code: Code, target: Target, budget: &Budget) -> Result<String> {
+    (code.functions_mut()).try_for_each(|function| passes::fold_signs(function, budget))?;
     // A piece's results seem to differ between lanes, and a collective might then not wait for all.
     if !code
         .main
@@ -30,7 +31,7 @@ pub fn kernel(kernel: &Kernel, mut code: Code, target: Target, budget: &Budget) 
         .map(|(at, param)| format!("{} arg{at}, ", param_type(param)))
         .collect();
 
-    let prologue = |function: &Function| prologue(function, kernel.sub_group_size);
+    let prologue = |function: &Function| prologue(function, kernel);
     let mut text = scalar::subroutines(kernel, &code.subroutines, target, prologue, budget)?;
     put!(
         text,
@@ -53,8 +54,13 @@ pub fn kernel(kernel: &Kernel, mut code: Code, target: Target, budget: &Budget) 
     Ok(text + &scalar::body(&code.main, target, &start, budget)?)
 }
 
-fn prologue(function: &Function, sub_group_size: u32) -> String {
-    let mut text = format!("  BUILT_INS({sub_group_size})\n");
+fn prologue(function: &Function, kernel: &Kernel) -> String {
+    // Known sizes make a constant of each collective's mask, which is far quicker.
+    let sizes = match kernel.required_group_size {
+        Some([x, y, z]) => format!("{x}, {y}, {z}"),
+        None => "blockDim.x, blockDim.y, blockDim.z".into(),
+    };
+    let mut text = format!("  BUILT_INS({}, {sizes})\n", kernel.sub_group_size);
     for (index, Variable { size, align }) in function.live_variables() {
         put!(
             text,

@@ -12,7 +12,7 @@ mod vulkan;
 use crate::error::ensure;
 use crate::limits::Budget;
 use crate::lower::{Lowerer, ModuleState};
-use crate::{Kernel, Program, Refusal, Result, Target, Translation, ir, passes};
+use crate::{Facts, Kernel, Maths, Program, Refusal, Result, Target, Translation, ir, passes};
 
 /// Appends a formatted line to a `String`.
 macro_rules! put {
@@ -39,7 +39,15 @@ trait Emitter {
     fn finish(self, globals: &[ir::Global], into: &mut Translation, budget: &Budget) -> Result<()>;
 }
 
-pub fn translate(program: &Program, target: Target) -> Result<Translation> {
+/// One kernel, and what is known of its launches.
+pub type Wanted<'a> = (&'a str, &'a Facts);
+
+/// Translates every kernel, or else a variant of one.
+pub fn translate(
+    program: &Program,
+    target: Target,
+    variant: Option<Wanted>,
+) -> Result<Translation> {
     let width = target.sub_group_size();
     if let Target::Vulkan(profile) = target {
         ensure!(
@@ -47,36 +55,53 @@ pub fn translate(program: &Program, target: Target) -> Result<Translation> {
             Unsupported,
             "a sub-group cannot have {width} lanes"
         );
-        return translate_with(program, target, vulkan::ShaderEmitter::new(profile));
+        return translate_with(
+            program,
+            target,
+            variant,
+            vulkan::ShaderEmitter::new(profile),
+        );
     }
     ensure!(
         matches!(width, 32 | 64),
         Unsupported,
         "a wavefront has 32 or 64 lanes, not {width}"
     );
-    translate_with(
-        program,
-        target,
-        source::SourceEmitter::new(target, program)?,
-    )
+    let emitter = source::SourceEmitter::new(target, program)?;
+    translate_with(program, target, variant, emitter)
 }
 
 fn translate_with(
     program: &Program,
     target: Target,
+    variant: Option<Wanted>,
     mut emitter: impl Emitter,
 ) -> Result<Translation> {
     let budget = Budget::new();
     let mut shared = ModuleState::new(program);
-    budget.share(|budget| Lowerer::new(program, target, budget, &mut shared).host_globals())?;
+    if variant.is_none() {
+        budget.share(|budget| Lowerer::new(program, target, budget, &mut shared).host_globals())?;
+    }
 
     let mut translation = Translation::default();
-    for (number, (name, symbol)) in program.kernels().enumerate() {
+    let kernels = program.kernels().enumerate();
+    for (number, (name, symbol)) in
+        kernels.filter(|(_, (name, _))| variant.is_none_or(|(wanted, _)| wanted == *name))
+    {
         let outcome = budget.share(|budget| -> Result<Kernel> {
             let lowerer = Lowerer::new(program, target, budget, &mut shared);
             let (mut kernel, mut code) = lowerer.kernel(number, name, symbol)?;
             passes::prepare(&mut code, &kernel.params, budget)?;
             describe(&mut kernel, &code);
+            if target != Target::C || program.maths != Maths::Precise {
+                (code.functions_mut())
+                    .try_for_each(|function| passes::contract(function, budget))?;
+            }
+            if let Some((_, known)) = variant {
+                let globals = &mut shared.globals;
+                kernel.assumed =
+                    passes::specialise(&mut kernel, &mut code, globals, known, target, budget)?;
+            }
             emitter.kernel(&mut kernel, code, &shared.globals, budget)?;
             Ok(kernel)
         });

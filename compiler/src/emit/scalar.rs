@@ -43,7 +43,7 @@ pub fn body(
     budget: &Budget,
 ) -> Result<String> {
     let mut text = String::new();
-    if !function.may_contract && matches!(target, Target::Hip { .. }) {
+    if matches!(target, Target::Hip { .. }) {
         put!(text, "#pragma clang fp contract(off)");
     }
     text += prologue;

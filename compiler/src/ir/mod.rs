@@ -145,6 +145,10 @@ impl Code {
     pub fn functions(&self) -> impl Iterator<Item = &Function> {
         std::iter::once(&self.main).chain(&self.subroutines)
     }
+
+    pub fn functions_mut(&mut self) -> impl Iterator<Item = &mut Function> {
+        std::iter::once(&mut self.main).chain(&mut self.subroutines)
+    }
 }
 
 /// Block 0 is the entry.
@@ -157,7 +161,7 @@ pub struct Function {
     pub variables: Vec<Variable>,
     /// The formats of [`Op::Print`], as C's `printf` takes them.
     pub formats: Vec<Vec<u8>>,
-    /// Whether a multiplication and an addition may be rounded once.
+    /// Whether a multiplication and an addition may be rounded once. Only `passes::contract` does so.
     pub may_contract: bool,
 }
 

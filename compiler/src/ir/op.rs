@@ -150,6 +150,8 @@ pub enum Scope {
 pub struct Access {
     pub align: u32,
     pub volatile: bool,
+    /// Whether it is to global memory that nothing writes during the launch.
+    pub unchanging: bool,
 }
 
 impl Access {
@@ -157,6 +159,7 @@ impl Access {
         Self {
             align: align as u32,
             volatile: false,
+            unchanging: false,
         }
     }
 
@@ -280,6 +283,17 @@ impl Op {
             Self::Builtin(Builtin::GroupSize(_) | Builtin::Groups(_)) => true,
             Self::Builtin(builtin) => builtin.is_of_sub_groups(),
             _ => self.synchronises(),
+        }
+    }
+
+    /// Whether a loop could use it to wait for another work-item.
+    pub fn may_poll(self) -> bool {
+        match self {
+            Self::Load(access) => access.volatile,
+            op => matches!(
+                op,
+                Self::Atomic("load" | "exchange" | "compare_exchange", _)
+            ),
         }
     }
 

@@ -81,6 +81,11 @@ pub fn relation(op: Op) -> Option<(Class, Compare, Operands, bool)> {
 impl Lowerer<'_> {
     pub(super) fn arithmetic(&mut self, op: Op, ty: &Type, inst: Inst) -> Result<Option<Parts>> {
         let ids = inst.rest(2);
+        if op == Op::FDiv
+            && let Some(parts) = self.fast_division(ty, inst)?
+        {
+            return Ok(Some(parts));
+        }
         if op == Op::FDiv && self.program.own_maths {
             return self.library::<2>(ty, ids, Float, "divide").map(Some);
         }

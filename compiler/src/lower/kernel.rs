@@ -8,7 +8,7 @@ use crate::error::{bail, ensure};
 use crate::ir::{self, Access, Exit, Space, Ty};
 use crate::module::Inst;
 use crate::program::Symbol;
-use crate::{Image, Kernel, MemoryUse, Param, ParamKind, Result, cpu, limits};
+use crate::{Assumed, Image, Kernel, MemoryUse, Param, ParamKind, Result, cpu, limits};
 
 /// How much of a kernel's name its symbol repeats, for profilers to show.
 const SYMBOL_CHARS: usize = 160;
@@ -38,6 +38,7 @@ impl Lowerer<'_> {
             has_root_barrier: false,
             scratch: cpu::Scratch::default(),
             memory: MemoryUse::default(),
+            assumed: Assumed::default(),
         };
         self.b.function.may_contract = true;
         self.kernel.outlined = (self.shared.calls).outlined(self.program, function, self.budget)?;

@@ -287,6 +287,7 @@ fn access(operands: &[u32], natural_align: u64) -> Result<(Access, &[u32])> {
         Access {
             align: align.min(limits::ALIGNMENT) as u32,
             volatile,
+            unchanging: false,
         },
         &rest[count..],
     ))

@@ -8,6 +8,7 @@ mod composite;
 mod constant;
 mod convert;
 mod device_library;
+mod fast_maths;
 mod flow;
 pub mod format;
 mod global;

@@ -64,6 +64,9 @@ impl Lowerer<'_> {
         );
         self.budget.spend(set.operands.len())?;
         match (set.string(1)?.0.as_str(), Std::from_u32(number)) {
+            ("OpenCL.std", Some(op)) if let Some(parts) = self.fast_function(op, ty, inst)? => {
+                Ok(Some(parts))
+            }
             ("OpenCL.std", Some(op)) => {
                 let parts = self.opencl(op, ty, inst.rest(4));
                 parts

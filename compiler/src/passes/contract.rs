@@ -1,5 +1,5 @@
-//! Joins multiplications to the additions that use them, for a target whose compiler may not be
-//! trusted to do that and nothing more.
+//! Joins multiplications to the additions that use them. No target's compiler is left to do that,
+//! since it would choose otherwise in each of a kernel's variants.
 
 use super::rewrite::{Rewritten, rewrite};
 use crate::Result;
@@ -7,7 +7,7 @@ use crate::ir::{Binary, Function, Op};
 use crate::limits::Budget;
 
 pub fn contract(function: &mut Function, budget: &Budget) -> Result<()> {
-    if !function.may_contract {
+    if !std::mem::take(&mut function.may_contract) {
         return Ok(());
     }
     let mut uses = vec![0u32; function.defs.len()];

@@ -1,5 +1,6 @@
 //! Analyses and rewrites of a kernel's IR.
 
+mod bounds;
 mod contract;
 mod divergence;
 mod flatten;
@@ -10,13 +11,16 @@ mod loop_values;
 mod loops;
 mod nest;
 mod outline;
+mod padding;
 mod points_to;
 mod privates;
 mod promote;
 mod rewrite;
 mod selects;
+mod signs;
 mod simplify;
 mod sink;
+mod specialise;
 mod structure;
 mod unroll;
 
@@ -29,12 +33,15 @@ pub use inline::inline;
 pub use loop_values::{pass_results, separate_loops, split_counters};
 pub use nest::Nest;
 pub use outline::outline;
+pub use padding::return_past_the_end;
 pub use points_to::{AddressTargets, Targets, memory_use};
 pub use privates::interleave;
 pub use rewrite::{Rewritten, rewrite};
 pub use selects::form_selects;
-pub use simplify::remove_dead_values;
+pub use signs::fold_signs;
+pub use simplify::{check_dominance, remove_dead_values};
 pub use sink::sink_arguments;
+pub use specialise::specialise;
 pub use structure::{Condition, Statement, Structure, structure};
 pub use unroll::unroll;
 
@@ -45,7 +52,7 @@ use crate::{Param, Result};
 
 /// Checks freshly lowered code, and makes the improvements that every target wants.
 pub fn prepare(code: &mut Code, params: &[Param], budget: &Budget) -> Result<()> {
-    for function in std::iter::once(&mut code.main).chain(&mut code.subroutines) {
+    for function in code.functions_mut() {
         simplify::check(function, budget)?;
         improve(function, params, budget)?;
     }

@@ -44,7 +44,7 @@ pub fn reorder(function: &mut Function) {
     }
 }
 
-fn check_dominance(function: &Function, budget: &Budget) -> Result<()> {
+pub fn check_dominance(function: &Function, budget: &Budget) -> Result<()> {
     let dominators = Dominators::from_entry(function, budget)?;
     let mut home = vec![None; function.defs.len()];
     for (id, block) in function.blocks.iter().enumerate() {

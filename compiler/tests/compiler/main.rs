@@ -3,6 +3,7 @@
 mod fuzz;
 mod gpu_compilers;
 mod growth;
+mod hip_on_host;
 mod host;
 mod interface;
 mod masks;
@@ -10,6 +11,7 @@ mod maths;
 mod memory_use;
 mod refusals;
 mod shaders;
+mod variants;
 
 macro_rules! on_the_host {
     ($($case:ident),+ $(,)?) => {$(
@@ -25,7 +27,11 @@ mod instructions {
     on_the_host![
         stores_before_lanes_meet,
         reentered_loop,
+        loop_left_with_old_values,
         loops_with_many_exits,
+        shared_arms,
+        light_branches,
+        natural_loops,
         divisions_in_loops
     ];
 }

@@ -35,6 +35,7 @@ impl Device for Masking {
 fn masked_flow_gives_the_same_results() {
     let device = Masking::default();
     cases::loops_with_many_exits(&device);
+    cases::natural_loops(&device);
     cases::barriers_in_flow(&device);
     cases::collectives_under_divergence(&device);
     cases::switches(&device);

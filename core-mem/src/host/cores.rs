@@ -32,3 +32,13 @@ pub(super) fn keep_to(cores: &[usize]) {
         libc::sched_setaffinity(0, size_of_val(&set), &set);
     }
 }
+
+/// Runs `work` with this thread on some of `cores`, and then gives it back those that it had.
+pub(super) fn within<T>(cores: &[usize], work: impl FnOnce() -> T) -> T {
+    let is_outside = |own: &Vec<usize>| own.iter().any(|core| !cores.contains(core));
+    let own = thread_cores().ok().filter(is_outside);
+    own.iter().for_each(|_| keep_to(cores));
+    let result = work();
+    own.iter().for_each(|own| keep_to(own));
+    result
+}

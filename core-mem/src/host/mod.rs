@@ -2,6 +2,7 @@
 
 mod cores;
 mod descriptor;
+mod numa;
 mod pages;
 mod pattern;
 mod stores;
@@ -11,11 +12,12 @@ use ur_api::backend::Region;
 
 pub use cores::process_cores;
 pub use descriptor::{Descriptor, adopt_descriptor, duplicate, hand_over};
-pub use pages::{PAGE, Pages, is_mapped, is_writable};
+pub use numa::cores_near;
+pub use pages::{PAGE, Pages, is_file_backed, is_mapped, is_writable, page_size, page_start};
 pub use pattern::{Tile, shortest_period};
 pub(crate) use stores::copy_region_over_others;
 pub use stores::{Stores, copy_region};
-pub use team::Team;
+pub use team::{Seat, Team};
 
 use crate::region::{Chunk, Chunks};
 use crate::{KIB, MIB};

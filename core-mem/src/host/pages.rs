@@ -3,12 +3,28 @@
 use std::io;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
+use std::sync::LazyLock;
 
 use ur_api::{Result, error};
 
+/// The smallest page of any machine. What the kernel is told must go by [`page_size`].
 pub const PAGE: usize = 4096;
 /// To fault in more than this costs more than to read the process's mappings.
 const LARGEST_PROBE: usize = 4 << 20;
+
+/// The size of this machine's pages. Arm kernels may have 16 or 64 KiB.
+#[inline]
+pub fn page_size() -> usize {
+    // SAFETY: `sysconf` only reads a constant.
+    static SIZE: LazyLock<usize> =
+        LazyLock::new(|| unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize);
+    *SIZE
+}
+
+/// The start of the page that holds an address, or an offset into a file.
+pub fn page_start(address: usize) -> usize {
+    address & !(page_size() - 1)
+}
 
 /// Zeroed, page-aligned memory that costs nothing until it is touched.
 pub struct Pages {
@@ -78,7 +94,7 @@ impl Drop for Pages {
 
 /// Whether every page of the range is mapped, with whatever protection.
 pub fn is_mapped(range: Range<usize>) -> bool {
-    let start = range.start / PAGE * PAGE;
+    let start = page_start(range.start);
     // SAFETY: on Linux an asynchronous sync does nothing but look the range up.
     range.end <= isize::MAX as usize
         && unsafe { libc::msync(start as _, range.end - start, libc::MS_ASYNC) } == 0
@@ -93,7 +109,7 @@ pub fn is_writable(range: Range<usize>) -> bool {
 
 /// Has the kernel prepare a small range for writing, which it can from Linux 5.14 on.
 fn probe_writable(range: &Range<usize>) -> Option<bool> {
-    let start = range.start / PAGE * PAGE;
+    let start = page_start(range.start);
     // SAFETY: populating changes no byte, and fails where an access would fault.
     let populate = |advice| unsafe { libc::madvise(start as _, range.end - start, advice) } == 0;
     if range.len() > LARGEST_PROBE {
@@ -107,11 +123,19 @@ fn probe_writable(range: &Range<usize>) -> Option<bool> {
     (is_refused && populate(libc::MADV_POPULATE_READ)).then_some(false)
 }
 
-/// Reads all the process's mappings.
 fn is_listed_writable(range: &Range<usize>) -> bool {
+    mappings_over(range).all(|mapping| mapping.writable)
+}
+
+/// Whether a file or shared memory backs part of the range. It is slow.
+pub fn is_file_backed(range: &Range<usize>) -> bool {
+    mappings_over(range).any(|mapping| mapping.file.is_some())
+}
+
+/// Reads all the process's mappings.
+fn mappings_over(range: &Range<usize>) -> impl Iterator<Item = ferrule_mappings::Mapping> {
     let overlaps = |other: &Range<usize>| other.start < range.end && range.start < other.end;
-    (ferrule_mappings::list().iter())
-        .all(|mapping| mapping.writable || !overlaps(&mapping.addresses))
+    (ferrule_mappings::list().into_iter()).filter(move |mapping| overlaps(&mapping.addresses))
 }
 
 #[cfg(test)]
@@ -120,17 +144,18 @@ mod tests {
 
     #[test]
     fn every_way_of_asking_finds_a_read_only_page_among_others() {
-        let pages = Pages::new(3 * PAGE).unwrap();
+        let page = page_size();
+        let pages = Pages::new(3 * page).unwrap();
         let start = pages.start().addr().get();
         // SAFETY: the page is this test's own.
-        let protected = unsafe { libc::mprotect((start + PAGE) as _, PAGE, libc::PROT_READ) };
+        let protected = unsafe { libc::mprotect((start + page) as _, page, libc::PROT_READ) };
         assert_eq!(protected, 0);
         for (offsets, writable) in [
-            (1..PAGE, true),
-            (1..PAGE + 1, false),
-            (0..3 * PAGE, false),
-            (2 * PAGE - 1..3 * PAGE, false),
-            (2 * PAGE..3 * PAGE, true),
+            (1..page, true),
+            (1..page + 1, false),
+            (0..3 * page, false),
+            (2 * page - 1..3 * page, false),
+            (2 * page..3 * page, true),
         ] {
             let range = start + offsets.start..start + offsets.end;
             assert_eq!(is_writable(range.clone()), writable, "{offsets:?}");

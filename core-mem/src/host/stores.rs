@@ -102,6 +102,7 @@ pub(super) fn host_pointer(region: &Region) -> *mut u8 {
 ///
 /// # Safety
 /// As for [`ptr::copy_nonoverlapping`].
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 unsafe fn copy_ahead<const STREAMS: bool>(to: *mut u8, from: *const u8, size: usize, ahead: usize) {
     #[cfg(target_arch = "x86_64")]
     if size >= 4 * CACHE_LINE && is_x86_feature_detected!("avx") {

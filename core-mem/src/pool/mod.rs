@@ -20,7 +20,7 @@ use ur_api::{Result, error};
 pub use footprint::Footprint;
 pub use limits::{Gauge, Limits, Usage};
 
-use crate::host::PAGE;
+use crate::host::{PAGE, page_size};
 use crate::{KIB, MIB};
 use cache::Cache;
 use slabs::Slabs;
@@ -246,7 +246,10 @@ impl Pool {
             MemoryKind::Shared => (Class::Shared, gap),
             _ if !self.limits.is_exportable => (Class::Device, gap),
             _ if size < SMALLEST_PAGED => (Class::Exported, gap),
-            _ => (Class::Device, (size + gap).next_multiple_of(PAGE) - size),
+            _ => (
+                Class::Device,
+                (size + gap).next_multiple_of(page_size()) - size,
+            ),
         }
     }
 

@@ -131,7 +131,7 @@ fn an_exportable_piece_shares_no_page_unless_its_slab_is_exported() {
     let sizes = [1, 70_000, 4096, 64 * KIB, 300, MIB + 1, 40 * MIB + 1];
     let pieces = sizes.map(|size| pool.allocate(MemoryKind::Device, size, 0).unwrap());
     for (piece, size) in pieces.into_iter().zip(sizes) {
-        let is_paged = (piece.start.address | piece.room()).is_multiple_of(PAGE);
+        let is_paged = (piece.start.address | piece.room()).is_multiple_of(page_size());
         assert_eq!(piece.is_exported(), size < SMALLEST_PAGED);
         assert!(piece.room() > size && (is_paged || piece.is_exported()));
         // SAFETY: no command uses it.

@@ -3,6 +3,19 @@
 //! A transfer passes through a ring of pinned slots, a batch in each. The team's threads copy
 //! pieces of some batches while the DMA engine moves others. Strided regions are packed on the
 //! way, so the bus carries no gaps.
+//!
+//! The defaults come from sweeps on H100s with 16 Xeon cores. Figures are shares of a pinned copy.
+//!
+//! - Uploads use streaming stores, and from 128 MiB go through the cache while the device lags.
+//!   That gives 0.87, and streaming alone 0.79. Cached stores alone collapse with 8 threads or
+//!   fewer.
+//! - The last 20 MiB are always streamed, or the ring takes four times as long to drain.
+//! - With a ring of 16 MiB, large downloads halve. Each takes the stalest part of the ring, which
+//!   gives 0.85 at 16 MiB where its beginning gives 0.65.
+//! - Eight batches give 0.72 on Vulkan at 16 MiB, and sixteen 0.52.
+//! - 512-bit vectors, `MOVDIR64B`, two streams, a write-combined or huge-page ring and pinned
+//!   threads gain nothing. `CLDEMOTE` gains on Emerald Rapids but loses on Sapphire Rapids.
+//!   Registering the user's pages for each copy is slower than staging.
 
 mod rings;
 #[cfg(test)]
@@ -133,7 +146,7 @@ impl Stager {
         on_device: &Region,
         on_host: OnHost<'_>,
     ) -> Result<()> {
-        let mut ring = self.rings.take()?;
+        let mut ring = self.rings.take(&self.team)?;
         let batch = (on_device.bytes() / BATCHES).next_multiple_of(4096);
         let batch = batch.max(self.smallest_batch).min(ring.largest_batch());
         // SAFETY: our caller passes a region that the device can use.

@@ -8,6 +8,7 @@ use ur_api::Result;
 use ur_api::backend::{Block, Device, MemoryKind, Place, Stream, StreamRole};
 
 use super::Limits;
+use crate::host::Team;
 
 /// How many of the largest batches a ring holds at least.
 const DEPTH: usize = 8;
@@ -65,7 +66,8 @@ impl Rings {
     }
 
     /// Waits for a ring if no more can be made. Fails only when there is none to wait for.
-    pub fn take(&self) -> Result<Loan<'_>> {
+    /// A new one lies near the `team` that will fill it.
+    pub fn take(&self, team: &Team) -> Result<Loan<'_>> {
         let mut state = self.state.lock();
         let mut failure = None;
         loop {
@@ -82,7 +84,8 @@ impl Rings {
                 None if state.pinned + self.ring_size <= self.limit => {
                     state.pinned += self.ring_size;
                     let destroyed = state.destroyed;
-                    let made = MutexGuard::unlocked(&mut state, || self.make_ring());
+                    let made =
+                        MutexGuard::unlocked(&mut state, || team.on_its_cores(|| self.make_ring()));
                     state.pinned -= self.ring_size - made.as_ref().map_or(0, Ring::size);
                     self.changed.notify_all();
                     match made {

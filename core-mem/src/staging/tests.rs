@@ -115,7 +115,7 @@ fn short_downloads_go_round_the_whole_ring() {
 fn a_large_team_gets_a_deeper_ring_of_the_same_batches() {
     for (threads, mib) in [(2, 32), (8, 32), (16, 48), (256, 64)] {
         let rings = Rings::new(FakeDevice::slow(), Limits::default(), threads);
-        let ring = rings.take().unwrap();
+        let ring = rings.take(&team()).unwrap();
         assert_eq!([ring.size(), ring.largest_batch()], [mib * MIB, 4 * MIB]);
     }
 }
@@ -166,7 +166,7 @@ fn under_any_schedule_a_ring_has_one_borrower_and_none_waits_for_ever() {
             Mutex::new(Vec::new()),
         );
         let borrow = || {
-            let Ok(ring) = rings.take() else {
+            let Ok(ring) = rings.take(&team()) else {
                 return assert_eq!(MEMORY, 0, "there was a ring to make or to wait for");
             };
             let start = ring.start().address;

@@ -15,7 +15,7 @@ use ur_api::Result;
 use ur_api::backend::{Command, Mark, Place, Region, Stream};
 
 use super::rings::Ring;
-use crate::host::Team;
+use crate::host::{Seat, Team};
 use crate::region::{Chunk, Chunks, simplify};
 use crate::{KIB, MIB};
 
@@ -103,14 +103,14 @@ impl<'a> Transfer<'a> {
     /// The device can use its region.
     pub unsafe fn run(&self, team: &Team) -> Result<()> {
         let outcome = OnceLock::new();
-        team.run(self.batches.count() * self.pieces_per_batch, &|leads| {
+        team.run_fairly(self.batches.count() * self.pieces_per_batch, &|seat| {
             let _leaving = AbandonOnPanic(&self.abandoned);
-            if leads {
+            if seat.leads {
                 // SAFETY: the same contract.
                 let led = outcome.get_or_init(|| unsafe { self.lead() });
                 self.abandoned.fetch_or(led.is_err(), Relaxed);
             } else {
-                self.help();
+                self.help(seat);
             }
         });
         let outcome = outcome.into_inner().unwrap_or(Ok(()));
@@ -130,8 +130,9 @@ impl<'a> Transfer<'a> {
                 unsafe { stream.submit(&self.command(submitted)) }?;
                 watch.lap(Activity::Chunk(self.slot(submitted).bytes()));
                 submitted += 1;
-                // The last batch needs no mark: finishing the stream is quicker.
-                if submitted < count {
+                // The last batch needs no mark: finishing the stream is quicker. Nor does an upload
+                // that fits the ring, where marks would only leave gaps between the copies.
+                if submitted < count && self.host_awaits_device() {
                     moving.push_back(stream.mark(false)?);
                 }
             }
@@ -165,9 +166,9 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    fn help(&self) {
+    fn help(&self, seat: &Seat) {
         let mut idle = Backoff::default();
-        while !self.abandoned.load(Relaxed) {
+        while !self.abandoned.load(Relaxed) && !seat.is_surplus() {
             match self.attempt_piece() {
                 Attempt::Worked => idle = Backoff::default(),
                 Attempt::MustWait => idle.wait(),

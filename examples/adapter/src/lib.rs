@@ -1,5 +1,5 @@
-//! A complete adapter, for a simulated discrete accelerator. `docs/writing-an-adapter.md` walks
-//! through it.
+//! A complete adapter, for a simulated discrete accelerator. `docs/internals/writing-an-adapter.md`
+//! walks through it.
 //!
 //! As on a real card, the host cannot touch the device's memory, the device cannot touch pageable
 //! memory, and commands run later, elsewhere. Only the traits of [`ur_api::backend`] are here:

@@ -41,8 +41,7 @@ pub unsafe fn check(
         return Ok(());
     }
     let (mut message, mut code) = (null(), 0);
-    // SAFETY: our caller passes a live adapter or null, and a message lasts until this thread's
-    // next call.
+    // SAFETY: the adapter has just been called, and a message lasts until this thread's next call.
     let message = unsafe {
         ferrule_loader::urAdapterGetLastError(adapter, &mut message, &mut code);
         (!message.is_null()).then(|| CStr::from_ptr(message).to_string_lossy().into_owned())

@@ -1,5 +1,6 @@
 //! Adapters, their devices, and what those say of themselves.
 
+use std::env;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
@@ -29,6 +30,7 @@ pub struct Adapter(Owned<ur::AdapterHandle>);
 pub struct Device<'a> {
     adapter: &'a Adapter,
     handle: Owned<ur::DeviceHandle>,
+    backend: ur::Backend,
 }
 
 impl Adapter {
@@ -70,6 +72,7 @@ impl Adapter {
                     adapter: self,
                     // SAFETY: each device comes with a reference.
                     handle: unsafe { Owned::new(handle) },
+                    backend,
                 });
             }
         }
@@ -77,7 +80,7 @@ impl Adapter {
     }
 
     /// How many devices there would be without a selector.
-    pub fn device_count(&self) -> Result<usize, Failure> {
+    fn device_count(&self) -> Result<usize, Failure> {
         let (platforms, all, mut total) = (self.platforms()?, ur::DeviceType::ALL, 0);
         for &(platform, _) in platforms
             .iter()
@@ -94,6 +97,22 @@ impl Adapter {
             total += count as usize;
         }
         Ok(total)
+    }
+
+    /// Why it has no device, or why some of them are not listed.
+    pub fn diagnosis(&self) -> Result<Option<String>, Failure> {
+        let listed = self.devices()?.len();
+        let hidden = self.device_count()?.saturating_sub(listed);
+        let selector = env::var_os("ONEAPI_DEVICE_SELECTOR").filter(|_| hidden > 0);
+        let hiding = selector.map(|selector| {
+            format!("ONEAPI_DEVICE_SELECTOR={selector:?} hides {hidden} of its devices; unset or widen it")
+        });
+        let own = self.text(ext::ADAPTER_INFO_DIAGNOSIS).ok();
+        let reasons = Vec::from_iter(hiding.into_iter().chain(own.filter(|own| !own.is_empty())));
+        Ok(match &reasons[..] {
+            [] => (listed == 0).then(|| "the adapter gives no reason".into()),
+            reasons => Some(reasons.join("; ")),
+        })
     }
 
     fn platforms(&self) -> Result<Vec<(ur::PlatformHandle, ur::Backend)>, Failure> {
@@ -119,6 +138,11 @@ impl Adapter {
 impl Device<'_> {
     pub fn handle(&self) -> ur::DeviceHandle {
         self.handle.get()
+    }
+
+    /// That of its platform.
+    pub fn backend(&self) -> ur::Backend {
+        self.backend
     }
 
     pub fn value<T: Pod + Default>(&self, name: ur::DeviceInfo) -> Result<T, Failure> {

@@ -26,6 +26,8 @@ handles! {
     MemHandle: urMemRelease,
     ProgramHandle: urProgramRelease,
     QueueHandle: urQueueRelease,
+    SamplerHandle: urSamplerRelease,
+    UsmPoolHandle: urUSMPoolRelease,
 }
 
 /// One reference to a live object.
@@ -48,8 +50,7 @@ impl<H: Handle> Owned<H> {
     /// # Safety
     /// The adapter is live.
     pub unsafe fn release(self, adapter: ur::AdapterHandle) -> Result<(), Failure> {
-        // SAFETY: the reference is ours and is not used again, and our caller keeps the adapter
-        // live.
+        // SAFETY: the reference is ours, and `ManuallyDrop` keeps it from being released twice.
         unsafe { check(adapter, "a release", H::RELEASE(ManuallyDrop::new(self).0)) }
     }
 }

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use ferrule_trace::log;
 use libloading::os::unix::Library;
@@ -19,19 +19,31 @@ const UNTOUCHED: usize = usize::MAX;
 
 type Getter = unsafe extern "C" fn(ApiVersion, *mut c_void) -> Status;
 
+/// Why a library that is there cannot be used.
+pub enum Refusal {
+    /// They are not those of our release.
+    OtherTables(String),
+    Broken(String),
+}
+
 /// Where `library` is. A bare name that none of our folders holds is left to the system.
 pub fn locate(library: &Path) -> PathBuf {
-    let named = variable::list("UR_ADAPTERS_SEARCH_PATH").into_iter();
-    let own = ferrule_config::own_folder();
-    let installed = own.as_ref().map(|folder| folder.with_file_name("lib"));
-    named
-        .filter_map(|folder| path::absolute(folder).ok())
-        .inspect(report_if_absent)
-        .chain(own)
-        .chain(installed)
+    folders()
         .map(|folder| folder.join(library))
         .find(|path| path.exists())
         .unwrap_or_else(|| library.to_owned())
+}
+
+/// The folders that [`locate`] tries, for a message.
+pub fn searched_folders() -> String {
+    Vec::from_iter(folders().map(|folder| folder.display().to_string())).join(", ")
+}
+
+fn folders() -> impl Iterator<Item = PathBuf> {
+    let named = variable::paths("UR_ADAPTERS_SEARCH_PATH").into_iter();
+    let own = ferrule_config::own_folder();
+    let installed = own.as_ref().map(|folder| folder.with_file_name("lib"));
+    named.inspect(report_if_absent).chain(own).chain(installed)
 }
 
 fn report_if_absent(folder: &PathBuf) {
@@ -44,7 +56,7 @@ fn report_if_absent(folder: &PathBuf) {
 
 /// The library's tables, or `None` if there is no such adapter. It stays loaded for good, as threads
 /// and exit handlers of its own may outlive the loader.
-pub fn open(path: &Path) -> Result<Option<Tables>, String> {
+pub fn open(path: &Path) -> Result<Option<Tables>, Refusal> {
     // Binding now turns an unresolved symbol into a message, where it would be a crash later.
     let mut flags = libc::RTLD_NOW | libc::RTLD_LOCAL | libc::RTLD_NODELETE;
     if variable::is_on("UR_ADAPTERS_DEEP_BIND") {
@@ -54,7 +66,10 @@ pub fn open(path: &Path) -> Result<Option<Tables>, String> {
     // run.
     match unsafe { Library::open(Some(path), flags) } {
         Ok(library) if is_vulkans_alias(&library) => Ok(None),
-        Ok(library) => read_tables(&library).and_then(refuse_our_own).map(Some),
+        Ok(library) => {
+            let tables = read_tables(&library).map_err(Refusal::OtherTables)?;
+            refuse_our_own(tables).map(Some).map_err(Refusal::Broken)
+        }
         Err(error) => {
             let reason = error.source().unwrap_or(&error).to_string();
             // The error starts with the file at fault: a dependency, the full path that the
@@ -64,7 +79,11 @@ pub fn open(path: &Path) -> Result<Option<Tables>, String> {
             } else {
                 reason.starts_with(&format!("{}:", path.display()))
             };
-            if is_absent { Ok(None) } else { Err(reason) }
+            if is_absent {
+                Ok(None)
+            } else {
+                Err(Refusal::Broken(reason))
+            }
         }
     }
 }

@@ -3,13 +3,14 @@
 mod built_in;
 mod library;
 
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use ferrule_config::Config;
 use ferrule_trace::log;
 
-pub use library::locate;
+pub use library::{locate, searched_folders};
 
+use self::library::Refusal;
 use crate::adapter::Adapter;
 use crate::{Candidate, Origin, Outcome, variable};
 
@@ -27,17 +28,13 @@ pub fn discover(config: &Config, mocking: bool) -> (Vec<Adapter>, Vec<Candidate>
     let forced = if mocking {
         vec![locate(MOCK_LIBRARY.as_ref())]
     } else {
-        let absolute = |item| path::absolute(&item).unwrap_or(PathBuf::from(item));
-        variable::list("UR_ADAPTERS_FORCE_LOAD")
-            .into_iter()
-            .map(absolute)
-            .collect()
+        variable::paths("UR_ADAPTERS_FORCE_LOAD")
     };
     let mut tried: Vec<(Candidate, Option<Adapter>)> = Vec::new();
     if forced.is_empty() {
         for plan in configured(config) {
             let started = admit(config, &plan.name).and_then(|()| plan.start());
-            record(&mut tried, plan, started);
+            record(config, &mut tried, plan, started);
         }
     }
     for library in forced {
@@ -46,10 +43,11 @@ pub fn discover(config: &Config, mocking: bool) -> (Vec<Adapter>, Vec<Candidate>
         let started = plan
             .start()
             .and_then(|adapter| admit(config, &adapter.name).map(|()| adapter));
-        record(&mut tried, plan, started);
+        record(config, &mut tried, plan, started);
     }
     for name in config.selection() {
-        if !tried.iter().any(|(candidate, _)| candidate.name == *name) {
+        let answers = |it: &Candidate| it.name == *name || it.section.as_ref() == Some(name);
+        if !tried.iter().any(|(candidate, _)| answers(candidate)) {
             tried.push((unmatched(config, name), None));
         }
     }
@@ -67,8 +65,19 @@ pub fn discover(config: &Config, mocking: bool) -> (Vec<Adapter>, Vec<Candidate>
             Outcome::Failed(_) => log::error!("{candidate}"),
             _ => log::info!("{candidate}"),
         }
+        match candidate.misnaming() {
+            Some(why) if loses_settings(config, candidate) => log::error!("{why}"),
+            Some(why) => log::warn!("{why}"),
+            None => {}
+        }
     }
     (adapters.into_iter().flatten().collect(), candidates)
+}
+
+/// Whether the section that loaded an adapter has settings that only the adapter itself could read.
+fn loses_settings(config: &Config, candidate: &Candidate) -> bool {
+    let section = config.adapter(candidate.section.as_deref().unwrap_or_default());
+    section.tuning != Default::default() || section.host_pointers != Default::default()
 }
 
 /// The adapters of `adapters.toml`, from the highest priority down.
@@ -99,11 +108,15 @@ fn admit(config: &Config, name: &str) -> Result<(), Outcome> {
 }
 
 fn record(
+    config: &Config,
     tried: &mut Vec<(Candidate, Option<Adapter>)>,
     plan: Plan,
     started: Result<Adapter, Outcome>,
 ) {
     let Plan { name, origin, .. } = plan;
+    let is_renamed = started.as_ref().is_ok_and(|adapter| adapter.name != name);
+    let has_section = config.adapters().any(|(section, _)| section == name);
+    let section = (is_renamed && has_section).then(|| name.clone());
     let mut running = tried.iter().filter_map(|(_, adapter)| adapter.as_ref());
     let (name, outcome, adapter) = match started {
         Ok(adapter) if running.any(|other| other.handle == adapter.handle) => {
@@ -114,6 +127,7 @@ fn record(
     };
     tried.push((
         Candidate {
+            section: section.filter(|_| adapter.is_some()),
             name,
             origin,
             outcome,
@@ -135,6 +149,7 @@ fn unmatched(config: &Config, name: &str) -> Candidate {
     };
     Candidate {
         name: name.to_owned(),
+        section: None,
         origin: Origin::Nowhere,
         outcome,
     }
@@ -160,15 +175,29 @@ impl Plan {
         }
     }
 
+    fn absence(&self) -> String {
+        match &self.origin {
+            Origin::Library(name) if name.is_relative() => format!(
+                "its library was not found in {} or the system's library path",
+                searched_folders()
+            ),
+            _ => "its library was not found".into(),
+        }
+    }
+
     fn start(&self) -> Result<Adapter, Outcome> {
         let tables = match &self.origin {
-            Origin::Library(path) => library::open(path).map_err(Outcome::Failed)?,
+            Origin::Library(path) => library::open(path).map_err(|refusal| match refusal {
+                // Beside an older oneAPI, its own adapters are found, and serve its own programs.
+                Refusal::OtherTables(why) if !self.required => Outcome::Unavailable(why),
+                Refusal::OtherTables(why) | Refusal::Broken(why) => Outcome::Failed(why),
+            })?,
             _ => built_in::tables(&self.name).copied(),
         };
         match tables {
             // SAFETY: they are a built-in's, or `open` checked them and keeps their library loaded.
             Some(tables) => unsafe { Adapter::start(&self.name, &tables) },
-            None if self.required => Err(Outcome::Failed("its library was not found".into())),
+            None if self.required => Err(Outcome::Failed(self.absence())),
             None => Err(Outcome::NotInstalled),
         }
     }

@@ -177,6 +177,7 @@ unsafe fn copy(to: usize, from: usize, span: Span) {
     let [to, from] = [to, from].map(|address| {
         span.at(Place::new(MemoryKind::Pageable, address as *mut u8).advance(span.start))
     });
-    // SAFETY: the regions are the span in each of the caller's allocations.
+    // SAFETY: each region is the span within one of a `Home`'s two host allocations, or the slice
+    // that a new one is copied from. The allocation is locked, with no command or map on them.
     unsafe { host::copy_region(&to, &from, Stores::for_size(span.bytes())) }
 }

@@ -9,10 +9,10 @@ use iset::IntervalMap;
 use ur_api::ur::{self, MapFlags};
 
 use super::home::Shadow;
-use super::{Hold, Resident, State, UsmBlock};
+use super::{Hold, Resident, State};
 use crate::encoder::Place;
 use crate::error::check_multiple;
-use crate::{Error, Result};
+use crate::{Error, Result, Usm};
 
 /// No range here is empty, and a writing map overlaps no other map.
 #[derive(Default)]
@@ -44,14 +44,19 @@ impl Maps {
         self.guards
     }
 
+    #[inline]
     pub fn check_free(&self, range: &Range<usize>, writes: bool) -> Result<()> {
-        if range.is_empty() || self.guards == 0 {
+        if self.guards == 0 || range.is_empty() {
             return Ok(());
         }
+        self.find_clash(range, writes)
+            .map_or(Ok(()), |range| Err(Error::Mapped { range }))
+    }
+
+    fn find_clash(&self, range: &Range<usize>, writes: bool) -> Option<Range<usize>> {
         let writers = self.writing.intervals(range.clone());
         let readers = writes.then(|| self.reading.intervals(range.clone()));
-        let clash = writers.chain(readers.into_iter().flatten()).next();
-        clash.map_or(Ok(()), |range| Err(Error::Mapped { range }))
+        writers.chain(readers.into_iter().flatten()).next()
     }
 
     fn of_kind(&mut self, writes: bool) -> &mut IntervalMap<usize, Mapped> {
@@ -133,12 +138,12 @@ impl State {
         let Some(resident) = &self.resident else {
             return Ok((self.home.materialise()? + range.start, Via::Directly));
         };
-        if let Hold::Usm(UsmBlock {
-            address,
-            on_host: true,
-            ..
-        }) = resident.hold
-        {
+        let in_place = match &resident.hold {
+            Hold::Usm(block) => (!matches!(block.kind, Usm::Device(_))).then_some(block.address),
+            // Memory that must not be written is always current, and an adapter's map may store to it.
+            _ => self.home.address().filter(|_| !self.home.is_writable()),
+        };
+        if let Some(address) = in_place {
             return Ok((address + range.start, Via::Directly));
         }
         match resident.place() {

@@ -9,8 +9,10 @@ mod home;
 mod maps;
 mod reaper;
 mod resident;
+mod usm_block;
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use core_mem::Hazards;
@@ -19,9 +21,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use home::{Home, Route, User};
 pub use reaper::retry_on_oom;
-pub use resident::{Hold, Resident, UsmBlock};
+pub use resident::{Hold, Resident};
+pub use usm_block::{ExternalMemory, Origin, PoolHandle, UsmBlock};
 
 use self::maps::Maps;
+use crate::command::Need;
 use crate::encoder::Place;
 use crate::{Context, Error, Event, Result};
 
@@ -37,6 +41,9 @@ pub struct State {
     pub resident: Option<Box<Resident>>,
     pub home: Home,
     pub hazards: Hazards<Event>,
+    /// The last access that was added to the hazards, and whether it writes. The rest of its batch
+    /// need not add what it covers.
+    latest: Option<(Event, Range<usize>, bool)>,
     pub maps: Maps,
     pub callbacks: Vec<Callback>,
     /// Counts the residents, so that a recording knows when it is out of date.
@@ -103,24 +110,33 @@ impl Drop for Memory {
     }
 }
 
+/// Drops `value` in the background, once the command has ended.
+pub fn drop_after(event: &Event, value: impl Send + 'static) {
+    let mut state = State::default();
+    state.hazards.add(0..1, false, event.clone());
+    state.callbacks.push(Box::new(|| drop(value)));
+    reaper::retire(event.context().handle().0.addr(), state);
+}
+
 /// Runs destructor callbacks, last registered first.
 pub fn run(callbacks: Vec<Callback>) {
     callbacks.into_iter().rev().for_each(|callback| callback());
 }
 
 impl State {
+    #[inline]
     pub fn check_open(&self) -> Result<()> {
-        if self.closed {
-            Err(Error::Closed)
-        } else {
-            self.loss.clone().map_or(Ok(()), Err)
+        match &self.loss {
+            _ if self.closed => Err(Error::Closed),
+            Some(loss) => Err(loss.clone()),
+            None => Ok(()),
         }
     }
 
     /// Whether every command has ended. If one has not, this makes sure that it will.
     fn poll_idle(&mut self) -> bool {
         let unfinished = self.hazards.latest_unfinished();
-        unfinished.inspect(|event| event.flush()).is_none()
+        unfinished.inspect(|event| event.try_flush()).is_none()
     }
 
     /// Remembers the failure of a write-back that cannot be tried again.
@@ -135,13 +151,49 @@ impl State {
             .filter(|resident| !matches!(resident.hold, Hold::Roaming { .. }))
     }
 
+    pub fn usm_block(&mut self) -> Option<&mut UsmBlock> {
+        match &mut self.resident.as_mut()?.hold {
+            Hold::Usm(block) => Some(block),
+            _ => None,
+        }
+    }
+
+    /// The end of the latest command, if it does at least this much to at least these bytes.
+    pub fn covering(&self, Need { range, writes, .. }: &Need<'_>) -> Option<&Event> {
+        let (end, own, is_written) = self.latest.as_ref()?;
+        (own.start <= range.start && range.end <= own.end && (*is_written || !writes))
+            .then_some(end)
+    }
+
+    /// Notes a command's access.
+    #[inline]
+    pub fn record(&mut self, need: &Need<'_>, end: &Event) {
+        if need.writes {
+            self.note_written(&need.operand.span);
+        }
+        if self.covering(need).map(Event::id) != Some(end.id()) {
+            self.add_hazard(need, end);
+        }
+    }
+
+    #[inline(never)]
+    fn add_hazard(&mut self, Need { range, writes, .. }: &Need<'_>, end: &Event) {
+        self.hazards.add(range.clone(), *writes, end.unclaimed());
+        self.latest = Some((end.unclaimed(), range.clone(), *writes));
+    }
+
     /// Makes the bytes usable by commands of `context`, and says where they are.
+    #[inline]
     pub fn bind(&mut self, context: &Context, writes: bool) -> Result<Place> {
         self.check_open()?;
-        if let Some(fixed) = self.fixed() {
-            context.check_is(&fixed.context, "memory")?;
-            return Ok(fixed.place());
-        }
+        let Some(fixed) = self.fixed() else {
+            return self.roam_to(context, writes);
+        };
+        context.check_is(&fixed.context, "memory")?;
+        Ok(fixed.place())
+    }
+
+    fn roam_to(&mut self, context: &Context, writes: bool) -> Result<Place> {
         if self
             .resident
             .as_ref()
@@ -188,6 +240,7 @@ impl State {
         };
         self.maps.check_free(&(0..self.home.size), true)?;
         self.hazards.wait_for_all()?;
+        self.latest = None;
         resident.fetch(self.home.materialise()?)?;
         let released = self
             .resident
@@ -204,6 +257,7 @@ impl State {
         }
         let mut outcome = self.loss.take().map_or(Ok(()), Err);
         outcome = outcome.and(std::mem::take(&mut self.hazards).wait_for_all());
+        self.latest = None;
         outcome = outcome.and(self.unmap_all());
         if let Some(resident) = self.resident.take() {
             if let Some(address) = self.home.address().filter(|_| self.home.is_awaited()) {

@@ -9,7 +9,7 @@ use ferrule_client::{Owned, create};
 use ur_api::ur::{self, MemFlags};
 
 use super::dirty::Dirty;
-use super::{Home, retry_on_oom};
+use super::{Home, UsmBlock, retry_on_oom};
 use crate::encoder::{Encoder, Place, Sink};
 use crate::raw_queue::RawQueue;
 use crate::{Context, Error, Event, Result};
@@ -37,20 +37,6 @@ pub enum Hold {
         address: usize,
         _program: Arc<Owned<ur::ProgramHandle>>,
     },
-}
-
-pub struct UsmBlock {
-    pub context: Context,
-    pub address: usize,
-    pub on_host: bool,
-}
-
-impl Drop for UsmBlock {
-    fn drop(&mut self) {
-        // SAFETY: the block is ours, and `State::close` has waited for its commands. If it is
-        // dropped sooner, its only command was refused, and `RawQueue::enqueue` has waited.
-        unsafe { ferrule_loader::urUSMFree(self.context.handle(), self.address as *mut _) };
-    }
 }
 
 impl Resident {
@@ -104,9 +90,10 @@ impl Resident {
     /// Starts to clear new memory, which may hold anything.
     pub fn zero(&self, size: usize) -> Result<Event> {
         let mut encoder = self.encoder();
-        // SAFETY: the memory is that large, and is kept until the event.
+        // SAFETY: `size` is what the resident was just made with, and the event becomes the first
+        // hazard of its allocation. After a refusal, `RawQueue::enqueue` has waited.
         unsafe { encoder.fill(self.place(), Span::line(0, size), &[0]) }?;
-        Ok(encoder.last().expect("a fill is at least one call"))
+        Ok(encoder.take_last().expect("a fill is at least one call"))
     }
 
     /// Makes calls on the transfer queue and waits for them, even if one is refused.
@@ -116,7 +103,7 @@ impl Resident {
     ) -> Result<()> {
         let mut encoder = self.encoder();
         let issued = calls(&mut encoder);
-        issued.and(encoder.last().map_or(Ok(()), |event| event.wait()))
+        issued.and(encoder.take_last().map_or(Ok(()), |event| event.wait()))
     }
 
     pub(super) fn note_written(&mut self, span: &Span) {

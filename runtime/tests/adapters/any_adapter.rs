@@ -4,14 +4,17 @@ use std::pin::pin;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Waker};
 
-use ferrule::{Buffer, Error, Queue, Result, Usm};
+use ferrule::{Buffer, Error, Queue, QueueOptions, Result, Usm};
+use memmap2::MmapMut;
 
 use crate::{Rig, cases, layer, noise, refused};
 
 cases![
     a_copy_that_fails_after_submission_is_over_before_a_map,
     no_call_that_fails_after_submission_leaves_its_command_running,
+    a_wait_that_fails_still_outlasts_its_command,
     a_second_map_stores_nothing_under_the_first,
+    a_map_stores_nothing_to_read_only_memory,
     a_queue_is_flushed_for_whoever_does_not_block_on_it,
 ];
 
@@ -48,6 +51,15 @@ fn no_call_that_fails_after_submission_leaves_its_command_running(rig: &Rig) -> 
     check("an allocation", &mut || {
         context.alloc::<u8>(device, SIZE).map(drop)
     })
+}
+
+fn a_wait_that_fails_still_outlasts_its_command(rig: &Rig) -> Result<()> {
+    let (buffer, mut bytes) = (Buffer::from_slice(&noise(SIZE))?, vec![0; SIZE]);
+    layer::delay_next();
+    layer::fail_next_wait();
+    refused!(rig.queue.read(&mut bytes, &buffer), Error::Adapter { .. });
+    assert!(bytes == noise(SIZE));
+    Ok(())
 }
 
 /// Runs `work` while a store to any whole page of `bytes` would end the process.
@@ -87,6 +99,15 @@ fn a_second_map_stores_nothing_under_the_first(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
+fn a_map_stores_nothing_to_read_only_memory(rig: &Rig) -> Result<()> {
+    let mut pages = MmapMut::map_anon(SIZE).unwrap();
+    pages.copy_from_slice(&noise(SIZE));
+    let buffer = Buffer::from_read_only_owner(pages.make_read_only().unwrap());
+    rig.queue.copy(&Buffer::zeroed(SIZE)?, &buffer)?;
+    assert!(*buffer.map()? == noise(SIZE));
+    Ok(())
+}
+
 fn a_queue_is_flushed_for_whoever_does_not_block_on_it(rig: &Rig) -> Result<()> {
     let buffer = Buffer::<u8>::zeroed(64)?;
     let second = Queue::new(rig.queue.context(), rig.queue.device())?;
@@ -103,6 +124,14 @@ fn a_queue_is_flushed_for_whoever_does_not_block_on_it(rig: &Rig) -> Result<()> 
     rig.queue.fill(&buffer, 4)?;
     second.fill(&buffer, 5)?;
     assert_eq!(layer::take_flushed(), own);
+    rig.queue.flush();
+    assert_eq!(layer::take_flushed(), own);
     assert_eq!(buffer.to_vec()?, [5; 64]);
+
+    // Its other commands would otherwise wait for this one.
+    let options = QueueOptions::default().out_of_order();
+    let unordered = Queue::with_options(rig.queue.context(), rig.queue.device(), options)?;
+    unordered.fill(&buffer, 6)?.wait()?;
+    assert_eq!(layer::take_flushed(), [layer::last_queue()]);
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::thread;
 
-use ferrule::{Buffer, Error, Ownership, Result, Usm, scope};
+use ferrule::{Buffer, Counters, Error, Ownership, Result, Usm, scope};
 
 use crate::{Rig, STRICT, cases, layer, noise, refused};
 
@@ -30,11 +30,15 @@ fn skew(bytes: &[u8], alignment: usize, excess: usize) -> usize {
 
 fn one_shadow_and_one_small_write_back(rig: &Rig) -> Result<()> {
     const SIZE: usize = 1 << 20;
+    let adapters_counters = || match rig.is_ours {
+        true => rig.queue.device().counters(),
+        false => Ok(Counters::default()),
+    };
     for excess in [0, 1] {
         let mut bytes = noise(SIZE + 2 * STRICT);
         let (start, mut expected) = (skew(&bytes, STRICT, excess), bytes.clone());
         expected[start + 5000..][..64].fill(7);
-        let before = rig.queue.device().counters()?;
+        let before = adapters_counters()?;
         let ours = scope(|scope| {
             let buffer = scope.buffer(&mut bytes[start..][..SIZE]);
             rig.queue.fill(&buffer.slice(5000..5064)?, 7)?;
@@ -43,7 +47,7 @@ fn one_shadow_and_one_small_write_back(rig: &Rig) -> Result<()> {
             refused!(rig.queue.fill(&buffer, 0), Error::Closed);
             Ok(buffer.counters())
         })?;
-        let after = rig.queue.device().counters()?;
+        let after = adapters_counters()?;
         assert!(bytes == expected);
         assert_eq!(
             ours.shadows_made,
@@ -222,13 +226,17 @@ fn plain_buffers_are_released_in_the_background(rig: &Rig) -> Result<()> {
 
 fn native_handles_are_wrapped(rig: &Rig) -> Result<()> {
     let context = rig.queue.context();
-    let usm = context.alloc::<u32>(Usm::Device(rig.queue.device()), 64)?;
+    // OpenCL's own handle of memory is a `cl_mem`, and never an address.
+    let source = match rig.is_ours {
+        true => context.alloc::<u32>(Usm::Device(rig.queue.device()), 64)?,
+        false => Buffer::zeroed(64)?,
+    };
     let (handle, foreign) = (
-        usm.native_handle(&rig.queue)?,
+        source.native_handle(&rig.queue)?,
         rig.other.fill(&Buffer::zeroed(1)?, 0_u8)?,
     );
-    let ready = rig.queue.fill(&usm, 6)?;
-    // SAFETY: `usm` outlives each wrapper, and is left alone meanwhile.
+    let ready = rig.queue.fill(&source, 6)?;
+    // SAFETY: `source` outlives each wrapper, and is left alone meanwhile.
     let wrap = |context, len, ready| unsafe {
         Buffer::<u32>::from_native(context, handle, len, Ownership::Borrowed, ready)
     };
@@ -242,11 +250,13 @@ fn native_handles_are_wrapped(rig: &Rig) -> Result<()> {
     );
     refused!(wrap(context, 1 << 30, None), Error::OutOfBounds { .. });
     let sibling = ferrule::Context::new(context.devices())?;
-    refused!(wrap(&sibling, 64, None), Error::Adapter { .. });
+    if rig.is_ours {
+        refused!(wrap(&sibling, 64, None), Error::Adapter { .. });
+    }
     let wrapped = wrap(context, 64, Some(&ready))?;
     assert_eq!(wrapped.to_vec()?, [6; 64]);
     wrapped.slice(..1)?.map_mut()?[0] = 7;
     drop(wrapped);
-    assert_eq!(usm.slice(..2)?.to_vec()?, [7, 6]);
+    assert_eq!(source.slice(..2)?.to_vec()?, [7, 6]);
     Ok(())
 }

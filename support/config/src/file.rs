@@ -7,12 +7,13 @@ use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use ferrule_trace::typed_path;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use ur_api::Owner;
 
-use crate::{AdapterConfig, ConfigError, VULKAN, normal_name};
+use crate::{AdapterConfig, ConfigError, VULKAN, normal_name, section_name};
 
 const VERSION: i64 = 1;
 const KIB: usize = 1 << 10;
@@ -122,7 +123,10 @@ fn apply_document(
     }
     let mut seen = BTreeSet::new();
     for (written, section) in parse::<Document>(text)?.adapters {
-        let name = normal_name(written.as_ref());
+        let name = match section.library {
+            Some(_) => normal_name(written.as_ref()),
+            None => section_name(adapters, written.as_ref()),
+        };
         if !seen.insert(name.clone()) {
             let cause = format!("adapter `{name}` is spelt in two ways");
             return Err(Fault(written.span(), cause));
@@ -148,7 +152,7 @@ impl Section {
             adapter.library = Some(match library.as_ref().components().count() {
                 0 => return Err(Fault(library.span(), "`library` is empty".into())),
                 1 => library.into_inner(),
-                _ => folder.join(library.as_ref()),
+                _ => folder.join(typed_path::expand(library.as_ref())),
             });
         }
         adapter.priority = self.priority.unwrap_or(adapter.priority);

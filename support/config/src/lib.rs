@@ -10,6 +10,7 @@ mod allow_list;
 mod error;
 mod file;
 mod locate;
+mod variable;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ pub use adapter::{AdapterConfig, PolicyOverride, Tuning};
 pub use allow_list::{ALLOW_LIST_VARIABLE, allow_list_diagnosis, allow_list_is_default};
 pub use error::ConfigError;
 pub use locate::own_folder;
+pub use variable::{choice, switch};
 
 const BUILT_IN: &str = include_str!("../../../adapters.toml");
 const VULKAN: &str = "vulkan";
@@ -31,26 +33,36 @@ pub const VULKAN_VARIABLE: &str = "FERRULE_VULKAN";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
     path: Option<PathBuf>,
+    system_files: Vec<PathBuf>,
     adapters: BTreeMap<String, AdapterConfig>,
     selection: Vec<String>,
 }
 
 impl Config {
-    /// Reads `FERRULE_ADAPTERS`, `FERRULE_VULKAN`, and the first `adapters.toml` of
-    /// `FERRULE_CONFIG`, the user's configuration folder and the installation.
+    /// Reads `FERRULE_ADAPTERS`, `FERRULE_VULKAN`, the administrator's files, and the first
+    /// `adapters.toml` of `FERRULE_CONFIG`, the user's configuration folder and the installation.
     pub fn load() -> Result<Self, ConfigError> {
-        let file = locate::config_file().map(|path| Self::from_file(&path));
-        let config = file.transpose()?.unwrap_or_default().with_selection();
+        let system_files = locate::files_in(locate::SYSTEM_FOLDER.as_ref())?;
+        let config = Self::layered(system_files, locate::config_file())?.with_selection();
         let switch = env::var_os(VULKAN_VARIABLE).unwrap_or_default();
         config.switching_vulkan(&switch.to_string_lossy())
     }
 
     /// The built-in copy, overridden key by key by one file. It reads no variable.
     pub fn from_file(path: &Path) -> Result<Self, ConfigError> {
+        Self::layered(Vec::new(), Some(path.to_owned()))
+    }
+
+    fn layered(system_files: Vec<PathBuf>, path: Option<PathBuf>) -> Result<Self, ConfigError> {
         let mut config = Self::default();
-        file::apply(path, &file::read(path)?, &mut config.adapters)?;
-        config.path = Some(path.to_owned());
-        Ok(config)
+        for layer in system_files.iter().chain(&path) {
+            file::apply(layer, &file::read(layer)?, &mut config.adapters)?;
+        }
+        Ok(Self {
+            path,
+            system_files,
+            ..config
+        })
     }
 
     /// Adds what `FERRULE_ADAPTERS` says.
@@ -60,7 +72,7 @@ impl Config {
     }
 
     fn selecting(mut self, names: &str) -> Self {
-        let names = names.split(',').map(normal_name);
+        let names = names.split(',').map(|name| self.name_of(name));
         self.selection = names.filter(|name| !name.is_empty()).collect();
         self
     }
@@ -90,6 +102,16 @@ impl Config {
     /// The file that was read, if any.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
+    }
+
+    /// The administrator's files that lie beneath it, from the lowest up.
+    pub fn system_files(&self) -> &[PathBuf] {
+        &self.system_files
+    }
+
+    /// The name of the adapter that a user means by `typed`.
+    pub fn name_of(&self, typed: &str) -> String {
+        section_name(&self.adapters, typed)
     }
 
     /// One adapter's settings, or the defaults if it has none.
@@ -137,6 +159,7 @@ impl Default for Config {
             .expect("the built-in copy is valid");
         Self {
             path: None,
+            system_files: Vec::new(),
             adapters,
             selection: Vec::new(),
         }
@@ -147,9 +170,69 @@ fn normal_name(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
+/// The device selector calls the CPU's adapter `native_cpu`. That means ours, unless a section has
+/// given the name to another library.
+fn section_name(adapters: &BTreeMap<String, AdapterConfig>, typed: &str) -> String {
+    match normal_name(typed) {
+        name if name == "native_cpu" && !adapters.contains_key(&name) => "cpu".into(),
+        name => name,
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
+
+    #[test]
+    fn the_administrators_files_lie_beneath_the_users_in_order_of_name() {
+        let root = tempfile::tempdir().unwrap();
+        let (folder, own) = (root.path().join("adapters.d"), root.path().join("own.toml"));
+        let load = || Config::layered(locate::files_in(&folder)?, Some(own.clone()));
+        fs::write(&own, "adapters.acme.priority = 3").unwrap();
+        assert_eq!(locate::files_in(&folder), Ok(Vec::new()));
+
+        fs::create_dir(&folder).unwrap();
+        for (name, text) in [
+            (
+                "20-site.toml",
+                "adapters.acme = { priority = 2, tuning.threads = 2 }",
+            ),
+            (
+                "10-acme.toml",
+                "adapters.acme = { library = './a.so', tuning.threads = 1 }",
+            ),
+            ("10-acme.toml.dpkg-old", "broken"),
+            (".#20-site.toml", "broken"),
+        ] {
+            fs::write(folder.join(name), text).unwrap();
+        }
+        let config = load().unwrap();
+        let acme = config.adapter("acme");
+        assert_eq!((acme.priority, acme.tuning.threads), (3, Some(2)));
+        assert_eq!(acme.library, Some(folder.join("a.so")));
+        assert_eq!(config.system_files().len(), 2);
+
+        fs::write(folder.join("30-bad.toml"), "\nbroken").unwrap();
+        assert!(load().unwrap_err().to_string().contains("30-bad.toml:2: "));
+    }
+
+    #[test]
+    fn native_cpu_is_our_cpu_unless_it_has_a_library_of_its_own() {
+        let with = |text| {
+            let mut config = Config::default();
+            file::apply("/adapters.toml".as_ref(), text, &mut config.adapters).unwrap();
+            config.selecting("Native_CPU")
+        };
+        let ours = with("adapters.native_cpu.priority = 7");
+        assert_eq!(ours.selection(), ["cpu"]);
+        assert_eq!(ours.adapter("cpu").priority, 7);
+
+        let theirs = with("adapters.native_cpu.library = '/theirs.so'");
+        assert_eq!(theirs.selection(), ["native_cpu"]);
+        assert!(!theirs.has_other_library("cpu"));
+    }
 
     #[test]
     fn a_selection_ignores_case_and_spaces() {

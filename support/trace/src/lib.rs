@@ -14,6 +14,7 @@ mod output;
 mod recorder;
 mod timeline;
 mod totals;
+pub mod typed_path;
 
 pub use activity::{Activity, Route, Slice};
 pub use recorder::{is_on, record, start};

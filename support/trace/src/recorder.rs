@@ -1,16 +1,16 @@
 //! Gathers this library's slices, and writes them out a buffer at a time.
 
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{env, io};
 
 use parking_lot::Mutex;
 
 use crate::output::Output;
 use crate::timeline::{Event, HEADER};
-use crate::{Slice, TOTALS_VARIABLE, Totals, Track, log};
+use crate::{Slice, TOTALS_VARIABLE, Totals, Track, log, typed_path};
 
 const BUFFER: usize = 64 << 10;
 /// In nanoseconds. It bounds what a crash loses, as long as the program is making calls.
@@ -121,7 +121,7 @@ impl Recorder {
 
 impl<T: Default> Destination<T> {
     fn open(variable: &str, begin: impl FnOnce(&mut Output) -> io::Result<()>) -> Option<Self> {
-        let path = PathBuf::from(env::var_os(variable).filter(|path| !path.is_empty())?);
+        let path = typed_path::of_variable(variable)?;
         let opened = Output::open(&path).and_then(|mut output| begin(&mut output).map(|()| output));
         Some(Self {
             output: opened.inspect_err(|cause| give_up(&path, cause)).ok()?,

@@ -6,6 +6,10 @@
 //! - A stream runs on a thread of its own, and dawdles unless someone waits for it.
 //! - Misuse prints its cause and aborts, since a caller could drop an error code.
 //!
+//! It has two GPUs of 8 GiB, and plays the major release in `HIP_STAND_IN_ROCM`, 6 by default. Its
+//! kernels are Rust functions inside a [`CodeObject`]. It does not model caches, page migration or
+//! timing. As ROCm 5 it has that release's bug in 2D copies of the default kind.
+//!
 //! [`api`] is what the library exports. A test steers it through [`StandIn`].
 //! It knows nothing of Ferrule and shares no declaration with the adapter, so a wrong number in
 //! one is not excused by the other.

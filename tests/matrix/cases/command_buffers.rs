@@ -21,7 +21,7 @@ tests![
     a_thousand_small_commands,
 ];
 tests![EveryPolicy: each_replay_dirties_a_host_pointer_buffer];
-tests![Heavy: a_split_fill_does_not_signal_early];
+tests![Stress: a_split_fill_does_not_signal_early];
 
 fn describe_themselves(f: &Fixture) {
     assert!(f.device.flag(DeviceInfo::COMMAND_BUFFER_SUPPORT_EXP));

@@ -1,4 +1,5 @@
-//! The five rules of `docs/host-pointers.md`, which hold under every policy at every alignment.
+//! The five rules of `docs/reference/host-pointers.md`, which hold under every policy at every
+//! alignment.
 
 use libc::{PROT_NONE, PROT_READ};
 use ur_api::ext::{

@@ -8,7 +8,7 @@ use crate::client::command::*;
 use crate::client::*;
 
 tests![a_host_task_has_a_usual_stack, a_callback_has_a_usual_stack];
-tests![Heavy: ten_thousand_waiting_queues_hold_no_thread];
+tests![Stress: ten_thousand_waiting_queues_hold_no_thread];
 
 /// The stack of a thread that the program makes, which follows `ulimit -s`.
 fn usual_stack() -> usize {

@@ -108,7 +108,7 @@ pub fn apply(status: Status, buffer: &CommandBuffer, updates: &[Update]) {
 }
 
 /// A finalized command buffer of one launch, and that launch's name.
-fn updatable(f: &Fixture, launch: Command) -> (CommandBuffer, ExpCommandBufferCommandHandle) {
+pub fn updatable(f: &Fixture, launch: Command) -> (CommandBuffer, ExpCommandBufferCommandHandle) {
     let powers: DeviceCommandBufferUpdateCapabilityFlags = f
         .device
         .info(DeviceInfo::COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP);

@@ -12,7 +12,7 @@ use crate::client::program::*;
 use crate::client::*;
 
 tests![new_buffers_do_not_reread_the_mappings];
-tests![Heavy:
+tests![Stress:
     one_update_of_many_launches,
     many_maps_unmapped_in_their_order,
     many_contexts_released_with_usm_left_in_them,

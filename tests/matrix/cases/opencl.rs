@@ -9,6 +9,7 @@ tests![
     queries_lead_from_a_queue_to_its_platform,
     what_we_lack_fails_cleanly,
 ];
+tests![Alone: opencl_c_is_refused_with_advice];
 
 const INVALID_OPERATION: i32 = -59;
 
@@ -102,12 +103,8 @@ fn what_we_lack_fails_cleanly(f: &Fixture) {
     let f = on_opencl(f);
     let context: NativeHandle = get!(urContextGetNativeHandle(*f.context));
     let (source, mut code) = ([c"kernel void k() {}".as_ptr()], 0);
-    let program = cl!(26, context, 1_u32, source.as_ptr(), 0_usize, &raw mut code);
-    assert_eq!(
-        (program, code),
-        (0, INVALID_OPERATION),
-        "clCreateProgramWithSource"
-    );
+    let sampler = cl!(22, context, 0_usize, 0_usize, 0_usize, &raw mut code);
+    assert_eq!((sampler, code), (0, INVALID_OPERATION), "clCreateSampler");
     let program = cl!(138, context, source[0], 16_usize, &raw mut code);
     assert_eq!((program, code), (0, -30), "clCreateProgramWithIL");
     assert_eq!(
@@ -116,4 +113,16 @@ fn what_we_lack_fails_cleanly(f: &Fixture) {
         "clEnqueueBarrier"
     );
     assert_eq!(cl!(10, context) as i32, -36, "clRetainCommandQueue");
+}
+
+fn opencl_c_is_refused_with_advice() {
+    let f = on_opencl(&Fixture::new());
+    let context: NativeHandle = get!(urContextGetNativeHandle(*f.context));
+    let (source, mut code) = ([c"kernel void k() {}".as_ptr()], 0);
+    let lines = logged(|| {
+        let program = cl!(26, context, 1_u32, source.as_ptr(), 0_usize, &raw mut code);
+        assert_eq!((program, code), (0, INVALID_OPERATION));
+    });
+    let advises = |line: &str| line.contains("OpenCL C is not") && line.contains("llvm-spirv");
+    assert!(matches!(&lines[..], [line] if advises(line)), "{lines:?}");
 }

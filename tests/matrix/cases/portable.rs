@@ -1,5 +1,6 @@
 //! Programs from SPIR-V of the OpenCL flavour, which the adapter compiles.
 
+mod fast_maths;
 mod instructions;
 mod ranges;
 mod reports;

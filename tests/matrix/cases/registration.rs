@@ -13,6 +13,7 @@ tests![
     bad_ranges_are_refused,
     a_context_ends_its_registrations,
 ];
+tests![Alone: a_mapped_file_works_even_if_the_driver_cannot_pin_it];
 
 fn register(f: &Fixture, start: Ptr, size: usize) -> Status {
     ur!(urUSMHostAllocRegisterExp(
@@ -224,4 +225,22 @@ fn a_context_ends_its_registrations(f: &Fixture) {
         Status::SUCCESS
     );
     registered(f, &host, || ());
+}
+
+fn a_mapped_file_works_even_if_the_driver_cannot_pin_it() {
+    const SWITCHES: &str = "FERRULE_VULKAN_TESTING";
+    let switches = std::env::var(SWITCHES).unwrap_or_default();
+    // SAFETY: the process has no other thread yet.
+    unsafe { std::env::set_var(SWITCHES, switches + ",anonymous-imports") };
+    let (f, bytes) = (Fixture::new(), noise(2 * MIB));
+    let (host, device) = (
+        HostMemory::read_only_file(&bytes),
+        f.allocate(Kind::Device, MIB),
+    );
+    host.protect(libc::PROT_READ | libc::PROT_WRITE);
+    registered(&f, &host, || {
+        f.queue.push(copy(device.start, host.start(), MIB));
+        f.queue.run(copy(host.start() + MIB, device.start, MIB));
+    });
+    assert_bytes(&host.bytes()[MIB..], &bytes[..MIB]);
 }

@@ -5,7 +5,7 @@ use ur_api::ext::DEVICE_INFO_BLOCKS_HELD as BLOCKS_HELD;
 use crate::client::command::*;
 use crate::client::*;
 
-tests![Heavy:
+tests![Stress:
     a_pinned_download_just_over_4_gib,
     a_fill_larger_than_one_storage_binding,
     freed_memory_is_not_reused_under_a_copy,

@@ -14,7 +14,7 @@ tests![
     a_queued_upload_reads_its_source_in_its_turn,
     a_read_only_file_is_a_source,
 ];
-tests![Heavy: many_queues_stay_within_the_bound, a_thousand_uploads_stay_within_the_bound];
+tests![Stress: many_queues_stay_within_the_bound, a_thousand_uploads_stay_within_the_bound];
 
 const BOUND: usize = 256 * MIB;
 

@@ -8,7 +8,7 @@ tests![
     take_every_command,
     overlapping_ones_share_bytes,
 ];
-tests![Heavy: outlive_their_parent];
+tests![Stress: outlive_their_parent];
 
 fn are_windows_at_any_offset(f: &Fixture) {
     let mut expected = noise(3 * PAGE);

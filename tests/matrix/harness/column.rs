@@ -76,7 +76,9 @@ impl Column<'_> {
         let in_scope = match test.scope {
             Scope::Usual => self.policy.staging == self.policy.write_back,
             Scope::EveryPolicy => true,
-            Scope::Heavy | Scope::Alone | Scope::Long => is_first && !self.target.is_light,
+            Scope::Slow | Scope::Heavy | Scope::Stress | Scope::Alone | Scope::Long => {
+                is_first && !self.target.is_light
+            }
         };
         let is_about = |topic: &&str| test.name().starts_with(topic);
         in_scope && is_about(&self.target.topic) && !self.target.left_out.iter().any(is_about)
@@ -91,7 +93,7 @@ impl Column<'_> {
         let (mut outcomes, mut vendor) = (BTreeMap::new(), None);
         let mut shared = None;
         for test in tests.iter().filter(|test| self.runs(test)) {
-            let _turn = (test.scope == Scope::Heavy)
+            let _turn = matches!(test.scope, Scope::Heavy | Scope::Stress)
                 .then(|| HEAVY.lock().unwrap_or_else(PoisonError::into_inner));
             let began = Instant::now();
             let is_alone = matches!(test.scope, Scope::Alone | Scope::Long);

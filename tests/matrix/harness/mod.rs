@@ -70,8 +70,7 @@ pub fn main(peer: fn()) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let mut tests = Test::all();
-    tests
-        .retain(|test| options.selects(test.name()) && options.long == (test.scope == Scope::Long));
+    tests.retain(|test| options.selects(test));
     if options.list {
         tests
             .iter()
@@ -79,6 +78,7 @@ pub fn main(peer: fn()) -> ExitCode {
         return ExitCode::SUCCESS;
     }
 
+    let ignored = tests.extract_if(.., |test| options.ignores(test)).count();
     let targets = chosen_targets(&options);
     let columns: Vec<_> = targets.iter().flat_map(Target::columns).collect();
     let mut results = run(&columns, &tests, &options);
@@ -95,6 +95,9 @@ pub fn main(peer: fn()) -> ExitCode {
     }
     if targets.iter().any(|target| target.adapter == "vulkan") && !targets::has_validation_layer() {
         println!("\nvulkan: ran unvalidated, as the Khronos validation layer is not installed");
+    }
+    if ignored > 0 {
+        println!("\nstress tests ignored: {ignored}; --include-ignored runs them");
     }
     match report::summary(&results) {
         true => ExitCode::SUCCESS,

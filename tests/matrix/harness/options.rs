@@ -4,6 +4,8 @@ use std::num::NonZeroUsize;
 
 use clap::{Args, Parser};
 
+use super::{Scope, Test};
+
 /// Runs Ferrule's tests on every adapter present.
 #[derive(Parser)]
 #[command(name = "matrix")]
@@ -32,6 +34,12 @@ pub struct Options {
         value_name = "NAMES"
     )]
     pub require: Vec<String>,
+    /// Run the stress tests too.
+    #[arg(long)]
+    include_ignored: bool,
+    /// Run only the stress tests.
+    #[arg(long)]
+    ignored: bool,
     /// Run the long runs in the stead of the tests, one at a time and with no validation layer.
     #[arg(long)]
     pub long: bool,
@@ -72,23 +80,27 @@ pub struct Options {
 /// What `cargo test` may pass to every test program of a workspace.
 #[derive(Args)]
 struct Libtest {
-    #[arg(long, hide = true)]
-    ignored: bool,
-    #[arg(long, hide = true, aliases = ["test", "bench", "report-time"], action = clap::ArgAction::Count)]
-    include_ignored: u8,
+    #[arg(long, hide = true, aliases = ["bench", "report-time"], action = clap::ArgAction::Count)]
+    test: u8,
     #[arg(long, hide = true, short = 'Z', aliases = ["format", "logfile"])]
     color: Vec<String>,
 }
 
 impl Options {
-    pub fn selects(&self, name: &str) -> bool {
+    pub fn selects(&self, test: &Test) -> bool {
+        let name = test.name();
         let matches = |filter: &String| match self.exact {
             true => name == filter,
             false => name.contains(filter.as_str()),
         };
         (self.filters.is_empty() || self.filters.iter().any(matches))
             && !self.skip.iter().any(matches)
-            && !self.libtest.ignored
+            && self.long == (test.scope == Scope::Long)
+            && (!self.ignored || test.scope == Scope::Stress)
+    }
+
+    pub fn ignores(&self, test: &Test) -> bool {
+        test.scope == Scope::Stress && !self.ignored && !self.include_ignored
     }
 }
 

@@ -37,8 +37,12 @@ pub enum Scope {
     Usual,
     /// Also with staging and write-back given to different owners.
     EveryPolicy,
-    /// Under one policy, and never beside another such test: it takes seconds or gigabytes.
+    /// Under one policy: it takes seconds, mostly to compile its kernels.
+    Slow,
+    /// Under one policy, and never beside another such test: it takes much memory or every core.
     Heavy,
+    /// A heavy test of sheer size or number, which is ignored unless the command line asks for it.
+    Stress,
     /// Under one policy, in a process that has made no call yet. It takes no fixture.
     Alone,
     /// Only with `--long`: a measurement, in a process of its own and beside no other.

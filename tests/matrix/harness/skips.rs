@@ -13,7 +13,7 @@ use super::{Outcome, Scope, Test};
 
 const HEADER: &str = "\
 # For each reason to skip, the tests and the targets that skip them. `a::*` is every test under `a`.
-# `--update-skips` writes this file. See docs/testing.md.
+# `--update-skips` writes this file. See docs/internals/testing.md.
 
 ";
 

@@ -15,7 +15,7 @@ pub struct Target {
     /// Where the adapter is, unless it is built in.
     pub library: Option<PathBuf>,
     pub variables: Vec<(&'static str, String)>,
-    /// Whether it leaves the heavy tests, and those that run alone, to another target of its adapter.
+    /// Whether it leaves the tests that run under one policy to another target of its adapter.
     pub is_light: bool,
     /// How the names of its tests start.
     pub topic: &'static str,
@@ -106,6 +106,8 @@ pub fn all(options: &Options) -> Vec<Target> {
             INSTRUCTIONS,
             "routines::products::random",
             "scale::a_million",
+            "linear_cost::one_update",
+            "host_threads::ten_thousand",
         ]),
         vulkan("vulkan-no-import", "no-host-import").light(),
         vulkan("vulkan-window", "host-window").light().only("usm"),

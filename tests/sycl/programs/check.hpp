@@ -71,7 +71,7 @@ template <class T> auto shared(sycl::queue &queue, size_t count) {
 // What `main` returns.
 inline int result() { return failures ? EXIT_FAILURE : EXIT_SUCCESS; }
 
-// Vulkan promises less than the other drivers: see docs/vulkan.md.
+// Vulkan promises less than the other drivers: see docs/reference/vulkan.md.
 inline bool is_on_vulkan(const sycl::queue &queue) {
   return queue.get_device().get_platform().get_info<sycl::info::platform::name>() == "Ferrule vulkan";
 }

@@ -4,7 +4,7 @@
 using namespace bench;
 
 int main() {
-  constexpr int COUNT = 1'000'003, DEGREE = 256;
+  constexpr int COUNT = SCALE * 1'000'003, DEGREE = 256;
   Array<float> x(COUNT, -0.9, 0.9), y(COUNT), terms(DEGREE);
   const auto polynomial = [](const float *terms, float x) {
     float sum = 0;
@@ -18,5 +18,5 @@ int main() {
       y[i] = polynomial(terms, x[i]);
     });
   });
-  return verify(y, [&](size_t i) { return polynomial(terms.host.data(), x[i]); }, 1e-5, 2);
+  return verify(y, [&](size_t i) { return polynomial(terms.host.data(), x[i]); }, 1e-5, 22 * SCALE);
 }

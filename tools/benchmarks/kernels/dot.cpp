@@ -4,7 +4,7 @@
 using namespace bench;
 
 int main() {
-  constexpr size_t COUNT = 1 << 23;
+  constexpr size_t COUNT = SCALE << 23;
   Array<double> a(COUNT), b(COUNT), total(1);
   time([&] {
     auto sum = sycl::reduction(total.device, sycl::plus<>(), sycl::property::reduction::initialize_to_identity());

@@ -4,10 +4,10 @@
 using namespace bench;
 
 int main() {
-  constexpr int COUNT = 10'000'019;
+  constexpr int COUNT = SCALE * 10'000'019;
   Array<float> x(COUNT), y(COUNT);
   time([&] {
-    queue.parallel_for(covering(1 << 15), [x = x.device, y = y.device](sycl::nd_item<1> item) {
+    queue.parallel_for(covering(SCALE << 15), [x = x.device, y = y.device](sycl::nd_item<1> item) {
       for (int i = item.get_global_id(0); i < COUNT; i += item.get_global_range(0)) y[i] = x[i] * x[i] + 1;
     });
   });

@@ -8,8 +8,8 @@ template <class T> T mixture(T x) {
 }
 
 int main() {
-  constexpr size_t COUNT = 1 << 21;
+  constexpr size_t COUNT = SCALE * SCALE << 21;
   Array<float> x(COUNT, -3, 3), y(COUNT);
   time([&] { queue.parallel_for(COUNT, [x = x.device, y = y.device](sycl::id<1> i) { y[i] = mixture(x[i]); }); });
-  return verify(y, [&](size_t i) { return mixture<double>(x[i]); }, 1e-5);
+  return verify(y, [&](size_t i) { return mixture<double>(x[i]); }, 1e-5, 17);
 }

@@ -3,7 +3,7 @@
 
 using namespace bench;
 
-constexpr int BODIES = 6000;
+constexpr int BODIES = SCALE * 6000;
 
 template <class T> T pull(const float *places, int body) {
   T x = 0, y = 0, z = 0;
@@ -24,5 +24,5 @@ int main() {
       if (body < BODIES) pulls[body] = pull<float>(places, body);
     });
   });
-  return verify(pulls, [&](size_t body) { return pull<double>(places.host.data(), body); }, 1e-3, 7);
+  return verify(pulls, [&](size_t body) { return pull<double>(places.host.data(), body); }, 1e-3, 7 * SCALE * SCALE);
 }

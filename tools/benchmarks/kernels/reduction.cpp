@@ -4,7 +4,7 @@
 using namespace bench;
 
 int main() {
-  constexpr int COUNT = 1 << 23, GROUP = 256;
+  constexpr int COUNT = SCALE << 23, GROUP = 256;
   Array<int> values(COUNT, 1, 1000), sums(COUNT / GROUP);
   time([&] {
     queue.submit([&](sycl::handler &handler) {

@@ -4,7 +4,7 @@
 using namespace bench;
 
 int main() {
-  constexpr int COUNT = 1 << 22, GROUP = 256;
+  constexpr int COUNT = SCALE << 22, GROUP = 256;
   Array<int> values(COUNT, 1, 1000), sums(COUNT);
   time([&] {
     queue.submit([&](sycl::handler &handler) {

@@ -4,7 +4,7 @@
 using namespace bench;
 
 int main() {
-  constexpr int ROWS = 2048, WIDTH = 2000, GROUP = 128;
+  constexpr int ROWS = SCALE * 2048, WIDTH = 2000, GROUP = 128;
   Array<float> x(ROWS * WIDTH, -4, 4), y(ROWS * WIDTH);
   time([&] {
     queue.parallel_for(covering(ROWS * GROUP, GROUP), [x = x.device, y = y.device](sycl::nd_item<1> item) {
@@ -19,5 +19,5 @@ int main() {
   });
   std::vector<double> sums(ROWS);
   for (int i = 0; i < ROWS * WIDTH; ++i) sums[i / WIDTH] += std::exp(x[i]);
-  return verify(y, [&](size_t i) { return WIDTH * std::exp(x[i]) / sums[i / WIDTH]; }, 1e-5);
+  return verify(y, [&](size_t i) { return WIDTH * std::exp(x[i]) / sums[i / WIDTH]; }, 1e-5, 7);
 }

@@ -4,7 +4,7 @@
 using namespace bench;
 
 int main() {
-  constexpr int COUNT = 1 << 19;
+  constexpr int COUNT = SCALE << 19;
   Array<int> unsorted(COUNT, 1, 1e9), keys(COUNT);
   time([&] {
     queue.copy(unsorted.device, keys.device, COUNT);

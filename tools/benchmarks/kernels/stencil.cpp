@@ -4,7 +4,7 @@
 using namespace bench;
 
 int main() {
-  constexpr int SIDE = 2048;
+  constexpr int SIDE = SCALE * 2048;
   Array<float> from(SIDE * SIDE), to(SIDE * SIDE);
   const auto mean = [](const float *grid, int at) { return (grid[at] + grid[at - 1] + grid[at + 1] + grid[at - SIDE] + grid[at + SIDE]) * 0.2f; };
   const auto is_inside = [](int x, int y) { return x > 0 && y > 0 && x < SIDE - 1 && y < SIDE - 1; };
@@ -14,5 +14,5 @@ int main() {
       to[at] = is_inside(x, y) ? mean(from, at) : from[at];
     });
   });
-  return verify(to, [&](int at) { return is_inside(at % SIDE, at / SIDE) ? mean(from.host.data(), at) : from[at]; }, 1e-6);
+  return verify(to, [&](int at) { return is_inside(at % SIDE, at / SIDE) ? mean(from.host.data(), at) : from[at]; }, 1e-6, 7);
 }

@@ -4,7 +4,7 @@
 using namespace bench;
 
 int main() {
-  constexpr size_t COUNT = 1 << 24;
+  constexpr size_t COUNT = SCALE << 24;
   Array<float> a(COUNT), b(COUNT), c(COUNT);
   time([&] {
     queue.parallel_for(COUNT, [a = a.device, b = b.device, c = c.device](sycl::id<1> i) { c[i] = a[i] + 3 * b[i]; });

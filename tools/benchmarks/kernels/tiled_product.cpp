@@ -4,7 +4,7 @@
 using namespace bench;
 
 int main() {
-  constexpr int SIDE = 512, TILE = 16;
+  constexpr int SIDE = SCALE * 512, TILE = 16;
   Array<float> a(SIDE * SIDE), b(SIDE * SIDE), c(SIDE * SIDE);
   time([&] {
     queue.submit([&](sycl::handler &handler) {
@@ -29,5 +29,5 @@ int main() {
     for (int k = 0; k < SIDE; ++k) sum += a[at / SIDE * SIDE + k] * b[k * SIDE + at % SIDE];
     return sum;
   };
-  return verify(c, element, 1e-5, 7);
+  return verify(c, element, 1e-5, 7 * SCALE * SCALE * SCALE + 2);
 }

@@ -1,4 +1,4 @@
-// What the two resizers share: the picture, the timing and the check. docs/images.md has the commands.
+// What the two resizers share: the picture, the timing and the check. docs/reference/performance.md has the results.
 #pragma once
 
 #include <algorithm>

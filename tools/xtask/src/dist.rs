@@ -16,12 +16,13 @@ const VERSION_SCRIPT: &str = "LIBUR_LOADER_0.12 { global: ur*; local: *; };\n";
 const LOADER: &str = "libur_loader.so.0";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-const COPIED: [(&str, &str); 6] = [
+const COPIED: [(&str, &str); 7] = [
     (
         "ur-api/include/ferrule_routines.h",
         "include/ferrule_routines.h",
     ),
     ("ur-api/include/ferrule_ext.h", "include/ferrule_ext.h"),
+    ("LICENSE", "share/ferrule/LICENSE"),
     ("adapters.toml", "share/ferrule/adapters.toml"),
     ("examples/c/upload.c", "share/ferrule/example/upload.c"),
     (

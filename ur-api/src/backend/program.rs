@@ -38,6 +38,12 @@ pub trait Kernel: Any + Debug + Send + Sync {
     fn most_items_at_once(&self) -> usize {
         usize::MAX
     }
+
+    /// Does ahead of time what the first [`Launch`] with this group size and local memory would
+    /// have to do, such as building a pipeline. It is a hint, and comes from a background thread.
+    fn prepare(&self, _group_size: [usize; 3], _local_memory: usize) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Build one with `..Default::default()`: later releases add fields.

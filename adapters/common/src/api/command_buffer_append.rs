@@ -340,12 +340,13 @@ pub unsafe fn command_buffer_append_kernel_launch_with_args_exp(
         INVALID_VALUE,
         "phKernelAlternatives is {alternatives:p} with {count} kernels"
     );
+    let mut read = launch::Arguments::new();
     // SAFETY: the specification requires each list to have its stated length, and valid entries.
-    let (range, arguments, mut choices) = unsafe {
+    let (range, mut choices) = unsafe {
+        launch::read_arguments(buffer.context(), arguments, &mut read)?;
         let alternatives = list(alternatives, count as usize, "phKernelAlternatives")?;
         (
             launch::nd_range(dimensions, offset, global, group)?,
-            launch::arguments(buffer.context(), arguments)?.into_vec(),
             objects::<Kernel>(alternatives, "an entry of phKernelAlternatives")?,
         )
     };
@@ -364,7 +365,7 @@ pub unsafe fn command_buffer_append_kernel_launch_with_args_exp(
         kernel: kernel.share(),
         choices,
         range,
-        arguments,
+        arguments: read.into_vec(),
     };
     let work = launch.work(&buffer.queue.device)?;
     append(

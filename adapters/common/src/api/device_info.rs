@@ -201,6 +201,7 @@ fn compute(device: &Device, query: Info, out: InfoOut) -> Result<()> {
         Info::PREFERRED_VECTOR_WIDTH_DOUBLE | Info::NATIVE_VECTOR_WIDTH_DOUBLE => {
             out.value(u32::from(compute.fp64))
         }
+        ext::DEVICE_INFO_TUNING => out.list(&device.physical.tuning),
         _ => programs(device, query, out),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CString, c_char};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ferrule_trace::{Activity, Stopwatch, log};
 use parking_lot::Mutex;
@@ -72,11 +73,14 @@ fn refuse_in_child(call: &'static str) -> Status {
     if verbs.iter().any(|verb| call.contains(verb)) && !call.starts_with("urEnqueue") {
         return Status::SUCCESS;
     }
-    let error = error!(
-        DEVICE_NOT_AVAILABLE,
-        "this process was forked after its parent had used the adapter"
-    );
-    remember(call, error)
+    const CAUSE: &str = "this process was forked after its parent had used a device, so it can use \
+        none; start it with exec, or in Python with multiprocessing.get_context(\"spawn\")";
+    // libsycl and dpctl drop the message, and say only that the call failed.
+    static IS_TOLD: AtomicBool = AtomicBool::new(false);
+    if !IS_TOLD.swap(true, Relaxed) {
+        log::error_once(CAUSE);
+    }
+    remember(call, error!(DEVICE_NOT_AVAILABLE, "{CAUSE}"))
 }
 
 #[cold]

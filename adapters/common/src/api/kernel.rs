@@ -5,7 +5,7 @@ use ur_api::ur::{self, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
 use ur_api::{InfoOut, Result};
 
 use super::args::Out;
-use super::launch::{arguments, nd_range};
+use super::launch::{Arguments, nd_range, read_arguments};
 use super::unanswered;
 use crate::handle::{Object, Ref};
 use crate::object::device::Device;
@@ -160,7 +160,7 @@ pub unsafe fn kernel_get_suggested_local_work_size_with_args(
 ) -> Result<()> {
     // SAFETY: the same contract.
     unsafe {
-        arguments(&queue.context, given)?;
+        read_arguments(&queue.context, given, &mut Arguments::new())?;
         kernel_get_suggested_local_work_size(kernel, queue, dimensions, offset, global, out)
     }
 }

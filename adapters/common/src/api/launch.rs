@@ -42,7 +42,8 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp(
     // memory.
     unsafe {
         let range = nd_range(dimensions, offset, global, group)?;
-        let arguments = arguments(&queue.context, given)?;
+        let mut arguments = Arguments::new();
+        read_arguments(&queue.context, given, &mut arguments)?;
         let options = properties.map(|properties| options(&properties));
         let work = Work::launch(
             kernel.share(),
@@ -117,24 +118,26 @@ unsafe fn sizes(given: *const usize, dimensions: u32, unused: usize) -> Option<[
     Some(sizes)
 }
 
-/// The arguments in the order of their indices, of which none may be missing.
+/// Fills an empty list with the arguments in the order of their indices, of which none may be
+/// missing. Returning so large a list would cost a tenth of a launch.
 ///
 /// # Safety
 /// Each argument's value is what its type says.
-pub(super) unsafe fn arguments(
+pub(super) unsafe fn read_arguments(
     context: &Context,
     given: &[ur::ExpKernelArgProperties],
-) -> Result<Arguments> {
-    let mut ordered: SmallVec<[_; 16]> = typed(given, "an entry of pArgs")?.iter().collect();
+    arguments: &mut Arguments,
+) -> Result<()> {
+    let mut ordered = SmallVec::<[_; 16]>::new();
+    ordered.extend(typed(given, "an entry of pArgs")?);
     ordered.sort_by_key(|argument| argument.index);
-    let mut arguments = Arguments::new();
     for ur::ExpKernelArgProperties {
         ty,
         index,
         size,
         value,
         ..
-    } in ordered
+    } in ordered.iter()
     {
         // SAFETY: the type says which member of the union is set.
         let argument = unsafe {
@@ -164,7 +167,7 @@ pub(super) unsafe fn arguments(
         arguments.truncate(*index as usize);
         arguments.push(argument);
     }
-    Ok(arguments)
+    Ok(())
 }
 
 /// # Safety
@@ -235,5 +238,6 @@ unsafe fn options(properties: &ur::KernelLaunchExtProperties) -> Result<LaunchOp
     Ok(LaunchOptions {
         local_memory: memory.map_or(0, |memory| memory.workgroup_mem_size),
         is_cooperative: flags.contains(ur::KernelLaunchFlags::COOPERATIVE),
+        is_plain: false,
     })
 }

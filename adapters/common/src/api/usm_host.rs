@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use core_mem::host::PAGE;
+use core_mem::host::page_size;
 use ur_api::{Result, ensure, ur};
 
 use super::args::{Data, known};
@@ -21,7 +21,7 @@ pub unsafe fn usm_host_alloc_register_exp(
 ) -> Result<()> {
     let flags = known(properties.unwrap_or_default().flags, "pProperties->flags")?;
     ensure!(
-        size != 0 && (host.addr().get() | size).is_multiple_of(PAGE),
+        size != 0 && (host.addr().get() | size).is_multiple_of(page_size()),
         INVALID_VALUE,
         "{size} bytes at {host:p} are not one or more whole pages"
     );

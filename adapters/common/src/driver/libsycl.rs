@@ -1,6 +1,6 @@
 //! Whether the caller is libsycl, which does not always keep to the specification.
 //!
-//! `docs/libsycl.md` lists what it gets that a direct caller does not.
+//! `docs/reference/libsycl.md` lists what it gets that a direct caller does not.
 
 use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;

@@ -11,6 +11,7 @@ mod pooled;
 mod releases;
 pub mod transfer;
 mod weak_list;
+mod when_idle;
 
 pub use fenced::{Fenced, Passed, Reach, Resource};
 pub use located::Located;

@@ -14,6 +14,7 @@ use ur_api::backend::{self, Block, Description, Mark, Priority, Shareable};
 use ur_api::{HostPtrPolicy, Owner, Result};
 
 use super::weak_list::WeakList;
+use super::when_idle::WhenIdle;
 use super::{Passed, Pins, Releases};
 use crate::driver::{Driver, settings, warn_on_failure};
 use crate::schedule::{QueueRegistry, Step, StreamPool, Submission};
@@ -33,8 +34,11 @@ pub struct PhysicalDevice {
     /// Shared by all the devices of a driver.
     pub pins: Arc<Pins>,
     pub queues: Arc<QueueRegistry>,
+    pub when_idle: WhenIdle,
     pub stager: Stager,
     pub team: Arc<Team>,
+    /// As [`settings::in_force`] lists it.
+    pub tuning: [u64; 5],
     pub counters: Counters,
     /// For work outside any queue.
     spare_streams: Mutex<Vec<StreamPool>>,
@@ -77,11 +81,13 @@ impl PhysicalDevice {
             other_footprint: Arc::default(),
             pins,
             queues: Arc::default(),
+            when_idle: WhenIdle::default(),
             stager: Stager::new(
                 device.clone(),
                 team.clone(),
                 settings::staging_limits(tuning),
             ),
+            tuning: settings::in_force(tuning, description, &team),
             team,
             counters: Counters::default(),
             spare_streams: Mutex::default(),

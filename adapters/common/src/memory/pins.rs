@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use core_mem::host::PAGE;
+use core_mem::host::page_size;
 use parking_lot::RwLock;
 
 #[derive(Default)]
@@ -27,8 +27,10 @@ impl Pins {
             return false;
         }
         let ranges = self.ranges.read();
-        let last = ranges.range(..range.end.next_multiple_of(PAGE)).next_back();
-        last.is_some_and(|(_, pinned)| range.start < pinned.end.next_multiple_of(PAGE))
+        let last = ranges
+            .range(..range.end.next_multiple_of(page_size()))
+            .next_back();
+        last.is_some_and(|(_, pinned)| range.start < pinned.end.next_multiple_of(page_size()))
     }
 
     /// The address by which a kernel knows the byte at `address`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use core_mem::host::PAGE;
+use core_mem::host::page_size;
 use core_mem::pool::{Piece, Pool};
 use ur_api::Result;
 use ur_api::backend::{BlockHandle, MemoryKind, Place, Shareable, Sharing};
@@ -75,7 +75,7 @@ impl Memory {
     /// # Safety
     /// If this [moves it](Self::moves_on_export), no command is using it.
     pub unsafe fn export(&self, size: usize) -> Result<BlockHandle> {
-        let size = size.next_multiple_of(PAGE).min(self.piece.room());
+        let size = size.next_multiple_of(page_size()).min(self.piece.room());
         // SAFETY: the bytes are this piece's alone, and our caller answers for their use.
         let export = |driver: &dyn Sharing| unsafe { driver.export_block(self.start(), size) };
         self.physical.driver.sharing(Shareable::Blocks, export)

@@ -45,6 +45,7 @@ object!(Adapter, AdapterHandle, b"FRadaptr", INVALID_ARGUMENT);
 #[derive(Default)]
 pub struct Opened {
     pub platforms: Vec<Arc<Platform>>,
+    physical_devices: Vec<&'static PhysicalDevice>,
     /// Why there is no device, or why one was left out.
     pub diagnosis: String,
     /// Decided once, since a caller asks first for the count and then for the list.
@@ -106,24 +107,28 @@ impl Adapter {
         })
     }
 
+    /// All that the driver has, once it is loaded.
+    pub fn physical_devices(&self) -> &[&'static PhysicalDevice] {
+        (self.opened.get()).map_or(&[], |opened| &opened.physical_devices)
+    }
+
     fn open(self: &Arc<Self>) -> Result<Opened, String> {
         let config = settings::of(self.name())?;
         process::refuse_after_fork();
         ferrule_trace::start();
-        let team = Arc::new(settings::team(self.name(), Vec::new()));
+        let mut teams = settings::CopyTeams::new(self.name());
         let pins = Arc::<Pins>::default();
         let (mut physical, mut problems) = (Vec::new(), Vec::new());
         for found in (self.backend.open)() {
             match found {
-                Ok(driver) => physical.push(PhysicalDevice::new(
-                    match INTERPOSER.get() {
+                Ok(driver) => {
+                    let team = teams.near(driver.description());
+                    let driver = match INTERPOSER.get() {
                         Some(interpose) => interpose(self.name(), driver),
                         None => driver,
-                    },
-                    team.clone(),
-                    pins.clone(),
-                    &config,
-                )),
+                    };
+                    physical.push(PhysicalDevice::new(driver, team, pins.clone(), &config));
+                }
                 Err(problem) => problems.push(problem.to_string()),
             }
         }
@@ -154,6 +159,7 @@ impl Adapter {
             .collect();
         Ok(Opened {
             platforms,
+            physical_devices: physical,
             diagnosis,
             ..Opened::default()
         })

@@ -5,14 +5,16 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::program::background;
 use crate::driver::{float_env, warn_on_failure};
 use crate::handle::process;
 use crate::memory::PhysicalDevice;
-use crate::schedule::threads::PROGRAM;
+use crate::schedule::threads::{MONITOR, PROGRAM, WORKERS};
 
 /// A kernel may never end, and a host task may wait for the thread that is exiting.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -48,8 +50,9 @@ impl Drop for Watcher {
     fn drop(&mut self) {
         // SAFETY: neither call takes anything.
         let is_main_thread = unsafe { libc::gettid() == libc::getpid() };
-        if is_main_thread && !settles_within(EXIT_TIMEOUT) {
-            IS_STUCK.store(true, Relaxed);
+        if is_main_thread {
+            background::stop();
+            IS_STUCK.fetch_or(!settles_within(EXIT_TIMEOUT), Relaxed);
         }
     }
 }
@@ -60,6 +63,7 @@ extern "C" fn close() {
     if process::are_drivers_closed() {
         return;
     }
+    background::stop();
     let has_settled = !IS_STUCK.load(Relaxed) && settles_within(EXIT_TIMEOUT);
     process::close_drivers();
     // Every command that has not started now fails at once.
@@ -86,5 +90,17 @@ fn settles_within(limit: Duration) -> bool {
         }
         let _ = done.send(());
     });
-    ended.recv_timeout(limit).is_ok()
+    let has_settled = ended.recv_timeout(limit).is_ok();
+    if has_settled {
+        wait_for_threads();
+    }
+    has_settled
+}
+
+/// A thread that has ended a command may still hold the last reference to a driver's object.
+fn wait_for_threads() {
+    let (pools, deadline) = ([&MONITOR, &WORKERS, &PROGRAM], Instant::now() + GRACE);
+    while !pools.iter().all(|pool| pool.is_idle()) && Instant::now() < deadline {
+        thread::sleep(Duration::from_micros(100));
+    }
 }

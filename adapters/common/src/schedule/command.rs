@@ -164,20 +164,20 @@ impl Command {
             Progress::Failed(error) => return Status::Failed(error),
             Progress::Issued(end) => end,
         };
-        let has_started = || {
-            let start = self.state.lock().start.clone();
-            let can_tell = |start: &Point| start.mark.is_some() || start.has_passed();
-            start
-                .filter(can_tell)
-                .map_or(Ok(false), |start| start.poll())
-        };
-        let outcome = match end.poll() {
-            Ok(false) => match has_started() {
-                Ok(true) => return Status::Running,
+        let start = self.state.lock().start.clone();
+        let can_tell = |start: &Point| start.mark.is_some() || start.has_passed();
+        // Behind a backlog, the start alone gives the answer.
+        let polled = start
+            .filter(can_tell)
+            .map(|start| Ok(end.has_passed() || start.poll()?));
+        let outcome = match polled.transpose() {
+            Ok(Some(false)) => return Status::Submitted,
+            Ok(has_started) => match end.poll() {
+                Ok(false) if has_started.is_some() => return Status::Running,
                 Ok(false) => return Status::Submitted,
-                Err(error) => Err(error),
+                ended => ended.map(drop),
             },
-            ended => ended.map(drop),
+            Err(error) => Err(error),
         };
         (self.conclude(outcome)).map_or_else(Status::Failed, |()| Status::Complete)
     }
@@ -199,7 +199,10 @@ impl Command {
     /// Waits until the driver has the command, and gives the mark at its end unless it has ended.
     pub fn end_mark(&self) -> Result<Option<Arc<dyn Mark>>> {
         match self.wait_until_issued() {
-            Progress::Issued(end) => Ok(end.mark),
+            Progress::Issued(end) => match end.checkpoint() {
+                Some(checkpoint) => Ok(Some(checkpoint.mark)),
+                None => end.wait().map(|()| None),
+            },
             Progress::Failed(error) => Err(error),
             _ => Ok(None),
         }

@@ -6,6 +6,21 @@
 //! waits for. A [`Fence`] is a set of both.
 //!
 //! This layer knows what commands do only through [`Operation`].
+//!
+//! # Lock order
+//!
+//! A thread that holds one of these locks may take a later one, but never an earlier one.
+//!
+//! 1. A queue's state.
+//! 2. A buffer's state, which the command that is being submitted takes.
+//! 3. A command's state.
+//! 4. A stream's handle, for each call that the driver wants made one at a time.
+//! 5. A stream's list of waiters.
+//! 6. A context's `Releases`, or a queue's list of callbacks.
+//! 7. A thread pool, or the monitor's inbox.
+//!
+//! A waiter is woken under the first five, so all that it may do is pass work to a thread pool. The
+//! program's code never runs under a lock, and no thread waits for a host task while it holds one.
 
 mod command;
 mod conflicts;

@@ -6,7 +6,7 @@ use ur_api::Result;
 use ur_api::backend::Mark;
 
 use super::monitor;
-use super::stream::Stream;
+use super::stream::{OwedMark, Stream};
 use super::wakeup::{Urgency, Wakeup};
 use super::watches::Checkpoint;
 
@@ -16,7 +16,14 @@ pub struct Point {
     /// How many of the stream's submissions come before it.
     pub(super) count: u64,
     /// A mark at this very place. Without one, a later mark or the stream's end stands in.
-    pub(super) mark: Option<Arc<dyn Mark>>,
+    pub(super) mark: Option<Marker>,
+}
+
+#[derive(Clone)]
+pub(super) enum Marker {
+    Made(Arc<dyn Mark>),
+    /// The stream [makes it](Stream::mark_for_event) when it is needed.
+    Owed(Arc<OwedMark>),
 }
 
 impl Point {
@@ -36,7 +43,7 @@ impl Point {
         Self {
             stream: stream.clone(),
             count,
-            mark: Some(mark),
+            mark: Some(Marker::Made(mark)),
         }
     }
 
@@ -107,8 +114,15 @@ impl Point {
         }
     }
 
-    fn checkpoint(&self) -> Option<Checkpoint> {
-        let (count, mark) = (self.count, self.mark.clone()?);
+    pub(super) fn checkpoint(&self) -> Option<Checkpoint> {
+        let mark = match self.mark.as_ref()? {
+            Marker::Made(mark) => mark,
+            Marker::Owed(owed) => owed.get().or_else(|| {
+                self.stream.make_owed_mark();
+                owed.get()
+            })?,
+        };
+        let (count, mark) = (self.count, mark.clone());
         Some(Checkpoint { count, mark })
     }
 }

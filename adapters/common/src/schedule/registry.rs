@@ -27,6 +27,15 @@ impl QueueRegistry {
         self.wait_and(is_chosen, |_| Ok(()))
     }
 
+    /// Whether every command is known to have ended, without asking the driver.
+    pub fn are_idle(&self) -> bool {
+        self.queues().iter().all(|queue| queue.fence().has_passed())
+    }
+
+    fn queues(&self) -> Vec<Arc<CommandQueue>> {
+        self.0.lock().values().filter_map(Weak::upgrade).collect()
+    }
+
     /// Also tells the program of the failures that it has not heard of.
     pub fn wait_for_success(&self, is_chosen: impl Fn(&CommandQueue) -> bool) -> Result<()> {
         self.wait_and(is_chosen, |queue| {
@@ -40,7 +49,7 @@ impl QueueRegistry {
         is_chosen: impl Fn(&CommandQueue) -> bool,
         then: impl Fn(&CommandQueue) -> Result<()>,
     ) -> Result<()> {
-        let mut queues: Vec<_> = self.0.lock().values().filter_map(Weak::upgrade).collect();
+        let mut queues = self.queues();
         queues.retain(|queue| is_chosen(queue));
         let fences: Vec<_> = queues.iter().map(|queue| queue.fence()).collect();
         fences.iter().try_for_each(Fence::check_can_pass)?;

@@ -1,6 +1,6 @@
 //! A driver's stream, and how far it is known to have come.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 #[cfg(not(test))]
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
@@ -12,11 +12,13 @@ use parking_lot::{Mutex, MutexGuard};
 use ur_api::backend::{self, Priority, StreamRole};
 use ur_api::{Result, error};
 
+use super::point::{Marker, Point};
 use super::traced::{Row, Running};
 use super::wakeup::Urgency;
 use super::watches::{Checkpoint, Watches};
 use crate::driver::{Driver, warn_on_failure};
 
+pub(super) type OwedMark = OnceLock<Arc<dyn backend::Mark>>;
 type Raw = Arc<dyn backend::Stream>;
 
 /// Progress is a count of submissions. It stays readable after the driver's stream is closed.
@@ -31,6 +33,9 @@ pub struct Stream {
     ended: AtomicU64,
     /// The program has the stream too, and puts work on it that we do not see.
     is_shared: AtomicBool,
+    /// The mark that is due at the stream's end, for as long as an event may ask for it.
+    owed: Mutex<Weak<OwedMark>>,
+    may_owe: AtomicBool,
     pub(super) watches: Mutex<Watches>,
     row: OnceLock<Mutex<Row>>,
 }
@@ -45,6 +50,8 @@ impl Stream {
             submitted: AtomicU64::new(0),
             ended: AtomicU64::new(0),
             is_shared: AtomicBool::new(false),
+            owed: Mutex::default(),
+            may_owe: AtomicBool::new(false),
             watches: Mutex::default(),
             row: OnceLock::new(),
         })
@@ -68,6 +75,8 @@ impl Stream {
 
     /// Says whether the stream was private until now.
     pub(super) fn share(&self) -> bool {
+        let _no_new_debts = self.raw.lock();
+        self.make_owed_mark();
         !self.is_shared.swap(true, AcqRel)
     }
 
@@ -92,6 +101,7 @@ impl Stream {
 
     /// The driver's stream, which is made if need be.
     pub fn raw(&self) -> Result<Raw> {
+        self.make_owed_mark();
         let made = self.unlocked.get().and_then(Weak::upgrade);
         made.map_or_else(|| self.open(&mut self.raw.lock()).cloned(), Ok)
     }
@@ -107,6 +117,7 @@ impl Stream {
     pub(super) fn submit(&self, call: impl Fn(&dyn backend::Stream) -> Result<()>) -> Result<()> {
         let mut slot = self.raw.lock();
         let raw = self.open(&mut slot)?;
+        self.make_owed_mark();
         let outcome = self.driver.call(|_| call(&**raw));
         self.count_submission();
         outcome
@@ -116,15 +127,64 @@ impl Stream {
     pub(super) fn mark(&self, timed: bool) -> Result<(Checkpoint, Option<Checkpoint>)> {
         let mut slot = self.raw.lock();
         let (raw, count) = (self.open(&mut slot)?, self.submitted());
+        self.make_owed_mark();
         let mark = self.driver.call(|_| raw.mark(timed))?;
         let checkpoint = Checkpoint { count, mark };
         let previous = self.watches.lock().latest.replace(checkpoint.clone());
         Ok((checkpoint, previous))
     }
 
+    /// Like [`Self::mark`]. libsycl asks for an event of every command and drops most at once, and
+    /// a mark costs half as much as a launch. So after one that went unused, the next is only owed.
+    pub(super) fn mark_for_event(
+        self: &Arc<Self>,
+        timed: bool,
+    ) -> Result<(Point, Option<Checkpoint>)> {
+        let slot = self.raw.lock();
+        self.make_owed_mark();
+        let is_unused = |latest: &Checkpoint| Arc::strong_count(&latest.mark) == 1;
+        if timed || self.is_shared() || !self.watches.lock().latest.as_ref().is_some_and(is_unused)
+        {
+            drop(slot);
+            let (checkpoint, previous) = self.mark(timed)?;
+            return Ok((Point::at(self, checkpoint), previous));
+        }
+        let owed = Arc::default();
+        *self.owed.lock() = Arc::downgrade(&owed);
+        self.may_owe.store(true, Release);
+        let (stream, count, mark) = (self.clone(), self.submitted(), Some(Marker::Owed(owed)));
+        Ok((
+            Point {
+                stream,
+                count,
+                mark,
+            },
+            None,
+        ))
+    }
+
+    /// Every call that adds to the stream comes here first, so a mark that is owed is still at its
+    /// end, and no other call is under way. If the driver fails, a later mark will stand in.
+    #[inline]
+    pub(super) fn make_owed_mark(&self) {
+        if !self.may_owe.load(Acquire) {
+            return;
+        }
+        let mut slot = self.owed.lock();
+        if let Some(owed) = std::mem::take(&mut *slot).upgrade()
+            && let Some(raw) = self.unlocked.get().and_then(Weak::upgrade)
+            && let Ok(mark) = self.driver.call_once(|_| raw.mark(false))
+        {
+            let (count, mark) = (self.submitted(), owed.get_or_init(|| mark).clone());
+            self.watches.lock().latest = Some(Checkpoint { count, mark });
+        }
+        self.may_owe.store(false, Release);
+    }
+
     /// A mark that follows `count` submissions or more. There is none if those have ended, or if
     /// another thread is in a call on the stream, which may be a long one.
     pub(super) fn try_cover(&self, count: u64) -> Result<Option<Checkpoint>> {
+        self.make_owed_mark();
         if let Some(latest) = self.latest_covering(count) {
             return Ok(Some(latest));
         }
@@ -132,6 +192,7 @@ impl Stream {
         let Some(raw) = slot.as_deref().and_then(Option::as_ref) else {
             return Ok(None);
         };
+        self.make_owed_mark();
         let count = self.submitted();
         // The caller may hold locks under which memory cannot be reclaimed.
         let mark = self.driver.call_once(|_| raw.mark(false))?;

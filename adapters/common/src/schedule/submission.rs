@@ -11,7 +11,7 @@ use ur_api::{Error, Result, error};
 
 use super::command::{Command, Progress};
 use super::fence::{Fence, Member, Points};
-use super::point::Point;
+use super::point::{Marker, Point};
 use super::profile::{Moment, Profile, Stamp};
 use super::stream::Stream;
 use super::stream_pool::StreamPool;
@@ -356,28 +356,34 @@ impl<'a> Submission<'a> {
         let mut ending = Ending::default();
         if let Some(stream) = self.stream.as_deref().filter(|_| self.ends_on_stream) {
             ending.end = Some(if has_event {
-                let (checkpoint, previous) = stream.mark(self.profile.is_some())?;
+                let (end, previous) = stream.mark_for_event(self.profile.is_some())?;
                 ending.start = self.began.map(|began| {
                     let count = match began {
                         Began::OnHost => 0,
                         Began::OnStream(count) => count,
                     };
                     let at_start = previous.filter(|previous| previous.count == count);
-                    let (stream, mark) =
-                        (stream.clone(), at_start.map(|checkpoint| checkpoint.mark));
+                    let (stream, mark) = (
+                        stream.clone(),
+                        at_start.map(|checkpoint| Marker::Made(checkpoint.mark)),
+                    );
                     Point {
                         stream,
                         count,
                         mark,
                     }
                 });
-                Point::at(stream, checkpoint)
+                end
             } else {
                 Point::end_of(stream)
             });
         }
         if let Some(mut profile) = self.profile.take() {
-            let mark = ending.end.as_ref().and_then(|end| end.mark.clone());
+            let mark = ending
+                .end
+                .as_ref()
+                .and_then(Point::checkpoint)
+                .map(|end| end.mark);
             profile.note(Moment::Ended, &mark.map_or_else(Stamp::now, Stamp::Device));
             ending.profile = Some(profile);
         }

@@ -27,6 +27,12 @@ pub static WORKERS: ThreadPool = ThreadPool::new("ferrule-work", || {
 /// Runs the program's own code, which may block for ever, so no task here waits for another.
 pub static PROGRAM: ThreadPool = ThreadPool::new("ferrule-task", || usize::MAX);
 
+/// Compiles variants of kernels, and leaves most cores to the program.
+pub static COMPILERS: ThreadPool = ThreadPool::new("ferrule-jit", || {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    (cores / 4).clamp(1, 4)
+});
+
 /// Runs the [monitor](super::monitor).
 pub static MONITOR: ThreadPool = ThreadPool::new("ferrule-poll", || 1);
 
@@ -113,6 +119,13 @@ impl ThreadPool {
         if !will_return {
             self.wake_one(&mut state);
         }
+    }
+
+    /// Whether no task is waiting, and none is running on another thread.
+    pub fn is_idle(&self) -> bool {
+        let own = OWN_POOL.with(Cell::get).filter(|&own| ptr::eq(own, self));
+        let state = self.state.lock();
+        state.tasks.is_empty() && state.threads == state.idle + usize::from(own.is_some())
     }
 
     /// Each thread wakes the next, so a burst of short tasks starts few of them.

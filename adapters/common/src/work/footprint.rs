@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use ferrule_jit::{Access as Use, Kernel as Portable};
+use ferrule_jit::{Access as Use, Kernel as Portable, Pointees};
 use smallvec::SmallVec;
+use ur_api::backend::{MemoryKind, Region};
 
 use super::launch::Argument;
 use crate::object::context::Context;
@@ -22,6 +23,7 @@ pub struct Footprint {
     anything: Use,
     /// What it may do to the variables that only kernels can reach, and to standard output.
     variables: Use,
+    pointees: Pointees,
 }
 
 impl Footprint {
@@ -30,6 +32,7 @@ impl Footprint {
             allocations: SmallVec::new(),
             anything: Use::None,
             variables: Use::None,
+            pointees: Pointees::default(),
         };
         match &kernel.portable {
             Some(portable) => footprint.add_analysed(context, kernel, portable, arguments),
@@ -42,6 +45,30 @@ impl Footprint {
             }
         }
         footprint
+    }
+
+    /// Of this memory, together with the launch's buffers.
+    #[inline]
+    pub fn pointees(&self, buffers: &[Region]) -> Pointees {
+        let mut pointees = self.pointees;
+        pointees.may_alias |= self.anything == Use::Write;
+        pointees.may_leave_device |= self.anything != Use::None;
+        let range = |region: &Region| region.start.address..region.start.address + region.bytes();
+        for (at, buffer) in buffers.iter().enumerate() {
+            let allocations = self
+                .allocations
+                .iter()
+                .map(|(allocation, _)| allocation.range());
+            let (mut others, own) = (
+                buffers[..at].iter().map(range).chain(allocations),
+                range(buffer),
+            );
+            let is_elsewhere = buffer.start.kind != MemoryKind::Device;
+            pointees.may_leave_device |= is_elsewhere;
+            pointees.may_alias |=
+                is_elsewhere || others.any(|other| other.start < own.end && own.start < other.end);
+        }
+        pointees
     }
 
     pub fn for_each_access(&self, visit: &mut dyn FnMut(Access)) {
@@ -93,6 +120,7 @@ impl Footprint {
                 });
                 // It may be the host's own memory, the driver's or a buffer's, of unknown extent.
                 if !is_known {
+                    self.pointees.may_alias = true;
                     self.anything = self.anything.max(pointer.access);
                 }
             }
@@ -117,9 +145,15 @@ impl Footprint {
     }
 
     fn add_allocation(&mut self, allocation: Arc<Allocation>, writes: bool) {
+        // Any other kind may be a second view of some memory.
+        self.pointees.may_alias |= !allocation.is_pooled();
+        self.pointees.may_leave_device |= allocation.start.kind != MemoryKind::Device;
         let mut known = self.allocations.iter_mut();
         match known.find(|(known, _)| Arc::ptr_eq(known, &allocation)) {
-            Some((_, known_writes)) => *known_writes |= writes,
+            Some((_, known_writes)) => {
+                self.pointees.may_alias |= *known_writes != writes;
+                *known_writes |= writes;
+            }
             None => self.allocations.push((allocation, writes)),
         }
     }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use core_mem::region::Span;
-use ferrule_jit::{Grid, Image, Sampler};
+use ferrule_jit::{Grid, Image, LaunchWords, Sampler};
 use ferrule_trace::Activity;
 use smallvec::SmallVec;
-use ur_api::backend::{self, Command};
+use ur_api::backend::{self, Command, Region};
 use ur_api::{Result, bail, ensure};
 
 use super::BufferUse;
@@ -16,7 +16,7 @@ use super::footprint::Footprint;
 use crate::memory::PhysicalDevice;
 use crate::object::device::Device;
 use crate::object::mem::Storage;
-use crate::object::program::{Groups, Kernel};
+use crate::object::program::{Groups, Kernel, Outline, Variant};
 use crate::schedule::{Access, Step, Submission, Usage, UseKind};
 
 /// The most bytes that a kernel's parameters can take.
@@ -62,6 +62,8 @@ pub struct LaunchOptions {
     /// The local memory that comes before any argument's.
     pub local_memory: usize,
     pub is_cooperative: bool,
+    /// Whether no variant may run in the kernel's stead.
+    pub is_plain: bool,
 }
 
 pub struct Launch {
@@ -69,10 +71,9 @@ pub struct Launch {
     form: usize,
     range: NdRange,
     groups: Groups,
-    /// The most groups that the driver is given at once. It may take several parts to cover them all.
-    part: [usize; 3],
     local_memory: usize,
     is_cooperative: bool,
+    is_plain: bool,
     /// The parameters, each at a multiple of eight. A buffer's is filled in when it runs.
     bytes: SmallVec<[u8; 256]>,
     parameters: SmallVec<[Range<u16>; 16]>,
@@ -197,38 +198,33 @@ impl Launch {
         if on_device.portable.is_some() && local_memory != 0 && !is_cooperative {
             local_memory += (LOCAL_SLACK * (items + 1)).min(limit - needed);
         }
-        let mut part = groups.count;
         if is_cooperative {
+            let count = groups.count;
             let most = (device.driver).resident_groups(&*on_device.native, items, local_memory)?;
             ensure!(
-                part.into_iter().fold(1, usize::saturating_mul) <= most,
+                count.into_iter().fold(1, usize::saturating_mul) <= most,
                 OUT_OF_RESOURCES,
-                "{part:?} groups of {name:?} must run at once, and only {most} can"
+                "{count:?} groups of {name:?} must run at once, and only {most} can"
             );
-        } else if on_device.portable.is_some() {
-            let most = device.description().compute.work_groups;
-            let mut room = on_device.native.most_items_at_once() / items;
-            part = array::from_fn(|axis| {
-                // AMD's hardware counts the work-items along an axis in 32 bits.
-                let limit = most[axis].min(u32::MAX as usize / groups.size[axis]);
-                let count = groups.count[axis].min(limit).min(room).max(1);
-                room /= count;
-                count
-            });
         }
-        Ok(Box::new(Self {
-            footprint: Footprint::of(&kernel.program.context, on_device, arguments),
-            kernel,
-            form,
-            range,
-            groups,
-            part,
-            local_memory,
-            is_cooperative,
-            bytes,
-            parameters,
-            buffers,
-        }))
+        // Made in its place, as it is too large to move on this path.
+        Ok(Box::write(
+            Box::new_uninit(),
+            Self {
+                footprint: Footprint::of(&kernel.program.context, on_device, arguments),
+                kernel,
+                form,
+                range,
+                groups,
+                local_memory,
+                is_cooperative,
+                // A variant might leave room for fewer groups at once.
+                is_plain: options.is_plain || is_cooperative,
+                bytes,
+                parameters,
+                buffers,
+            },
+        ))
     }
 
     pub fn for_each_access(&self, visit: &mut dyn FnMut(Access)) {
@@ -264,36 +260,62 @@ impl Launch {
         )
     }
 
-    /// Whether the driver is given it as several launches.
+    /// Whether the driver is given it as several launches, unless a variant runs.
     pub fn has_parts(&self) -> bool {
-        (0..3).any(|axis| self.groups.count[axis] > self.part[axis])
+        self.part(&*self.kernel.forms()[self.form].native, self.groups.count) != self.groups.count
     }
 
     /// # Safety
     /// The kernel touches only what the program has allowed it to.
     pub unsafe fn run(&self, physical: &PhysicalDevice, submission: &mut Submission<'_>) -> Step {
-        // An attempt that may not block can be given up and repeated, which only one part can bear.
-        if self.has_parts() {
+        // The CPU would give up this attempt anyway, which must not count as a launch.
+        if physical.description().transfers.runs_on_host && !submission.is_recording() {
             submission.may_wait_for_device()?;
         }
-        let mut with_buffers;
+        let (mut with_buffers, mut regions) = (SmallVec::new(), Vec::new());
         let mut bytes = &self.bytes;
         if !self.buffers.is_empty() {
-            with_buffers = bytes.clone();
+            with_buffers.extend_from_slice(bytes);
             for (at, BufferArgument { storage, span, .. }) in &self.buffers {
-                let address = storage
-                    .read(physical, submission, span)?
-                    .region
-                    .start
-                    .address
-                    .to_ne_bytes();
+                let region = storage.read(physical, submission, span)?.region;
+                let address = region.start.address.to_ne_bytes();
+                regions.push(region);
                 with_buffers[*at..][..address.len()].copy_from_slice(&address);
             }
             bytes = &with_buffers;
         }
-        for first in self.part_starts() {
-            // SAFETY: the same contract.
-            unsafe { self.submit_part(first, bytes, submission) }?;
+        let variant = self.variant(bytes, &regions);
+        let native = variant.map_or(&*self.kernel.forms()[self.form].native, |variant| {
+            &*variant.native
+        });
+        let mut count = self.groups.count;
+        count[0] = count[0].div_ceil(1 << variant.map_or(0, |variant| variant.merged_log2));
+        let part = self.part(native, count);
+        // An attempt that may not block can be given up and repeated, which only one part can bear.
+        if part != count {
+            submission.may_wait_for_device()?;
+        }
+        let argument = |range: &Range<u16>| &bytes[range.start.into()..range.end.into()];
+        let globals = variant.into_iter().flat_map(|variant| &variant.globals);
+        let arguments =
+            (self.parameters.iter().map(argument)).chain(globals.map(|address| &address[..]));
+        let along = |axis: usize| (0..count[axis]).step_by(part[axis]);
+        for z in along(2) {
+            for y in along(1) {
+                for first in along(0).map(|x| [x, y, z]) {
+                    let groups = array::from_fn(|axis| part[axis].min(count[axis] - first[axis]));
+                    // SAFETY: the same contract, and a variant does what the kernel would.
+                    unsafe {
+                        self.submit_part(
+                            native,
+                            &self.grid(count, first),
+                            groups,
+                            arguments.clone(),
+                            submission,
+                        )
+                    }?;
+                }
+            }
         }
         for (_, buffer) in self.buffers.iter().filter(|(_, buffer)| buffer.writes) {
             buffer.storage.wrote(physical, submission, &buffer.span);
@@ -301,40 +323,74 @@ impl Launch {
         Ok(())
     }
 
-    /// The first group of each part.
-    fn part_starts(&self) -> impl Iterator<Item = [usize; 3]> {
-        let along = |axis: usize| (0..self.groups.count[axis]).step_by(self.part[axis]);
-        let row = move |y, z| along(0).map(move |x| [x, y, z]);
-        along(2).flat_map(move |z| along(1).flat_map(move |y| row(y, z)))
+    /// It is chosen as the launch runs, so one that has waited in a queue gets the latest.
+    #[inline]
+    fn variant(&self, arguments: &[u8], buffers: &[Region]) -> Option<&Variant> {
+        let variants =
+            (self.kernel.forms()[self.form].variants.as_ref()).filter(|_| !self.is_plain)?;
+        let (grid, size) = (
+            self.grid(self.groups.count, [0; 3]),
+            self.groups.size.map(|size| size as u64),
+        );
+        let launch = LaunchWords::new(&grid, size, self.footprint.pointees(buffers), arguments);
+        let outline = Outline {
+            items: self.range.global.into_iter().fold(1, usize::saturating_mul),
+            group_size: self.groups.size,
+            has_many_groups: launch.has_many_groups(),
+            local_memory: self.local_memory,
+        };
+        variants.choose(&launch, outline)
     }
 
-    /// # Safety
-    /// As for [`Self::run`].
-    unsafe fn submit_part(
-        &self,
-        first: [usize; 3],
-        bytes: &[u8],
-        submission: &mut Submission<'_>,
-    ) -> Step {
-        let (kernel, Groups { count, size }) = (&self.kernel.forms()[self.form], self.groups);
-        let grid = Grid {
+    /// The most groups that the driver is given at once. It may take several parts to cover them all.
+    fn part(&self, native: &dyn backend::Kernel, count: [usize; 3]) -> [usize; 3] {
+        let (form, size) = (&self.kernel.forms()[self.form], self.groups.size);
+        if self.is_cooperative || form.portable.is_none() {
+            return count;
+        }
+        let most = form.physical.description().compute.work_groups;
+        let mut room = native.most_items_at_once() / size.iter().product::<usize>();
+        array::from_fn(|axis| {
+            // AMD's hardware counts the work-items along an axis in 32 bits.
+            let limit = most[axis].min(u32::MAX as usize / size[axis]);
+            let count = count[axis].min(limit).min(room).max(1);
+            room /= count;
+            count
+        })
+    }
+
+    fn grid(&self, count: [usize; 3], first: [usize; 3]) -> Grid {
+        Grid {
             offset: self.range.offset.map(|offset| offset as u64),
             size: self.range.global.map(|size| size as u64),
             groups: count.map(|count| count as u32),
             first_group: first.map(|first| first as u32),
             dimensions: self.range.dimensions,
-        };
-        let grid = kernel.portable.as_ref().map(|_| grid.to_bytes());
-        let argument = |range: &Range<u16>| &bytes[range.start.into()..range.end.into()];
-        let mut arguments: SmallVec<[&[u8]; 16]> = self.parameters.iter().map(argument).collect();
-        arguments.extend(grid.as_ref().map(|grid| &grid[..]));
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn submit_part<'a>(
+        &self,
+        kernel: &dyn backend::Kernel,
+        grid: &Grid,
+        groups: [usize; 3],
+        arguments: impl Iterator<Item = &'a [u8]>,
+        submission: &mut Submission<'_>,
+    ) -> Step {
+        let portable = self.kernel.forms()[self.form].portable.as_ref();
+        let grid = portable.map(|_| grid.to_bytes());
+        let mut all = SmallVec::<[&[u8]; 16]>::new();
+        arguments.for_each(|argument| all.push(argument));
+        all.extend(grid.as_ref().map(|grid| &grid[..]));
         let launch = backend::Launch {
-            kernel: &*kernel.native,
+            kernel,
             dimensions: self.range.dimensions,
-            groups: array::from_fn(|axis| self.part[axis].min(count[axis] - first[axis])),
-            group_size: size,
+            groups,
+            group_size: self.groups.size,
             offset: self.range.offset,
-            arguments: &arguments,
+            arguments: &all,
             local_memory: self.local_memory,
         };
         let command = match self.is_cooperative {

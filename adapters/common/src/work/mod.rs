@@ -150,6 +150,7 @@ impl Work {
         request: Request,
     ) -> Result<Option<Arc<schedule::Command>>> {
         let (work, physical) = (self, queue.device.physical);
+        physical.when_idle.run_if_idle(&physical.queues);
         // SAFETY: our caller keeps the pointers valid.
         unsafe { queue.commands.submit(OnDevice { work, physical }, request) }
     }

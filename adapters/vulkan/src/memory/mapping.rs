@@ -9,11 +9,6 @@ use std::ptr::NonNull;
 use libc::c_int;
 use ur_api::{Error, Result, error};
 
-pub fn page_size() -> usize {
-    // SAFETY: `sysconf` only reads a constant.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
-
 /// A range that stays mapped until it is dropped.
 pub struct Mapping {
     address: usize,
@@ -213,6 +208,8 @@ fn exhausted(size: usize, why: io::Error) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use core_mem::host::page_size;
+
     use super::*;
 
     #[test]

@@ -27,7 +27,6 @@ pub use self::buffer::{Buffer, RESERVATION_FLAGS, USAGE};
 use self::heaps::{Backing, Heap, Heaps};
 use self::high_addresses::HighAddresses;
 use self::host_usm::HostUsm;
-pub use self::mapping::page_size;
 use self::mapping::{Claim, Mapping};
 pub use self::parts::for_each_part;
 use self::pieces::Pieces;
@@ -35,6 +34,7 @@ use self::virtual_memory::Reservations;
 pub use self::window::HostWindow;
 use self::window::Window;
 use crate::gpu::Gpu;
+pub use core_mem::host::page_size;
 
 pub struct Memory {
     heaps: Arc<Heaps>,

@@ -104,7 +104,11 @@ impl PortableKernel {
                 group[axis] = rounded;
             }
         }
-        let needed = (self.shader.local_bytes).map_or(0, |own| own + launch.local_memory as u32);
+        self.shape_of(group, launch.local_memory)
+    }
+
+    fn shape_of(&self, group: [usize; 3], local_memory: usize) -> Shape {
+        let needed = (self.shader.local_bytes).map_or(0, |own| own + local_memory as u32);
         Shape {
             group,
             local_bytes: needed
@@ -173,6 +177,14 @@ impl Kernel for PortableKernel {
 
     fn most_items_at_once(&self) -> usize {
         self.pace.most_items()
+    }
+
+    fn prepare(&self, group_size: [usize; 3], local_memory: usize) -> Result<()> {
+        let shape = self.shape_of(group_size, local_memory);
+        (self
+            .pipelines
+            .get_or_build(shape, |shape| self.build(shape)))
+        .map(drop)
     }
 }
 

@@ -1,4 +1,5 @@
-//! Programs of compute-shader SPIR-V. `docs/vulkan.md` says how a kernel takes its arguments.
+//! Programs of compute-shader SPIR-V. `docs/reference/vulkan.md` says how a kernel takes its
+//! arguments.
 
 mod check;
 mod kernel;

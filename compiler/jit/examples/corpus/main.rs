@@ -1,5 +1,10 @@
 //! Translates every SPIR-V module that is embedded in a folder's shared libraries, in each
-//! dialect, and compiles a seeded sample. No GPU is needed. See `docs/compiler.md`.
+//! dialect, and compiles a seeded sample. No GPU is needed.
+//!
+//! ```sh
+//! pip install --no-deps --target wheels dpnp==0.20.0 dpctl==0.22.1 nvidia-cuda-nvrtc
+//! PYTHONPATH=$PWD/wheels cargo run -p ferrule-jit --example corpus -- wheels --cc --nvrtc
+//! ```
 
 mod extract;
 mod memory;

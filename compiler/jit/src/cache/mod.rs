@@ -1,4 +1,4 @@
-//! Compiled programs on disk. It needs no lock: an entry appears whole by a rename, never changes,
+//! Compiled programs on disk. It needs no lock: an entry appears whole by a rename,
 //! and may vanish at any time. No failure here fails a build.
 
 mod version_1;
@@ -12,13 +12,13 @@ use std::sync::{LazyLock, Once};
 use std::time::SystemTime;
 use std::{env, fmt};
 
-use ferrule_trace::log;
+use ferrule_trace::{log, typed_path};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::sealed::Format;
-use crate::{Executable, Kernel};
+use crate::{Executable, Kernel, Variant};
 
 const FORMAT: Format = Format {
     magic: b"FRKERNEL",
@@ -27,6 +27,11 @@ const FORMAT: Format = Format {
 /// What a Vulkan driver made of one shader.
 const PIPELINE: Format = Format {
     magic: b"FRPIPELN",
+    version: 1,
+};
+/// The variants of one kernel.
+const VARIANTS: Format = Format {
+    magic: b"FRVARNTS",
     version: 1,
 };
 /// Its number is that of the folder's layout. Entries of every version share it, and so one limit.
@@ -66,8 +71,8 @@ impl Cache {
 
     /// As `FERRULE_CACHE_DIR` and `FERRULE_CACHE_MIB` say. None if it is off, or has no home.
     pub fn of_user() -> Option<Self> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let mib = variable("FERRULE_CACHE_MIB").map_or(DEFAULT_MIB, |text| {
+        let limit = env::var_os("FERRULE_CACHE_MIB").filter(|value| !value.is_empty());
+        let mib = limit.map_or(DEFAULT_MIB, |text| {
             text.to_string_lossy().trim().parse().unwrap_or_else(|_| {
                 log::error!(
                     "FERRULE_CACHE_MIB is {text:?}, not a whole number; using {DEFAULT_MIB}"
@@ -75,7 +80,7 @@ impl Cache {
                 DEFAULT_MIB
             })
         });
-        let folder = match variable("FERRULE_CACHE_DIR") {
+        let folder = match typed_path::of_variable("FERRULE_CACHE_DIR") {
             Some(named) => path::absolute(named).ok()?,
             None => dirs::cache_dir()?.join("ferrule"),
         };
@@ -88,6 +93,14 @@ impl Cache {
 
     pub(crate) fn keep(&self, key: Key, executable: &Executable) {
         self.keep_sealed(key, &FORMAT.seal(&(key, executable)));
+    }
+
+    pub(crate) fn find_variants(&self, key: Key) -> Option<Vec<Variant>> {
+        self.find_with(key, |entry| VARIANTS.open(entry))
+    }
+
+    pub(crate) fn keep_variants(&self, key: Key, variants: &[Variant]) {
+        self.keep_sealed(key, &VARIANTS.seal(&(key, variants)));
     }
 
     pub fn find_pipeline(&self, key: Key) -> Option<Vec<u8>> {
@@ -158,6 +171,10 @@ impl Cache {
 }
 
 impl Key {
+    pub(crate) fn of_kernel(self, name: &str) -> Self {
+        Self::of([&self.0, name.as_bytes()].into_iter())
+    }
+
     pub fn of<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Self {
         let mut hash = Sha256::new();
         for part in parts {

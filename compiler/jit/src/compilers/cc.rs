@@ -37,7 +37,7 @@ pub struct Cc {
 impl Cc {
     fn found(&self) -> Result<&(PathBuf, CompilerIdentity)> {
         let found = self.found.get_or_init(|| {
-            let program = locate::named_by("FERRULE_CC").unwrap_or_else(search)?;
+            let program = named().unwrap_or_else(search)?;
             let identity = locate::identity(&program, &[FLAGS.join(" "), processor()].concat())?;
             Ok((program, identity))
         });
@@ -65,11 +65,19 @@ fn program_folders() -> Vec<PathBuf> {
     [locate::listed_in("PATH"), vec!["/usr/bin".into()]].concat()
 }
 
+/// A name without a slash is a command, as it would be in a shell.
+fn named() -> Option<Result<PathBuf>> {
+    const VARIABLE: &str = "FERRULE_CC";
+    let command = env::var(VARIABLE).ok().filter(|value| !value.contains('/'));
+    let on_path = command.and_then(|command| locate::first_of(&[&command], &program_folders()));
+    on_path.map(Ok).or_else(|| locate::named_by(VARIABLE))
+}
+
 fn search() -> Result<PathBuf> {
     locate::first_of(&["cc", "gcc", "clang"], &program_folders()).ok_or_else(|| {
         error!(
             PROGRAM_BUILD_FAILURE,
-            "kernels need a C compiler: install gcc or clang, or set FERRULE_CC to the path of one"
+            "kernels need a C compiler: install gcc or clang, or set FERRULE_CC to the name or path of one"
         )
     })
 }

@@ -5,13 +5,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
+use ferrule_trace::typed_path;
 use glob::Pattern;
 use ur_api::backend::CompilerIdentity;
 use ur_api::{Result, ensure, error};
 
 /// The file that a variable names, if it is set.
 pub fn named_by(variable: &str) -> Option<Result<PathBuf>> {
-    let value = env::var_os(variable).filter(|value| !value.is_empty())?;
+    let value = typed_path::of_variable(variable)?;
     let file = path::absolute(&value).ok().filter(|path| path.is_file());
     Some(file.ok_or_else(|| {
         error!(

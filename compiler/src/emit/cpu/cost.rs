@@ -4,7 +4,7 @@ use super::indices::Indices;
 use crate::ir::{Binary, Def, Function, Op, Ty};
 
 /// The maths functions that a lane group calls once for all its lanes.
-const WIDE: &[&str] = &[
+pub const WIDE: &[&str] = &[
     "acos", "acosh", "acospi", "asin", "asinh", "asinpi", "atan", "atan2", "atan2pi", "atanh",
     "atanpi", "cbrt", "cos", "cosh", "cospi", "erf", "erfc", "exp", "exp10", "exp2", "expm1",
     "hypot", "log", "log10", "log1p", "log2", "pow", "pown", "powr", "rootn", "sin", "sinh",
@@ -16,6 +16,8 @@ pub enum Cost {
     Arithmetic,
     /// One access serves all lanes.
     Adjacent,
+    /// A few loads and shuffles serve all lanes.
+    Strided,
     /// The library has it as a wide function of this name.
     Maths(&'static str),
     /// A load or a store whose addresses may lie anywhere.
@@ -32,6 +34,7 @@ pub fn cost(function: &Function, indices: &Indices, def: &Def) -> Cost {
             division(op, def.ty, function.constant(def.args[1]))
         }
         Op::Load(access) | Op::Store(access) if access.volatile => Cost::Scalar,
+        Op::Load(_) if indices.strides(def) => Cost::Strided,
         Op::Load(_) | Op::Store(_) if scatters => Cost::Scatter,
         Op::Load(_) | Op::Store(_) | Op::LoadInterleaved(_) | Op::StoreInterleaved(_)
             if !scatters =>

@@ -5,6 +5,10 @@ use crate::passes::Divergence;
 
 /// The most operations in a value that is written out afresh at each use.
 const CHEAP_OPERATIONS: u32 = 16;
+/// The longest step that is followed through a change of width.
+const LONGEST_STEP: u64 = 16;
+/// Vector code can load whole vectors, and pick out one element in up to this many.
+const LONGEST_STRIDE: u64 = 4;
 
 pub struct Indices {
     /// The operations in each value that is cheap, and 0 for the rest.
@@ -57,7 +61,7 @@ impl Indices {
     /// Whether a value is a 32-bit index that counts up with the lanes, made 64 bits wide.
     pub fn widens(&self, function: &Function, value: Value) -> bool {
         let def = &function[value];
-        self.step(value) == Some(1)
+        self.step(value).is_some_and(|step| step > 0)
             && matches!(def.op, Op::Convert { .. })
             && def.ty.size() > function[def.args[0]].ty.size()
             && self.is_cheap(def.args[0])
@@ -75,6 +79,12 @@ impl Indices {
         }
     }
 
+    /// Whether a load takes one field from each of some small, adjacent structures.
+    pub fn strides(&self, def: &Def) -> bool {
+        let is_short = |step| (2..=LONGEST_STRIDE).any(|stride| step == stride * def.ty.size());
+        matches!(def.op, Op::Load(_)) && self.step(def.args[0]).is_some_and(is_short)
+    }
+
     fn step_of(&self, function: &Function, def: &Def) -> Option<u64> {
         let step = match (def.op, &def.args[..]) {
             (_, args) if args.iter().all(|&arg| self.step(arg) == Some(0)) => 0,
@@ -89,7 +99,7 @@ impl Indices {
                 .step(a)?
                 .checked_mul(1 << (function.constant(b)? % def.ty.bits()))?,
             (Op::Convert { .. }, &[a]) if def.ty.size() >= 4 => {
-                self.step(a).filter(|&step| step == 1)?
+                self.step(a).filter(|&step| step <= LONGEST_STEP)?
             }
             (Op::Bitcast, &[a]) => self.step(a)?,
             _ => return None,

@@ -41,6 +41,7 @@ impl<'a> LaneGroup<'a> {
         function: &'a Function,
         plan: &'a Plan,
         lane_group_size: u32,
+        patience: usize,
         budget: &'a Budget,
     ) -> Result<(String, Frame)> {
         let pass = |kept| {
@@ -51,7 +52,7 @@ impl<'a> LaneGroup<'a> {
                 lane_group_size,
                 frame: Frame::new(lane_group_size),
                 text: String::new(),
-                open: LaneLoop::first(),
+                open: LaneLoop::first(patience),
                 calls: WideCalls::default(),
                 home: vec![0; function.defs.len()],
                 kept,
@@ -131,6 +132,8 @@ impl<'a> LaneGroup<'a> {
             || self.home[value.index()] == self.open.number
         {
             value.to_string()
+        } else if def.ty == Ty::Bool {
+            format!("({}[lane] != 0)", self.array(value))
         } else {
             self.array(value) + "[lane]"
         }
@@ -139,17 +142,21 @@ impl<'a> LaneGroup<'a> {
     /// A 32-bit index may wrap, so the C compiler cannot take its addresses to be adjacent. The
     /// loop is therefore cut into runs that end where one wraps, and counts in 64 bits within each.
     fn widened_index(&mut self, value: Value) -> String {
+        let step = self.plan.indices.step(value).unwrap_or(1);
         if self.open.indices.insert(value) {
             let def = &self.function[value];
             let (narrow, wide) = (self.name(def.args[0]), self.expression(value));
             let bias = u32::from(def.op == Op::Convert { signed: true }) << 31;
-            put!(self.open.setup, "    const u64 {value} = {wide} - lane;");
             put!(
                 self.open.setup,
-                "    to = fr_run_end(lane, to, {narrow} + {bias}u);"
+                "    const u64 {value} = {wide} - lane * {step};"
+            );
+            put!(
+                self.open.setup,
+                "    to = fr_run_end(lane, to, ~({narrow} + {bias}u) / {step});"
             );
         }
-        format!("({value} + lane)")
+        format!("({value} + lane * {step}ull)")
     }
 
     /// A sub-group may span rows, so the loop is cut into runs that end with each.
@@ -170,8 +177,12 @@ impl<'a> LaneGroup<'a> {
 
     pub fn array(&mut self, value: Value) -> String {
         self.kept[value.index()] = true;
-        self.frame
-            .array(&value.to_string(), self.function[value].ty)
+        let ty = match self.function[value].ty {
+            // Beside bytes, the C compiler would use narrow vectors for the whole loop, or none.
+            Ty::Bool => Ty::U32,
+            ty => ty,
+        };
+        self.frame.array(&value.to_string(), ty)
     }
 
     /// The left side of the assignment that defines a value.

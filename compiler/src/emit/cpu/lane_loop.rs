@@ -30,6 +30,8 @@ impl Accesses {
 pub struct LaneLoop {
     /// Counts up from 1.
     pub number: usize,
+    /// How many times the usual length it may have, and still be vectorised.
+    patience: usize,
     pub text: String,
     /// The widened indices that it uses, and the code that finds where each one starts and wraps.
     pub indices: FxHashSet<Value>,
@@ -50,9 +52,10 @@ pub struct LaneLoop {
 }
 
 impl LaneLoop {
-    pub fn first() -> Self {
+    pub fn first(patience: usize) -> Self {
         Self {
             number: 1,
+            patience,
             ..Self::default()
         }
     }
@@ -83,7 +86,8 @@ impl LaneLoop {
         let spread =
             (self.sizes.checked_ilog2()).map_or(0, |top| top - self.sizes.trailing_zeros());
         let length = (self.operations + self.moves / 2) << spread.saturating_sub(1);
-        self.operations >= self.scatters * OPERATIONS_PER_SCATTER && length <= LONGEST_VECTORISED
+        self.operations >= self.scatters * OPERATIONS_PER_SCATTER
+            && length <= self.patience * LONGEST_VECTORISED
     }
 
     /// Counts a trap as a write, so that no later memory access is moved ahead of it.
@@ -162,6 +166,7 @@ impl LaneLoop {
     fn advance(&mut self) -> Self {
         let next = Self {
             number: self.number + 1,
+            patience: self.patience,
             ..Self::default()
         };
         std::mem::replace(self, next)

@@ -63,9 +63,14 @@ impl LaneGroup<'_> {
         });
         put!(self.text, "  others = {active} & ~taken;");
         self.is_masked = true;
-        for ((edge, lanes), passed) in edges.iter().zip(["taken", "others"]).zip(passed) {
+        let mut sides = [(0, "taken"), (1, "others")];
+        // Going round sets the header's parameters for every lane, so those that leave read them first.
+        if self.plan.goes_round(block, edges.each_ref()) {
+            sides.reverse();
+        }
+        for (side, lanes) in sides {
             put!(self.text, "  if ((active = {lanes})) {{");
-            self.jump(block, edge, passed)?;
+            self.jump(block, &edges[side], passed[side])?;
             put!(self.text, "  }}");
         }
         self.is_masked = was_masked;

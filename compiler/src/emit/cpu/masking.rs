@@ -11,7 +11,7 @@ use super::condition::is_about_indices;
 use super::cost::{Cost, cost, is_flop};
 use super::indices::Indices;
 use crate::Result;
-use crate::ir::{BlockId, Function, Op};
+use crate::ir::{BlockId, Function};
 use crate::limits::Budget;
 use crate::passes::{Divergence, Nest};
 
@@ -50,11 +50,8 @@ pub fn declined(
                 &function.blocks[block].body,
             );
             budget.spend(body.len())?;
-            if depth > 0
-                && body
-                    .iter()
-                    .any(|&value| may_wait_for_a_lane(function[value].op))
-            {
+            // A loop that polls for an earlier lane's result ends only if that lane has run on ahead.
+            if depth > 0 && body.iter().any(|&value| function[value].op.may_poll()) {
                 return Ok(true);
             }
             has_loop |= depth > 0;
@@ -67,6 +64,7 @@ pub fn declined(
                 match cost(function, &indices, def) {
                     Cost::Arithmetic if is_flop(function, def) => gain += 4 * weight,
                     Cost::Adjacent => gain += 8 * weight,
+                    Cost::Strided => {}
                     Cost::Maths(_) if def.ty.is_float() => gain += LONG * weight,
                     // An inner loop of integers is most often a short one, over an array's axes.
                     Cost::Arithmetic | Cost::Maths(_) => gain += weight.min(ITERATIONS),
@@ -84,12 +82,4 @@ pub fn declined(
 pub fn declined_at_random(function: &Function, seed: u64) -> Vec<bool> {
     let draw = |block| FxBuildHasher.hash_one((seed, block)) % 101 < 25;
     (0..function.blocks.len()).map(draw).collect()
-}
-
-/// A loop that polls for an earlier lane's result ends only if that lane has run on ahead.
-fn may_wait_for_a_lane(op: Op) -> bool {
-    match op {
-        Op::Load(access) => access.volatile,
-        op => matches!(op, Op::Atomic("load" | "exchange" | "compare_exchange", _)),
-    }
 }

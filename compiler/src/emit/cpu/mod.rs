@@ -19,6 +19,7 @@ mod masked_region;
 mod masking;
 mod plan;
 mod prefetch;
+mod rows;
 mod subroutine;
 mod wide;
 
@@ -28,8 +29,10 @@ use crate::cpu::{MAX_GROUP_SIZE, SCRATCH_ALIGN, Scratch};
 use crate::ir::{Builtin, Code, Function, Op};
 use crate::limits::Budget;
 use crate::{Kernel, Param, Result, passes};
+pub use cost::WIDE;
 use lane_group::LaneGroup;
 use plan::Plan;
+use rows::Rows;
 
 /// The most lanes in a lane group that is a stretch of a row.
 const ROW_LANES: u32 = 128;
@@ -39,6 +42,10 @@ const MASK_LANES: u32 = 64;
 const TUNING_STEPS: usize = 1 << 22;
 /// The cost at which a function is cut into pieces, which are not vectorised.
 const HUGE: usize = 6000;
+/// The most operations that a lane does in vain for a branch that becomes a select.
+const LONGEST_ARM: usize = 24;
+/// A variant is hot and nothing waits for it, so its functions and its loops may be this many times as long.
+const HOT_PATIENCE: usize = 4;
 
 pub fn kernel(
     kernel: &mut Kernel,
@@ -46,21 +53,27 @@ pub fn kernel(
     mask_seed: Option<u64>,
     budget: &Budget,
 ) -> Result<String> {
-    passes::outline(&mut code, HUGE, budget)?;
+    let patience = if kernel.assumed.is_variant() {
+        HOT_PATIENCE
+    } else {
+        1
+    };
+    passes::outline(&mut code, patience * HUGE, budget)?;
     let (subroutines, stack) = subroutine::write(kernel, &code.subroutines, budget)?;
     let mut function = passes::interleave(code.main, budget)?;
     passes::remove_dead_values(&mut function);
+    let rows = Rows::plan(kernel, &mut function, budget)?;
     let used: rustc_hash::FxHashSet<Op> = function.ops().collect();
-    let by_rows = !used.iter().any(|&op| sees_sub_groups(op));
+    let by_rows = rows.by_rows;
     let has_barriers = used.contains(&Op::Barrier);
 
-    let (function, plan) = tune(function, by_rows, mask_seed, budget)?;
-    let lane_group_size = match (by_rows, plan.has_masks(&function)) {
-        (true, false) => ROW_LANES,
-        (true, true) => MASK_LANES,
-        (false, _) => kernel.sub_group_size,
+    let (function, plan) = tune(function, by_rows, mask_seed, patience, budget)?;
+    let lane_group_size = match (rows.are_sub_groups, plan.has_masks(&function)) {
+        (false, false) => ROW_LANES,
+        (false, true) => MASK_LANES,
+        (true, _) => kernel.sub_group_size,
     };
-    let (body, frame) = LaneGroup::write(&function, &plan, lane_group_size, budget)?;
+    let (body, frame) = LaneGroup::write(&function, &plan, lane_group_size, patience, budget)?;
     let static_local = kernel
         .static_local_bytes
         .next_multiple_of(SCRATCH_ALIGN as u64);
@@ -79,13 +92,17 @@ pub fn kernel(
 
     let symbol = &kernel.symbol;
     let frame_type = frame.definition(symbol);
+    let sizes = match rows.size {
+        Some([x, y, z]) => format!("SIZES({x}, {y}, {z})"),
+        None => "SIZES(launch->size[0], launch->size[1], launch->size[2])".into(),
+    };
     let (arguments, position) = (arguments(&kernel.params), position(kernel));
     let local_ids = local_ids(by_rows, |d| {
         used.contains(&Op::Builtin(Builtin::LocalId(d)))
     });
-    let mut lane_group_loop = lane_group_loop(by_rows, lane_group_size, has_barriers);
+    let mut lane_group_loop = lane_group_loop(rows, lane_group_size, has_barriers);
     if !code.subroutines.is_empty() {
-        lane_group_loop += subroutine::context(by_rows);
+        lane_group_loop += "  CALLER(first_item)\n";
     }
     let values = function.blocks.iter().flat_map(|block| block.values());
     let values = declarations(
@@ -97,7 +114,7 @@ pub fn kernel(
         "{subroutines}{frame_type}\
 u32 {symbol}(void *const *args, const struct launch *launch, u64 first, u64 end, ptr static_local) {{
   if (first >= end) return 0;
-  SIZES
+  {sizes}
   const u64 groups0 = launch->groups[0], groups1 = launch->groups[1];
   const u32 sub_groups = (items + {lane_group_size} - 1) / {lane_group_size};
   const ptr dynamic_local = static_local + {static_local};
@@ -123,17 +140,19 @@ fn tune(
     function: Function,
     by_rows: bool,
     mask_seed: Option<u64>,
+    patience: usize,
     budget: &Budget,
 ) -> Result<(Function, Plan)> {
     let planned = |forms_selects: bool, budget: &Budget| -> Result<_> {
         let mut function = function.clone();
         passes::sink_arguments(&mut function);
         if forms_selects {
-            passes::form_selects(&mut function, budget)?;
+            passes::form_selects(&mut function, LONGEST_ARM * patience.min(2), budget)?;
         }
         passes::unroll(&mut function);
         passes::undo_idioms(&mut function, budget)?;
         let plan = Plan::with_masks(&mut function, by_rows, mask_seed, budget)?;
+        debug_assert!(passes::check_dominance(&function, &Budget::new()).is_ok());
         Ok((function, plan))
     };
     let tuned = budget.share_up_to(TUNING_STEPS, |budget| match planned(true, budget)? {
@@ -181,8 +200,9 @@ fn arguments(params: &[Param]) -> String {
 }
 
 /// Opens the loop over a work-group's lane groups.
-fn lane_group_loop(by_rows: bool, lane_group_size: u32, has_barriers: bool) -> String {
+fn lane_group_loop(rows: Rows, lane_group_size: u32, has_barriers: bool) -> String {
     let mut text = String::new();
+    let by_rows = rows.by_rows;
     let row = if by_rows { "extent0" } else { "items" };
     if by_rows {
         put!(
@@ -197,11 +217,17 @@ fn lane_group_loop(by_rows: bool, lane_group_size: u32, has_barriers: bool) -> S
     );
     put!(
         text,
-        "  const int lanes = {row} - start < {lane_group_size} ? {row} - start : {lane_group_size};"
+        "  const int lanes = LANES({row}, start, {lane_group_size});"
     );
-    if !by_rows {
-        put!(text, "  const u32 sub_group = start / {lane_group_size};");
-    }
+    let first_item = if by_rows {
+        "(local2 * size1 + local1) * size0 + start"
+    } else {
+        "start"
+    };
+    put!(
+        text,
+        "  const u32 first_item = {first_item}, sub_group = first_item / {lane_group_size};"
+    );
     if lane_group_size <= MASK_LANES {
         // The library's code for lanes past 32 falls away when the mask is narrow.
         let mask = if lane_group_size > 32 { "u64" } else { "u32" };
@@ -210,13 +236,6 @@ fn lane_group_loop(by_rows: bool, lane_group_size: u32, has_barriers: bool) -> S
     }
     put!(text, "  const ptr private_end = (ptr)(frame + 1);");
     text
-}
-
-fn sees_sub_groups(op: Op) -> bool {
-    match op {
-        Op::Builtin(builtin) => builtin.is_of_sub_groups(),
-        _ => matches!(op, Op::Collective { .. }),
-    }
 }
 
 /// Defines the `LOCAL_ID` macros, or tables of the ids where a sub-group may span rows.

@@ -115,8 +115,13 @@ impl Plan {
         })
     }
 
-    /// Whether `edge` goes round a loop that `other` leaves, and its arguments may be passed before
-    /// the branch, since a lane that leaves needs none of the parameters.
+    /// Whether `edge` goes round a loop that `other` leaves.
+    pub fn goes_round(&self, from: BlockId, [edge, other]: [&Edge; 2]) -> bool {
+        (self.nest.as_ref()).is_some_and(|nest| nest.left(from, other.to).any(|it| it == edge.to))
+    }
+
+    /// Whether `edge` goes round, and its arguments may be passed before the branch, since a lane
+    /// that leaves needs none of the parameters.
     pub fn may_pass_early(
         &self,
         function: &Function,
@@ -124,7 +129,7 @@ impl Plan {
         [edge, other]: [&Edge; 2],
     ) -> bool {
         let is_needed = |param| self.used_late.contains(param) || other.args.contains(param);
-        (self.nest.as_ref()).is_some_and(|nest| nest.left(from, other.to).any(|it| it == edge.to))
+        self.goes_round(from, [edge, other])
             && !self.divergence.is_divergent(edge.to)
             && !function.blocks[edge.to].params.iter().any(is_needed)
     }

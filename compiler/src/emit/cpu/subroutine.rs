@@ -44,14 +44,6 @@ pub fn write(kernel: &Kernel, functions: &[Function], budget: &Budget) -> Result
     Ok((text, stack + RECURSION_BYTES))
 }
 
-/// Defines what a lane group passes to its subroutines.
-pub fn context(by_rows: bool) -> &'static str {
-    match by_rows {
-        true => "  CALLER((local2 * size1 + local1) * size0 + start)\n",
-        false => "  CALLER(start)\n",
-    }
-}
-
 /// The definitions of a subroutine's variables, and the bytes that they take.
 fn variables(function: &Function) -> (String, u64) {
     let (mut text, mut end) = (String::new(), 0u64);

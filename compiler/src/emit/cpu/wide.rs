@@ -54,7 +54,7 @@ impl LaneGroup<'_> {
                 Cost::Scatter => mix.scatters += 1,
                 Cost::Scalar => mix.is_scalar |= !def.op.synchronises(),
                 Cost::Maths(_) => mix.flops += FLOPS_IN_MATHS * usize::from(def.ty.is_float()),
-                Cost::Adjacent => {}
+                Cost::Adjacent | Cost::Strided => {}
             }
         }
         mix

@@ -17,9 +17,10 @@ typedef struct { u64 offset[3], size[3]; u32 groups[3], first_group[3], dimensio
 //@ c: dialect
 typedef _Bool bool;
 struct launch { u64 groups[3], size[3], local_bytes; void (*root_barrier)(void *), *root_group; };
-#define SIZES \
-  const u64 size0 = launch->size[0], size1 = launch->size[1], size2 = launch->size[2]; \
-  const u32 items = size0 * size1 * size2;
+#define SIZES(x, y, z) const u64 size0 = x, size1 = y, size2 = z; const u32 items = size0 * size1 * size2;
+// Where the row's length is a constant, so is this, and a loop over the lanes needs no remainder.
+#define LANES(row, start, most) \
+  (__builtin_constant_p(row) && (row <= most || row % most == 0) ? (row < most ? row : most) : row - start < most ? row - start : most)
 #define FN static inline
 #define OUTLINED static __attribute__((noinline))
 #define COPY __builtin_memcpy
@@ -62,7 +63,7 @@ struct context {
 #define BUILT_INS(width) \
   const struct launch *const launch = context->launch; \
   const Grid grid = fr_load_grid(context->grid); \
-  SIZES \
+  SIZES(launch->size[0], launch->size[1], launch->size[2]) \
   const u64 group0 = context->group[0], group1 = context->group[1], group2 = context->group[2]; \
   const u32 item = context->first_item + caller, lane = item % width, sub_group = item / width; \
   const u32 sub_groups = (items + width - 1) / width, lanes = fr_u_min_u32(width, items - sub_group * width); \
@@ -109,19 +110,22 @@ extern __shared__ char dynamic_local[] __attribute__((aligned(128)));
 #define RETURN return
 #define CALL(call) call
 #define LOW_LANES(count) ((Lanes)(~0ull >> (64 - (count))))
-#define LOCAL_ID0 ((u64)threadIdx.x)
-#define LOCAL_ID1 ((u64)threadIdx.y)
-#define LOCAL_ID2 ((u64)threadIdx.z)
+#define LOCAL_ID0 ((u64)local0)
+#define LOCAL_ID1 ((u64)local1)
+#define LOCAL_ID2 ((u64)local2)
 #define IS_PAST(d) (group##d * size##d + LOCAL_ID##d >= grid.size[d])
-#define BUILT_INS(sub_group_size) \
+#define BUILT_INS(sub_group_size, along0, along1, along2) \
   const u64 group0 = grid.first_group[0] + blockIdx.x; \
   const u64 group1 = grid.first_group[1] + blockIdx.y; \
   const u64 group2 = grid.first_group[2] + blockIdx.z; \
-  const u64 size0 = blockDim.x, size1 = blockDim.y, size2 = blockDim.z; \
-  const u32 items = blockDim.x * blockDim.y * blockDim.z, width = sub_group_size; \
-  const u32 item = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; \
+  const u32 row = along0, rows = along1, planes = along2; \
+  const u64 size0 = row, size1 = rows, size2 = planes; \
+  const u32 local0 = threadIdx.x, local1 = threadIdx.y, local2 = threadIdx.z; \
+  __builtin_assume(local0 < row); __builtin_assume(local1 < rows); __builtin_assume(local2 < planes); \
+  const u32 items = row * rows * planes, width = sub_group_size; \
+  const u32 item = (local2 * rows + local1) * row + local0; \
   const u32 lane = item % width, sub_group = item / width, sub_groups = (items + width - 1) / width; \
-  const u32 lanes = items - sub_group * width < width ? items - sub_group * width : width; \
+  const u32 lanes = items % width && items - sub_group * width < width ? items % width : width; \
   const u32 first_lane = width == WARP ? 0 : sub_group * width % WARP; \
   const Lanes all_lanes = LOW_LANES(lanes) << first_lane;
 // `active` has a bit for each lane of the warp, where the sub-group begins at `first`.
@@ -161,6 +165,9 @@ FN void $0(bool leads) {
 //@ hip: root_barrier
 extern "C" __device__ __attribute__((convergent)) void __ockl_grid_sync(void);
 FN void $0(bool leads) { __ockl_grid_sync(); }
+
+//@ gpu: aligned_ptr
+FN ptr $0(ptr p) { return (ptr)__builtin_assume_aligned(p, 16); }
 
 //@ all: load_$T
 FN $T $0(ptr p) { $T x; COPY(&x, p, sizeof x); return x; }

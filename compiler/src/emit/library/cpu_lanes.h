@@ -6,7 +6,7 @@
 #define EACH_ACTIVE for (u64 rest = active, lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
 
 //@ c: run_end
-FN int $0(int from, int to, u32 index) { return __builtin_expect(~index < (u32)(to - from), 0) ? from + ~index + 1 : to; }
+FN int $0(int from, int to, u32 more) { return __builtin_expect(more < (u32)(to - from), 0) ? from + more + 1 : to; }
 
 //@ c: prefetch
 // Asks for what a load will read four iterations on, if it keeps its stride.

@@ -35,6 +35,19 @@ WIDE $0($T *restrict result, const $T *x, u64 active, int lanes) {
   }
 }
 
+//@ c: single_$O_$T
+// What a lane gets by itself is what it would get among others, to the last bit.
+OUTLINED $T $0($T x) { return $V(x); }
+
+//@ c: single_atan2_$T single_atan2pi_$T single_hypot_$T single_pow_$T single_powr_$T
+OUTLINED $T $0($T x, $T y) { return $V(x, y); }
+
+//@ c: single_pown_$T single_rootn_$T
+OUTLINED $T $0($T x, u32 n) { return $V(x, n); }
+
+//@ c: single_sin_$T single_cos_$T single_tan_$T
+OUTLINED $T $0($T x) { const $T y = $V(x); return y == y ? y : fr_$O_$T(x); }
+
 //@ c: wide_u_div_$I wide_u_rem_$I wide_s_div_$I wide_s_rem_$I
 // Needs fr_wide_loop. The quotient of two doubles never rounds up to a whole number while both are under 2^52.
 WIDE $0($T *restrict result, const $T *x, const $T *y, u64 active, int lanes) {

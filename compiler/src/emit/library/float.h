@@ -57,6 +57,12 @@ FN f64 $0(f64 x, f64 y) { return __dmul_rn(x, y); }
 //@ all: negate_$T
 FN $T $0($T x) { return -x; }
 
+//@ all: native_negate_$T
+FN $T $0($T x) { return -x; }
+
+//@ gpu: native_fabs_$T
+FN $T $0($T x) { return fabs$F(x); }
+
 //@ cuda: negate_$T
 // The hardware's own negation and absolute value lose the sign of a NaN.
 FN $T $0($T x) { return fr_as_$T(fr_bits_$T(x) ^ ($U)1 << ($N - 1)); }

@@ -7,7 +7,8 @@ FN Lanes $0() { return __activemask(); }
 FN Lanes $0() { return __ballot(1); }
 
 //@ cuda: lane_barrier
-FN void $0(SubGroup g) { __syncwarp(g.active); }
+// A mask that is no constant costs a dozen instructions.
+FN void $0(SubGroup g) { if (~g.active) __syncwarp(g.active); else asm volatile("bar.warp.sync -1;" ::: "memory"); }
 
 //@ hip: lane_barrier
 FN void $0(SubGroup g) {

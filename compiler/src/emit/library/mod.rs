@@ -33,6 +33,7 @@ const FILES: &[&str] = &[
     include_str!("base.h"),
     include_str!("integer.h"),
     include_str!("float.h"),
+    include_str!("fast_maths.h"),
     include_str!("convert.h"),
     include_str!("atomic.h"),
     include_str!("cpu_lanes.h"),

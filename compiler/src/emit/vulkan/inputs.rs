@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Context;
-use crate::ir::{Access, Binary, Builder, Builtin, Compare, Edge, Exit, Function, Op, Ty, Value};
-use crate::passes::{Rewritten, rewrite};
+use crate::ir::{Access, Binary, Builder, Builtin, Function, Op, Ty, Value};
+use crate::passes::{Rewritten, return_past_the_end, rewrite};
 use crate::vulkan::{Globals, Input, Profile};
 use crate::{Grid, Result};
 
@@ -49,7 +49,7 @@ pub fn pass_arguments(function: &mut Function, context: &Context) -> Result<()> 
 /// Leaves no built-in but the group's size, which is a specialisation constant, and no global.
 pub fn derive(function: &mut Function, context: &Context, globals: &Globals) -> Result<()> {
     if !context.kernel.needs_whole_groups {
-        return_past_the_end(function);
+        return_past_the_end(function, &[0, 1, 2]);
         crate::passes::improve(function, &[], context.budget)?;
     }
     let ids = Ids {
@@ -72,24 +72,6 @@ pub fn derive(function: &mut Function, context: &Context, globals: &Globals) -> 
             _ => return Ok(Rewritten::Kept),
         }))
     })
-}
-
-/// Puts a test ahead of the kernel, which stops the work-items that only fill a group up.
-fn return_past_the_end(function: &mut Function) {
-    let mut b = Builder::new(std::mem::take(function));
-    let [body, end] = [b.new_block(), b.new_block()];
-    b.function.blocks.swap(0, body);
-    let mut is_inside = b.constant(Ty::Bool, 1);
-    for axis in 0..3 {
-        let [start, local, size] = [Builtin::GroupStart, Builtin::LocalId, Builtin::GlobalSize]
-            .map(|id| b.builtin(id(axis)));
-        let global = b.binary(Binary::Add, start, local);
-        let fits = b.compare(Compare::Lt, global, size);
-        is_inside = b.binary(Binary::And, fits, is_inside);
-    }
-    b.end(Exit::Branch(is_inside, [body, end].map(Edge::from)));
-    b.function.blocks[end].exit = Exit::Return;
-    *function = b.function;
 }
 
 /// The inputs that a shader uses: those that fit the push constants, and the rest.

@@ -1,5 +1,7 @@
 //! Single operations as SPIR-V instructions.
 
+use std::collections::BTreeMap;
+
 use spirv::{
     Capability, Decoration, GlslStd450Op as Glsl, GroupOperation, MemoryAccess, MemorySemantics,
     Op as Spv, StorageClass,
@@ -8,6 +10,7 @@ use spirv::{
 use super::inputs::{GROUP_ID, ITEM};
 use super::interface::Declared;
 use super::module::{Id, Module};
+use super::ordering;
 use crate::ir::{Access, Binary, Builtin, Collective, Compare, Def, Function, Op, Scope, Ty};
 use crate::vulkan::Features;
 
@@ -18,7 +21,7 @@ enum Pure {
 }
 
 /// The library's functions that are one instruction.
-const PURE_FUNCTIONS: [(&str, Pure); 14] = [
+const PURE_FUNCTIONS: [(&str, Pure); 19] = [
     ("native_negate", Pure::Core(Spv::FNegate)),
     ("native_divide", Pure::Core(Spv::FDiv)),
     ("native_to_signed", Pure::Core(Spv::ConvertFToS)),
@@ -31,6 +34,11 @@ const PURE_FUNCTIONS: [(&str, Pure); 14] = [
     ("native_trunc", Pure::Extended(Glsl::Trunc)),
     ("native_rint", Pure::Extended(Glsl::RoundEven)),
     ("native_rsqrt", Pure::Extended(Glsl::InverseSqrt)),
+    ("native_sqrt", Pure::Extended(Glsl::Sqrt)),
+    ("native_exp2", Pure::Extended(Glsl::Exp2)),
+    ("native_log2", Pure::Extended(Glsl::Log2)),
+    ("native_sin", Pure::Extended(Glsl::Sin)),
+    ("native_cos", Pure::Extended(Glsl::Cos)),
     ("native_fma", Pure::Extended(Glsl::Fma)),
     ("native_highest_bit", Pure::Extended(Glsl::FindUMsb)),
 ];
@@ -42,41 +50,25 @@ pub fn pure_function(name: &str) -> Option<&'static str> {
         .find(|&known| known == name)
 }
 
-/// A barrier or a fence orders all the memory that work-items share.
-const ORDERING: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE
-    .union(MemorySemantics::UNIFORM_MEMORY)
-    .union(MemorySemantics::WORKGROUP_MEMORY)
-    .union(MemorySemantics::MAKE_AVAILABLE)
-    .union(MemorySemantics::MAKE_VISIBLE);
-
 pub struct Instructions<'a> {
     pub m: Module,
     pub declared: Declared,
     function: &'a Function,
-    /// Whether the kernel has a barrier or a fence, which must then order its plain accesses.
-    orders_memory: bool,
+    /// The kinds of memory whose plain accesses the kernel's barriers and fences must order.
+    ordered: MemorySemantics,
     features: Features,
+    read_only_blocks: BTreeMap<Ty, Id>,
 }
 
 impl<'a> Instructions<'a> {
     pub fn new(m: Module, declared: Declared, function: &'a Function, features: Features) -> Self {
-        let orders = |op| {
-            matches!(
-                op,
-                Op::Barrier
-                    | Op::Fence(_)
-                    | Op::Collective {
-                        kind: Collective::Barrier,
-                        ..
-                    }
-            )
-        };
         Self {
             m,
             declared,
             features,
+            read_only_blocks: BTreeMap::new(),
             function,
-            orders_memory: function.ops().any(orders),
+            ordered: ordering::ordered_memory(function),
         }
     }
 
@@ -268,9 +260,29 @@ impl<'a> Instructions<'a> {
         )
     }
 
+    /// Only a member of a block can be said never to be written, which lets a driver load it early.
+    fn read_only_pointer(&mut self, ty: Ty, address: Id) -> Id {
+        let (m, class) = (&mut self.m, StorageClass::PhysicalStorageBuffer);
+        let scalar = m.ty(ty);
+        let block = *self.read_only_blocks.entry(ty).or_insert_with(|| {
+            let block = m.block(&[(scalar, 0)]);
+            m.decorate_member(block, 0, Decoration::NonWritable, &[]);
+            block
+        });
+        let (outer, inner, member) = (m.pointer(class, block), m.pointer(class, scalar), m.word(0));
+        let start = m.compute(Spv::ConvertUToPtr, outer, &[address]);
+        m.compute(Spv::AccessChain, inner, &[start, member])
+    }
+
     fn access(&mut self, def: &Def, access: Access, args: &[Id]) -> Id {
         let (ty, stored) = (self.function.accessed_type(def), args.get(1));
-        let (pointer, class) = self.pointer(def, ty, args[0]);
+        let (pointer, class) = match access.unchanging && ty.size() >= 4 {
+            true => (
+                self.read_only_pointer(ty, args[0]),
+                StorageClass::PhysicalStorageBuffer,
+            ),
+            false => self.pointer(def, ty, args[0]),
+        };
         let (mut flags, mut operands) = (MemoryAccess::empty(), Vec::new());
         if class == StorageClass::PhysicalStorageBuffer {
             flags |= MemoryAccess::ALIGNED;
@@ -279,7 +291,8 @@ impl<'a> Instructions<'a> {
         if class != StorageClass::Function {
             flags.set(
                 MemoryAccess::NON_PRIVATE_POINTER,
-                self.orders_memory || access.volatile,
+                self.ordered.contains(ordering::kind_of(class)) && !access.unchanging
+                    || access.volatile,
             );
             // Programs poll with these, and expect to see what others have written.
             if access.volatile {
@@ -354,7 +367,7 @@ impl<'a> Instructions<'a> {
         let words = scopes
             .iter()
             .map(|&scope| scope as u32)
-            .chain([ORDERING.bits()]);
+            .chain([(ordering::ORDERING | self.ordered).bits()]);
         let operands: Vec<Id> = words.map(|word| self.m.word(word)).collect();
         self.m.code.add(op, &operands);
         0

@@ -12,6 +12,7 @@ mod interface;
 mod log;
 mod memory;
 mod module;
+mod ordering;
 
 use super::library::{self, Library};
 use super::{Emitter, globals};
@@ -99,7 +100,9 @@ impl Emitter for ShaderEmitter {
         let function = &mut passes::flatten(code, budget)?;
         inputs::pass_arguments(function, &context)?;
         passes::improve(function, &[], budget)?;
-        passes::contract(function, budget)?;
+        if kernel.assumed.is_variant() {
+            passes::unroll(function);
+        }
         let messages = log::report(function, &mut context)?;
         collective::widen(function, &mut context)?;
         inputs::derive(function, &context, &self.shaders.globals)?;

@@ -61,6 +61,17 @@ impl Module {
         (self.decorations).add(Op::Decorate, &[&[id, decoration as u32], operands].concat());
     }
 
+    pub fn decorate_member(
+        &mut self,
+        id: Id,
+        member: u32,
+        decoration: Decoration,
+        operands: &[u32],
+    ) {
+        let operands = [&[id, member, decoration as u32], operands].concat();
+        self.decorations.add(Op::MemberDecorate, &operands);
+    }
+
     /// A struct of these members and offsets, for memory whose layout is explicit.
     pub fn block(&mut self, members: &[(Id, u32)]) -> Id {
         let id = self.new_type(
@@ -69,10 +80,7 @@ impl Module {
         );
         self.decorate(id, Decoration::Block, &[]);
         for (&(_, offset), member) in members.iter().zip(0..) {
-            (self.decorations).add(
-                Op::MemberDecorate,
-                &[id, member, Decoration::Offset as u32, offset],
-            );
+            self.decorate_member(id, member, Decoration::Offset, &[offset]);
         }
         id
     }

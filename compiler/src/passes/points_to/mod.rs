@@ -24,13 +24,35 @@ const BASE_STEPS: usize = 1 << 16;
 const STEPS_PER_VALUE: usize = 32;
 
 pub fn memory_use(code: &Code, params: &[Param]) -> MemoryUse {
+    Analysis::solved(&code.main, params, params.len(), &summaries(code)).summarise()
+}
+
+/// The kernel's loads through pointers that it only reads through, given its [`memory_use`].
+pub fn loads_of_inputs(code: &Code, params: &[Param], used: &MemoryUse) -> Vec<Value> {
+    let (function, summaries) = (&code.main, summaries(code));
+    let analysis = Analysis::solved(function, params, params.len(), &summaries);
+    let is_input = |origin: &Origin| match *origin {
+        Origin::Passed(param, Some(offset)) => {
+            let access = Access::Read;
+            (used.params[param as usize].pointers).contains(&PointerUse { offset, access })
+        }
+        _ => false,
+    };
+    let loads_input = |&value: &Value| {
+        let def = &function[value];
+        matches!(def.op, Op::Load(_)) && analysis.origins(def.args[0]).iter().all(is_input)
+    };
+    function.operations().filter(loads_input).collect()
+}
+
+fn summaries(code: &Code) -> Vec<Option<MemoryUse>> {
     let mut summaries = vec![None; code.subroutines.len()];
     for index in callees_first(code) {
         let subroutine = &code.subroutines[index];
         let summary = Analysis::solved(subroutine, &[], subroutine.params.len(), &summaries);
         summaries[index] = Some(summary.summarise());
     }
-    Analysis::solved(&code.main, params, params.len(), &summaries).summarise()
+    summaries
 }
 
 /// The subroutines that the kernel reaches, each after those that it calls, unless they recurse.

@@ -41,13 +41,13 @@ pub fn integer_conversions(device: &dyn Device) {
             }
         }
         // An index that counts up with the work-items, and wraps among them.
-        for start in [i32::MAX - 70, -70] {
-            let index = format!("(IAdd u32 (UConvert u32 @GlobalInvocationId.0) {start}:u32)");
-            s.by_item(&format!("SConvert u64 {index}"), |item| {
-                start.wrapping_add(item as i32)
-            });
+        for (start, step) in [(i32::MAX - 70, 1), (-70, 1), (i32::MAX - 70, 3), (-72, 4)] {
+            let steps = format!("(IMul u32 (UConvert u32 @GlobalInvocationId.0) {step}:u32)");
+            let index = format!("(IAdd u32 {steps} {start}:u32)");
+            let expected = |item: usize| start.wrapping_add(step * item as i32);
+            s.by_item(&format!("SConvert u64 {index}"), expected);
             s.by_item(&format!("UConvert u64 {index}"), |item| {
-                start.wrapping_add(item as i32) as u32
+                expected(item) as u32
             });
         }
         s.check(device);

@@ -1,4 +1,5 @@
-//! What happens when the driver fails. `docs/faults.md` states the promises that these hold us to.
+//! What happens when the driver fails. `docs/reference/faults.md` states the promises that these
+//! hold us to.
 
 mod dependencies;
 mod every_call;

@@ -13,7 +13,7 @@ use crate::client::program::*;
 use crate::client::*;
 use model::{Colour, Picture, Sampling, is_integer, pixel_size, word_size};
 
-tests![Heavy: sampling_agrees_with_a_model, every_format_is_written_as_it_is_read];
+tests![Slow: sampling_agrees_with_a_model, every_format_is_written_as_it_is_read];
 tests![
     no_coordinate_reaches_outside,
     handles_in_memory_sample_pitched_usm,

@@ -35,7 +35,8 @@ fn load(targets: &[&str]) -> (Caller, tempfile::TempDir) {
     }
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("sycl.c"), source).unwrap();
-    let built = process::Command::new("cc")
+    let compiler = std::env::var_os("FERRULE_CC").unwrap_or("cc".into());
+    let built = process::Command::new(compiler)
         .args("-O0 -fexceptions -fPIC -shared -s sycl.c -o libsycl.so.0".split(' '))
         .current_dir(&folder)
         .status();

@@ -5,6 +5,8 @@
 
 use std::ffi::c_void;
 use std::mem::{self, ManuallyDrop};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use hip_stand_in::{ROCM_VARIABLE, StandIn};
 
@@ -19,6 +21,7 @@ tests![Alone:
     a_late_write_back_is_done_or_reported,
     work_may_be_in_flight,
     a_queue_may_be_blocked,
+    a_callback_that_has_begun_may_end,
 ];
 
 type Handler = Box<dyn FnOnce()>;
@@ -165,4 +168,23 @@ fn a_queue_may_be_blocked() {
     f.queue.push(fill_buffer(*buffer, 0, &[1], MIB));
     assert!(!gate.event.is_complete());
     mem::forget(gate);
+}
+
+/// Its thread may hold the last reference to an object, whose release calls the driver.
+fn a_callback_that_has_begun_may_end() {
+    let (handlers, f) = (at_exit(), leak(Fixture::new()));
+    let (memory, gate) = (leak(f.allocate(Kind::Device, PAGE)), f.queue.gate());
+    let (begins, begun) = mpsc::channel();
+    let event = f.queue.submit(fill(memory.start, &[1], PAGE), &[]);
+    let ended = event.on(ExecutionInfo::COMPLETE, move |_, _| {
+        begins.send(()).unwrap();
+        std::thread::sleep(Duration::from_millis(50));
+    });
+    gate.open();
+    begun.recv().unwrap();
+    let is_host = f.adapter.text(ext::ADAPTER_INFO_NAME) == "cpu";
+    handlers.push(Box::new(move || match is_host {
+        true => ended.recv().unwrap(),
+        false => ended.try_recv().expect("the callback has ended"),
+    }));
 }

@@ -51,11 +51,15 @@ fn after_first_use_harms_no_one() {
     let (commands, gate) = (f.record([fill(memory.start, &[1], 8)]), f.queue.gate());
     f.queue.push(copy(memory.start, Ptr::of(&bytes), MIB));
     in_child(libc::_exit, || {
-        gives!(
-            DEVICE_NOT_AVAILABLE,
-            urContextCreate(1, &f.device, null(), &mut Default::default())
-        );
-        f.queue.refuses(Status::DEVICE_NOT_AVAILABLE, marker());
+        let lines = logged(|| {
+            gives!(
+                DEVICE_NOT_AVAILABLE,
+                urContextCreate(1, &f.device, null(), &mut Default::default())
+            );
+            f.queue.refuses(Status::DEVICE_NOT_AVAILABLE, marker());
+        });
+        let advises = |line: &str| line.contains("forked") && line.contains("spawn");
+        assert!(matches!(&lines[..], [line] if advises(line)), "{lines:?}");
         assert!(last_error().contains("forked"), "{}", last_error());
         // Its destructors give back what it inherited.
         ok!(urCommandBufferReleaseExp(*commands));

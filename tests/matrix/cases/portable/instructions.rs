@@ -9,7 +9,7 @@ use crate::kernels::spirv::KERNELS;
 
 macro_rules! register {
     ($($case:ident),+ $(,)?) => {
-        tests![Heavy: $($case),+];
+        tests![Slow: $($case),+];
         $(fn $case(f: &Fixture) {
             kernel_cases::cases::$case(&on_opencl_platform(f));
         })+

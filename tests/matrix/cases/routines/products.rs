@@ -9,7 +9,7 @@ use crate::client::command::*;
 use crate::client::program::*;
 use crate::client::*;
 
-tests![Heavy: random_ones_of_every_type];
+tests![Slow: random_ones_of_every_type];
 tests![
     on_buffers_and_in_a_command_buffer,
     follow_their_dependencies_and_their_memory

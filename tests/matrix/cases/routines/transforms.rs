@@ -10,7 +10,7 @@ use super::{built_in, call};
 use crate::client::program::*;
 use crate::client::*;
 
-tests![Heavy: forward_and_back];
+tests![Slow: forward_and_back];
 
 /// A point's place along each axis.
 fn coordinates(point: u64, [_, rows, columns]: [u64; 3]) -> [u64; 3] {

@@ -5,6 +5,7 @@ mod code_objects;
 mod every_call;
 mod faults;
 mod graphs;
+mod other_gpu;
 mod ownership;
 mod sharing;
 mod strided_copies;

@@ -1,5 +1,15 @@
 //! The oneAPI releases that adapters serve beside 2026.2, and a rule for each way in which their
 //! headers differ from it.
+//!
+//! To support the next release:
+//!
+//! 1. Add it to `OTHERS`, with the version of its `intel-sycl-rt` wheel.
+//! 2. Run `cargo xtask codegen target/venv/include`, which lists each difference that has no rule.
+//! 3. Write the rules. A shared structure that has changed needs new code instead.
+//! 4. Add it to `SEEN` and `REFUSAL` in `tests/abi/handshake.rs`.
+//! 5. Test it with its own loader, since headers do not show everything. Name an environment that
+//!    has it, dpctl and pytest in `FERRULE_TEST_OTHER_VENVS`, and run
+//!    `cargo test --workspace --test clients -- --ignored releases::`.
 
 pub struct Release {
     /// What messages call its table layout.

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
 
+use ferrule_trace::log;
 use ur_api::ur::{NativeHandle, Status};
 use ur_api::{Result, ensure, error};
 
@@ -145,6 +146,26 @@ pub unsafe extern "C" fn wait_for_events(count: u32, events: *const NativeHandle
         let events = objects::<Event>(count, events)?;
         api::event_wait(&events.iter().map(Object::handle).collect::<Vec<_>>())
     })
+}
+
+pub unsafe extern "C" fn create_program_with_source(
+    _context: NativeHandle,
+    _count: u32,
+    _strings: *const *const c_char,
+    _lengths: *const usize,
+    code: *mut Code,
+) -> NativeHandle {
+    const CAUSE: &str = "OpenCL C is not offered: compile the source to SPIR-V, with \
+        `clang -target spir64 -c -emit-llvm` and `llvm-spirv`, and give that to \
+        clCreateProgramWithIL or dpctl's create_program_from_spirv";
+    // SAFETY: OpenCL requires a null or writable `code`.
+    unsafe {
+        create::<Program>("clCreateProgramWithSource", code, || {
+            // With no program there is no build log, and dpctl raises an error without words.
+            log::error!("{CAUSE}");
+            Err(error!(INVALID_OPERATION, "{CAUSE}"))
+        })
+    }
 }
 
 pub unsafe extern "C" fn create_program_with_il(

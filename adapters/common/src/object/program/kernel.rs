@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use ur_api::backend::{self, KernelDescription};
 use ur_api::{Result, ensure, error};
 
-use super::{BuiltInKernel, Preset, Program};
+use super::{BuiltInKernel, Preset, Program, Variants};
 use crate::handle::{Header, Object, object};
 use crate::memory::{Fenced, PhysicalDevice, Reach, Resource};
 use crate::object::device::Device;
@@ -33,11 +33,13 @@ struct Code {
 impl Resource for Code {}
 
 pub struct DeviceKernel {
-    pub(super) physical: &'static PhysicalDevice,
+    pub physical: &'static PhysicalDevice,
     pub native: Arc<dyn backend::Kernel>,
     pub description: KernelDescription,
     /// If it was built from SPIR-V. It then takes a `Grid` as a last parameter.
     pub portable: Option<ferrule_jit::Kernel>,
+    /// Likewise.
+    pub variants: Option<Arc<Variants>>,
     /// If it is a routine, which is never launched as a kernel.
     pub built_in: Option<Arc<BuiltInKernel>>,
     /// For a native kernel, whether it may use memory that its arguments do not name.

@@ -21,8 +21,8 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn new(device: &Device, binaries: &[&[u8]], options: &str) -> Result<Self> {
-        let physical = device.physical;
+    pub fn new(device: &Device, modules: &[Arc<[u8]>], options: &str) -> Result<Self> {
+        let (physical, binaries) = (device.physical, &slices(modules));
         if BuiltInProgram::is_named_by(binaries) {
             return Ok(Self {
                 physical,
@@ -32,7 +32,8 @@ impl Loaded {
         }
         let (portable, native) = match compiler_for(device, binaries)? {
             Some(compiler) => {
-                let (portable, native) = Portable::load(physical, compiler, binaries, options)?;
+                let portable = Portable::load(physical, compiler, modules, options)?;
+                let native = portable.plain.native.clone();
                 (Some(portable), native)
             }
             None => (
@@ -65,7 +66,7 @@ impl Loaded {
 
     pub fn kernel(&self, name: &CStr) -> Result<DeviceKernel> {
         if let Some(portable) = &self.portable {
-            return portable.kernel(self.physical, &*self.native, name);
+            return portable.kernel(name);
         }
         let native = self.physical.driver.call(|_| self.native.kernel(name))?;
         Ok(DeviceKernel {
@@ -78,15 +79,20 @@ impl Loaded {
                 .ok(),
             native,
             portable: None,
+            variants: None,
         })
     }
 
     pub fn global(&self, name: &CStr) -> Result<Block> {
         self.physical.driver.call(|_| match &self.portable {
-            Some(portable) => portable.global(&*self.native, name),
+            Some(portable) => portable.plain.global(&name.to_string_lossy()),
             None => self.native.global(name),
         })
     }
+}
+
+pub fn slices(binaries: &[Arc<[u8]>]) -> Vec<&[u8]> {
+    binaries.iter().map(|binary| &**binary).collect()
 }
 
 /// What must compile these binaries, or none if they are for the driver as they are.

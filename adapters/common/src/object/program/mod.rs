@@ -1,5 +1,6 @@
 //! Programs: their binaries, and what building them has given on each device.
 
+pub mod background;
 mod built_in;
 mod groups;
 mod kernel;
@@ -8,6 +9,8 @@ mod metadata;
 mod portable;
 mod preset;
 mod target;
+mod variants;
+mod watch;
 
 use std::ffi::CStr;
 use std::sync::Arc;
@@ -23,6 +26,8 @@ pub use kernel::{DeviceKernel, Kernel};
 pub use metadata::Metadata;
 pub use preset::Preset;
 pub use target::Target;
+pub use variants::{Variant, Variants};
+pub use watch::Outline;
 
 use crate::handle::{Header, Object, object};
 use crate::memory::{Fenced, Reach, Resource};

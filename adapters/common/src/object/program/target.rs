@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use ur_api::{Error, Result, error, ur};
 
 use super::built_in::BuiltInProgram;
-use super::loaded::{Loaded, compiler_for};
+use super::loaded::{Loaded, compiler_for, slices};
 use crate::object::device::Device;
 
 /// One binary, or the inputs of a link.
@@ -48,6 +48,7 @@ impl Target {
     /// Code is generated when everything is linked, so this only checks what it can.
     pub fn compile(&self, module: Option<Arc<[u8]>>, options: &str) -> Result<()> {
         self.advance(module, options, |binaries| {
+            let binaries = &slices(binaries);
             let is_built_in = BuiltInProgram::is_named_by(binaries);
             if !is_built_in && compiler_for(&self.device, binaries)?.is_some() {
                 binaries
@@ -77,7 +78,7 @@ impl Target {
 
     /// What `urProgramCreateWithBinary` takes back.
     pub fn binary(&self) -> Vec<u8> {
-        ferrule_jit::bundle::pack(&self.build.lock().slices())
+        ferrule_jit::bundle::pack(&slices(&self.build.lock().binaries))
     }
 
     /// `module` is the program's IL as it is specialised now. What is loaded stays, with the
@@ -86,7 +87,7 @@ impl Target {
         &self,
         module: Option<Arc<[u8]>>,
         options: &str,
-        step: impl FnOnce(&[&[u8]]) -> Result<Stage>,
+        step: impl FnOnce(&Binaries) -> Result<Stage>,
     ) -> Result<()> {
         let mut build = self.build.lock();
         build.options = options.to_owned();
@@ -95,7 +96,7 @@ impl Target {
             _ if matches!(build.stage, Stage::Loaded(_)) => return Ok(()),
             _ => {}
         }
-        build.stage = step(&build.slices()).unwrap_or_else(Stage::Failed);
+        build.stage = step(&build.binaries).unwrap_or_else(Stage::Failed);
         let Build { stage, history, .. } = &mut *build;
         match stage {
             Stage::Failed(error) => return Err(error.clone()),
@@ -103,12 +104,6 @@ impl Target {
             _ => {}
         }
         Ok(())
-    }
-}
-
-impl Build {
-    fn slices(&self) -> Vec<&[u8]> {
-        self.binaries.iter().map(|binary| &**binary).collect()
     }
 }
 

@@ -79,7 +79,9 @@ pub unsafe fn register(
                 physical.pins.insert(range.clone(), block.start.address);
                 (block.start, Some(Pin { physical, block }))
             }
-            Err(cause) if purpose == Purpose::Import || is_a_lack(cause.status()) => {
+            Err(cause)
+                if purpose == Purpose::Import || is_a_lack(cause.status(), &range, read_only) =>
+            {
                 log::info!("{host:p} will be staged: {cause}");
                 (Place::new(MemoryKind::Pageable, host.as_ptr()), None)
             }
@@ -126,8 +128,14 @@ pub fn unregister(context: &Context, address: usize, imported: bool) -> Result<b
     Ok(true)
 }
 
-fn is_a_lack(status: Status) -> bool {
-    [Status::UNSUPPORTED_FEATURE, Status::UNSUPPORTED_ALIGNMENT].contains(&status)
+/// Whether a driver that failed to pin a range can pin none of its kind.
+fn is_a_lack(status: Status, range: &Range<usize>, read_only: bool) -> bool {
+    match status {
+        Status::UNSUPPORTED_FEATURE | Status::UNSUPPORTED_ALIGNMENT => true,
+        Status::DEVICE_LOST => false,
+        // Some pin only anonymous memory that can be written, and have no code to say so.
+        _ => read_only || host::is_file_backed(range),
+    }
 }
 
 impl Registration {

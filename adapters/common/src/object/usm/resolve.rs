@@ -83,7 +83,13 @@ fn unallocated(context: &Context, pointer: NonNull<u8>, span: Span) -> Result<Re
         INVALID_MEM_OBJECT,
         "{address:#x} is USM that has been freed, or was never allocated"
     );
-    for &physical in &context.physical_devices {
+    // Only its own device knows device memory, and the host must never take that for its own.
+    let (own, all) = (
+        &context.physical_devices,
+        context.adapter().physical_devices(),
+    );
+    let others = all.iter().filter(|other| !own.contains(other));
+    for &physical in own.iter().chain(others) {
         let place = (physical.driver).call_once(|device| Ok(device.identify(address)))?;
         // A driver takes the neighbours of what is registered for pinned memory too.
         if let Some(place) = place.filter(|_| !physical.pins.meet(address..address + 1)) {

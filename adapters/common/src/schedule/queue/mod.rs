@@ -20,7 +20,7 @@ use super::deferred::{self, Deferred};
 use super::failures::Failures;
 use super::fence::{Fence, Member};
 use super::operation::Runner;
-use super::point::Point;
+use super::point::{Marker, Point};
 use super::profile::Moment;
 use super::registry::QueueRegistry;
 use super::serial::Serial;
@@ -169,7 +169,7 @@ impl CommandQueue {
             Point {
                 stream,
                 count,
-                mark,
+                mark: mark.map(Marker::Made),
             }
         });
         Command::issued(

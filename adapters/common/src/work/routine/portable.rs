@@ -107,7 +107,11 @@ impl PortableProduct {
                 global: [(groups * GROUP) as usize, 1, 1],
                 group: None,
             };
-            let options = LaunchOptions::default();
+            // With two launches, their parts must be known before either runs.
+            let options = LaunchOptions {
+                is_plain: splits > 1,
+                ..LaunchOptions::default()
+            };
             Launch::new(kernel.clone(), &self.device, range, &arguments, options)
         };
         let needed = self.kernels.iter().zip(groups).take(splits.min(2) as usize);

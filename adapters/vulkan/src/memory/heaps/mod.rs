@@ -170,6 +170,11 @@ impl Heaps {
         needs: vk::MemoryRequirements,
     ) -> Result<Backing> {
         let gpu = &self.gpu;
+        let range = host.addr().get()..host.addr().get() + needs.size as usize;
+        if gpu.switches().anonymous_imports && core_mem::host::is_file_backed(&range) {
+            let refusal = crate::status::failure("vkAllocateMemory", vk::Result::ERROR_UNKNOWN);
+            return Err(cannot_pin(needs.size, &refusal));
+        }
         let pointer = host.as_ptr().cast();
         let extension = external_memory_host::Device::new(&gpu.physical.instance.raw, gpu);
         let query = extension.fp().get_memory_host_pointer_properties_ext;
@@ -259,7 +264,7 @@ impl Heaps {
         self.ledger.lock().check_count(self.allocation_limit())?;
         // SAFETY: the caller answers for what is imported.
         unsafe { self.allocate_alone(info, memory_type, size) }
-            .map_err(|why| error!(OUT_OF_HOST_MEMORY, "cannot pin {size} bytes: {why}"))
+            .map_err(|why| cannot_pin(size, &why))
     }
 
     /// # Safety
@@ -397,4 +402,8 @@ impl Drop for Backing {
             },
         }
     }
+}
+
+fn cannot_pin(size: u64, why: &ur_api::Error) -> ur_api::Error {
+    error!(OUT_OF_HOST_MEMORY, "cannot pin {size} bytes: {why}")
 }

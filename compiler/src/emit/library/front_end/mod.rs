@@ -1,6 +1,6 @@
 //! Compiles the library to the IR, for a target that has no C compiler.
 //!
-//! It reads only as much of C as the library uses, which `docs/maths.md` lists. A function with no
+//! It reads only as much of C as the library uses, which `library::maths` lists. A function with no
 //! body is one that the target has as an operation.
 
 mod expression;

@@ -33,9 +33,13 @@ pub fn place(
     let accesses = accesses(function);
     let has_atomics = function.ops().any(|op| matches!(op, Op::Atomic(..)));
     let arrays = Arrays::plan(function, &accesses, context.profile)?;
+    let mut features = context.profile.features;
+    if context.kernel.assumed.stays_on_device() {
+        features.remove(Features::HOST_WINDOW);
+    }
     let placer = Placer {
         arrays: &arrays,
-        features: context.profile.features,
+        features,
     };
     rewrite(function, context.budget, |b, value, def| {
         let address = match def.op {

@@ -1,6 +1,7 @@
 //! Control flow: seeded random programs, against interpreters of their own.
 
 mod exits;
+mod graphs;
 mod structured;
 
 use fastrand::Rng;
@@ -8,6 +9,7 @@ use fastrand::Rng;
 use crate::sheet::Sheet;
 use crate::{Device, Shape};
 pub use exits::loops_with_many_exits;
+pub use graphs::{light_branches, natural_loops};
 pub(super) use structured::votes_with_seed;
 pub use structured::{barriers_in_flow, collectives_under_divergence};
 
@@ -29,6 +31,28 @@ pub fn switches(device: &dyn Device) {
     );
     s.bits("CopyObject u32 %result", |[a, b, _]| {
         [0, b, 20, 30, 0, 20, 60, 0][a as usize % 8]
+    });
+    s.check(device);
+}
+
+/// The CPU turns these branches into selects, although two of them lead to one block.
+pub fn shared_arms(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape::line(2, 45));
+    s.code(
+        "BranchConditional (IEqual bool (BitwiseAnd u32 %a 3:u32) 0:u32) %shared %second
+        %second: %twice = IAdd u32 %b %b; BranchConditional (ULessThan bool %twice %c) %own %third
+        %third: BranchConditional (IEqual bool (BitwiseAnd u32 %c 1:u32) 0:u32) %shared %end
+        %own: Branch %end
+        %shared: %mixed = IMul u32 (BitwiseXor u32 %a %b) 3:u32; Branch %end
+        %end: %result = Phi u32 %mixed %shared %twice %own %c %third",
+    );
+    s.bits("CopyObject u32 %result", |row| {
+        let [a, b, c] = row.map(|value| value as u32);
+        match b.wrapping_mul(2) {
+            twice if a % 4 != 0 && twice < c => twice,
+            _ if a % 4 != 0 && c % 2 == 1 => c,
+            _ => (a ^ b).wrapping_mul(3),
+        }
     });
     s.check(device);
 }
@@ -66,6 +90,22 @@ pub fn reentered_loop(device: &dyn Device) {
     s.bits("CopyObject u32 %sum", |[a, b, c]| {
         let first = (a & 3).max(1);
         if a < c { b * (3 * first + 3) } else { 0 }
+    });
+    s.check(device);
+}
+
+/// A work-item leaves with what a loop's last iteration began with, while others go round.
+pub fn loop_left_with_old_values(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape::line(2, 45));
+    s.code(
+        "%first = ConvertUToF f32 (BitwiseAnd u32 %b 255:u32); Branch %top; %top: Branch %loop
+        %loop: %round = Phi u32 0:u32 %top %next %loop; %x = Phi f32 %first %top %more %loop
+        %next = IAdd u32 %round 1:u32; %more = FAdd f32 (FAdd f32 %x %x) (FAdd f32 %x %x)
+        BranchConditional (ULessThan bool %round (BitwiseAnd u32 %a 7:u32)) %loop %end
+        %end:",
+    );
+    s.bits("IAdd u32 (ConvertFToU u32 %x) %round", |[a, b, _]| {
+        ((b & 255) << (2 * (a & 7))) + (a & 7)
     });
     s.check(device);
 }
