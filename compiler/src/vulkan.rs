@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const LOCKSTEP = 1 << 11;
         /// An access whose address is the same for all lanes is made even when none is active.
         const IDLE_ACCESSES = 1 << 12;
+        /// Its instructions that round a double to a whole number may be wrong.
+        const MISROUNDS_DOUBLES = 1 << 13;
     }
 }
 
@@ -49,7 +51,8 @@ impl Profile {
         features: Features::all()
             .difference(Features::HOST_WINDOW)
             .difference(Features::LOCKSTEP)
-            .difference(Features::IDLE_ACCESSES),
+            .difference(Features::IDLE_ACCESSES)
+            .difference(Features::MISROUNDS_DOUBLES),
         sub_group_size: 32,
         max_group_size: 1024,
         local_bytes: 48 << 10,

@@ -182,6 +182,8 @@ fn profile(physical: &Physical) -> Profile {
         (Features::FUSED_FMA, fuses.into()),
         (Features::LOCKSTEP, is_lavapipe.into()),
         (Features::IDLE_ACCESSES, is_lavapipe.into()),
+        // Without AVX-512 it takes every double above 2²⁴ for a whole number, and 1.5 rounds to 1.
+        (Features::MISROUNDS_DOUBLES, is_lavapipe.into()),
         (
             Features::FLOAT32_DENORMALS,
             denormals & floats.shader_denorm_preserve_float32,

@@ -72,6 +72,9 @@ pub fn dialects(target: Target, own_maths: bool) -> Dialects {
         Target::C => &["c", "all"],
         Target::Cuda => &["cuda", "gpu", "all"],
         Target::Hip { .. } => &["hip", "gpu", "all"],
+        Target::Vulkan(profile) if profile.has(Features::MISROUNDS_DOUBLES) => {
+            &["misrounding", "vulkan", "own", "all"]
+        }
         Target::Vulkan(profile) if profile.has(Features::FUSED_FMA) => {
             &["fused", "vulkan", "own", "all"]
         }

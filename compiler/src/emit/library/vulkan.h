@@ -38,6 +38,22 @@ FN $T $0($T x, $T y) { return fr_as_$T(fr_bitselect_$U(fr_bits_$T(y), fr_bits_$T
 // Vulkan does not say which zero these give.
 FN $T $0($T x) { return fr_copysign_$T(fr_native_$B_$T(x), x); }
 
+//@ misrounding: rint_f64
+// No double from 2^52 up has a fraction, so the addition rounds.
+FN f64 $0(f64 x) {
+  f64 size = fr_fabs_f64(x);
+  return fr_copysign_f64(size < 0x1p52 ? size + 0x1p52 - 0x1p52 : size, x);
+}
+
+//@ misrounding: floor_f64
+FN f64 $0(f64 x) { f64 near = fr_rint_f64(x); return near > x ? near - 1 : near; }
+
+//@ misrounding: ceil_f64
+FN f64 $0(f64 x) { return fr_negate_f64(fr_floor_f64(fr_negate_f64(x))); }
+
+//@ misrounding: trunc_f64
+FN f64 $0(f64 x) { return fr_copysign_f64(fr_floor_f64(fr_fabs_f64(x)), x); }
+
 //@ vulkan: popcount_$I
 FN $T $0($T x) { return fr_native_popcount_u32(x) + ($N > 32 ? fr_native_popcount_u32((u64)x >> 32) : 0); }
 
