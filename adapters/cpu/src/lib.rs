@@ -8,6 +8,7 @@
 mod describe;
 mod exported;
 mod launch;
+mod products;
 mod program;
 mod root_barrier;
 mod semaphore;
@@ -20,8 +21,8 @@ use std::sync::Arc;
 
 use core_mem::host::{self, Pages, Team};
 use ur_api::backend::{
-    Backend, Block, Compiler, Cooperative, Description, Device, Kernel, MemoryKind, Place, Program,
-    Sharing, Stream, StreamRole, VirtualMemory,
+    Backend, Block, Compiler, Cooperative, Description, Device, Kernel, Libraries, MemoryKind,
+    Place, Program, Sharing, Stream, StreamRole, VirtualMemory,
 };
 use ur_api::{Result, bail, error};
 
@@ -104,6 +105,10 @@ impl Device for Cpu {
 
     fn cooperative(&self) -> Option<&dyn Cooperative> {
         Some(self)
+    }
+
+    fn libraries(&self) -> Option<&dyn Libraries> {
+        Some(&products::HostLibraries)
     }
 
     fn free_memory(&self) -> Option<u64> {

@@ -7,8 +7,8 @@ use core_mem::host::{self, Team};
 use ur_api::backend::{Command, Mark, Stream};
 use ur_api::{Result, bail, clock};
 
-use crate::launch;
 use crate::semaphore::EventFd;
+use crate::{launch, products};
 
 pub struct CpuStream {
     pub team: Arc<Team>,
@@ -30,6 +30,8 @@ impl Stream for CpuStream {
             Command::Launch(launch) => unsafe { launch::run(&self.team, launch) }?,
             // SAFETY: as for any launch.
             Command::CooperativeLaunch(launch) => unsafe { launch::run_cooperatively(launch) }?,
+            // SAFETY: our caller keeps the arrays valid until the command ends.
+            Command::Routine(call) => unsafe { products::run(&self.team, call) }?,
             Command::Signal(semaphore, _)
                 if let Some(semaphore) = (*semaphore as &dyn Any).downcast_ref::<EventFd>() =>
             {

@@ -30,7 +30,7 @@ fn info_describes_the_cpu_and_its_policy() {
 #[test]
 fn info_tells_the_route_of_each_routine() {
     let mut info = ferrule("info");
-    assert!(info.text(0)[0].contains("products       portable kernels"));
+    assert!(info.text(0)[0].contains("products       matrixmultiply"));
     let routines = &info.json(0)["adapters"][0]["devices"][0]["routines"];
     assert_eq!(
         json!([
@@ -38,7 +38,7 @@ fn info_tells_the_route_of_each_routine() {
             routines["transforms"],
             routines["factorisations"]
         ]),
-        json!(["portable kernels", null, null])
+        json!(["matrixmultiply 0.3", null, null])
     );
     assert_says(&routines["diagnoses"][0], "has no library");
 }
