@@ -117,6 +117,13 @@ pub enum Input {
     Tag,
     WindowStart,
     WindowTable,
+    /// The address of device memory for large private variables, with this many bytes for each
+    /// work-item of the dispatch. Nothing else may use it while the dispatch runs.
+    Stack {
+        bytes: u32,
+    },
+    /// The dispatch's groups along x, and in the upper half those along y.
+    PartGroups,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,6 +153,14 @@ pub struct Shader {
 impl Shader {
     pub fn takes(&self, input: Input) -> bool {
         self.pushed.contains(&input) || self.spilled.contains(&input)
+    }
+
+    /// The [stack](Input::Stack) that each work-item needs, if any.
+    pub fn stack_bytes(&self) -> Option<usize> {
+        (self.pushed.iter().chain(&self.spilled)).find_map(|&input| match input {
+            Input::Stack { bytes } => Some(bytes as usize),
+            _ => None,
+        })
     }
 }
 

@@ -120,6 +120,7 @@ macro_rules! each_case {
             continued_composites,
             local_initialisers,
             private_atomics,
+            large_variables,
             promoted_variables,
             subroutines,
             function_pointers,

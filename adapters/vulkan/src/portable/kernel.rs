@@ -21,10 +21,14 @@ use crate::variants::{Shape, Variants};
 const LOCAL_GRAIN: u32 = 1024;
 /// Likewise, a lone group that the kernel cannot measure is rounded up to this.
 const LONE_GROUP: usize = 256;
+/// A launch whose stack would be larger goes in parts.
+const MOST_STACK_BYTES: usize = 256 << 20;
 
 pub struct PortableKernel {
     pub shader: Arc<Shader>,
     pub pace: Pace,
+    /// As [`Shader::stack_bytes`], which is a search.
+    pub stack_bytes: Option<usize>,
     description: KernelDescription,
     profile: Profile,
     window: Option<HostWindow>,
@@ -39,6 +43,7 @@ pub struct Addresses {
     pub log: u64,
     pub tag: u64,
     pub spilled: u64,
+    pub stack: u64,
 }
 
 impl PortableKernel {
@@ -54,6 +59,7 @@ impl PortableKernel {
                 local_memory: shader.local_bytes.unwrap_or(0) as usize,
                 ..Default::default()
             },
+            stack_bytes: shader.stack_bytes(),
             shader: Arc::new(shader),
             profile,
             window: shared.memory.host_window(),
@@ -91,8 +97,9 @@ impl PortableKernel {
     fn shape(&self, launch: &Launch<'_>) -> Shape {
         let (mut group, largest) = (launch.group_size, self.description.largest_group);
         let groups = all_groups(launch);
+        let may_grow = !self.shader.needs_whole_groups && self.stack_bytes.is_none();
         // Otherwise each length of a short array would need a pipeline of its own.
-        for axis in (0..3).filter(|&axis| groups[axis] == 1 && !self.shader.needs_whole_groups) {
+        for axis in (0..3).filter(|&axis| groups[axis] == 1 && may_grow) {
             let others = group.iter().product::<usize>() / group[axis];
             let least = if axis == 0 && others == 1 {
                 LONE_GROUP
@@ -158,6 +165,8 @@ impl PortableKernel {
             Input::Tag => addresses.tag,
             Input::WindowStart => self.window.map_or(0, |window| window.start),
             Input::WindowTable => self.window.map_or(0, |window| window.table),
+            Input::Stack { .. } => addresses.stack,
+            Input::PartGroups => (launch.groups[1] as u64) << 32 | launch.groups[0] as u64,
         })
     }
 }
@@ -176,7 +185,8 @@ impl Kernel for PortableKernel {
     }
 
     fn most_items_at_once(&self) -> usize {
-        self.pace.most_items()
+        let with_stacks = (self.stack_bytes).map_or(usize::MAX, |bytes| MOST_STACK_BYTES / bytes);
+        self.pace.most_items().min(with_stacks)
     }
 
     fn prepare(&self, group_size: [usize; 3], local_memory: usize) -> Result<()> {

@@ -15,6 +15,7 @@ use super::scratch::Scratch;
 use crate::encoder::Encoder;
 use crate::gpu::Engine;
 use crate::memory::Buffer;
+use crate::owned_block::OwnedBlock;
 use crate::pipeline::Dispatch;
 use crate::queue::{Queue, Signal, Waits};
 
@@ -37,6 +38,8 @@ pub struct Batch {
     submitted_at: u64,
     /// What holds the whole batch back.
     pub waits: Waits,
+    /// The stacks that its launches use.
+    pub stacks: Vec<Arc<OwnedBlock>>,
     scratch: Option<Scratch>,
     log: Option<Log>,
     queries: Option<Queries>,
@@ -54,6 +57,7 @@ impl Batch {
             marked: false,
             submitted_at: 0,
             waits: Waits::default(),
+            stacks: Vec::new(),
             scratch: None,
             log: None,
             queries: None,
@@ -190,6 +194,7 @@ impl Batch {
     /// The batch has ended.
     pub unsafe fn retire(&mut self, shared: &Shared, latest: &mut u64) -> Result<()> {
         self.waits.clear();
+        self.stacks.clear();
         if let Some(scratch) = self.scratch.take() {
             shared.spares.put_back(scratch);
         }

@@ -1,14 +1,16 @@
 //! Puts a kernel's launch in a batch, with the memory that its shader needs beside its arguments.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use ferrule_jit::vulkan::Input;
-use ur_api::backend::Launch;
+use ur_api::backend::{Launch, MemoryKind};
 use ur_api::{Result, error};
 
 use super::VulkanStream;
 use super::batch::{Batch, MOST_BYTES};
 use crate::gpu::Engine;
+use crate::owned_block::OwnedBlock;
 use crate::portable::{Addresses, PortableKernel};
 use crate::program::VulkanKernel;
 
@@ -62,6 +64,7 @@ impl VulkanStream {
     ) -> Result<()> {
         let (shared, shader) = (&*self.shared, &kernel.shader);
         let (pipeline, spill_size) = (kernel.pipeline(launch)?, kernel.spill_size());
+        let stack = (kernel.stack_bytes.map(|bytes| self.stack(items * bytes))).transpose()?;
         let is_timed = shared.clock.is_some() && kernel.pace.wants_time(items);
         // A part must be a submission of its own, and a kernel that prints gets a whole log.
         let prints = shader.messages.iter().any(|message| !message.is_assertion);
@@ -77,6 +80,10 @@ impl VulkanStream {
             if shader.takes(Input::Log) {
                 (addresses.log, addresses.tag) = batch.log(shared, shader)?;
             }
+            if let Some(stack) = stack {
+                addresses.stack = stack.start.address as u64;
+                batch.stacks.push(stack);
+            }
             if spill_size > 0 {
                 addresses.spilled = batch
                     .scratch(shared)?
@@ -91,5 +98,22 @@ impl VulkanStream {
             }
             Ok(())
         })
+    }
+
+    /// The stream's launches run one by one, so those in flight share a stack. It goes with the last.
+    fn stack(&self, size: usize) -> Result<Arc<OwnedBlock>> {
+        let mut latest = self.stack.lock();
+        if let Some(stack) = latest.upgrade().filter(|stack| stack.size >= size) {
+            return Ok(stack);
+        }
+        // Rounded up, so that launches of growing sizes hold few stacks.
+        let size = size.next_power_of_two();
+        let stack = Arc::new(OwnedBlock::new(
+            &self.shared.memory,
+            MemoryKind::Device,
+            size,
+        )?);
+        *latest = Arc::downgrade(&stack);
+        Ok(stack)
     }
 }

@@ -14,7 +14,7 @@ mod timeline;
 
 use std::any::Any;
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use ur_api::backend::{
@@ -32,6 +32,7 @@ use self::timeline::{Point, Timeline};
 use crate::encoder::copy_engine;
 use crate::gpu::{Engine, Gpu};
 use crate::memory::Memory;
+use crate::owned_block::OwnedBlock;
 use crate::queue::{External, Waits};
 use crate::semaphore::VulkanSemaphore;
 use crate::shaders::Shaders;
@@ -67,6 +68,7 @@ pub struct VulkanStream {
     timeline: Arc<Timeline>,
     shared: Arc<Shared>,
     role: StreamRole,
+    stack: Mutex<Weak<OwnedBlock>>,
 }
 
 impl VulkanStream {
@@ -75,6 +77,7 @@ impl VulkanStream {
             timeline: Timeline::new(&shared, role),
             shared,
             role,
+            stack: Mutex::default(),
         }
     }
 

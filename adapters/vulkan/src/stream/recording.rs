@@ -72,9 +72,11 @@ impl VulkanRecorder {
             AnyKernel::Portable(kernel) => kernel,
         };
         ensure!(
-            !kernel.shader.takes(Input::Log) && !PortableKernel::is_part(launch),
+            !kernel.shader.takes(Input::Log)
+                && kernel.stack_bytes.is_none()
+                && !PortableKernel::is_part(launch),
             UNSUPPORTED_FEATURE,
-            "{kernel:?} needs a log or several submissions, which a recording lacks"
+            "{kernel:?} needs a log, a stack or several submissions, which a recording lacks"
         );
         let (mut addresses, size) = (Addresses::default(), kernel.spill_size());
         if size > 0 {

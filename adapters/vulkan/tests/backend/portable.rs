@@ -149,3 +149,24 @@ fn each_part_of_a_range_is_a_submission_of_its_own() {
         _ = queue.finish();
     }
 }
+
+#[test]
+#[ignore = "needs a Vulkan device"]
+fn launches_in_flight_keep_a_stack_that_a_later_one_outgrew() {
+    let Some(rig) = open("") else { return };
+    let body = "%array = Variable private*u32[16384] Function
+        %mine = PtrAccessChain global*u32 %out @GlobalLinearId; %old = Load u32 %mine
+        Store (AccessChain private*u32 %array (ISub u32 16383:u32 %old)) (IAdd u32 %old 1:u32)
+        ControlBarrier 2:u32 2:u32 272:u32
+        Store %mine (Load u32 (AccessChain private*u32 %array (BitwiseXor u32 16383:u32 %old)))";
+    let (kernel, queue) = (build(&rig, "", body).unwrap(), rig.queue());
+    assert_eq!(kernel.most_items_at_once(), 4096, "256 MiB of stack");
+    let out = rig.allocate(MemoryKind::Device, MIB);
+    queue.fill(out.line(0, MIB), &[0]);
+    for groups in [1, 3, 2] {
+        launch(&queue, &*kernel, &out, [0, groups, groups]).unwrap();
+    }
+    queue.finish().unwrap();
+    let counts = [3u32, 2, 1, 0].map(|count| count.to_ne_bytes().repeat(GROUP));
+    assert_eq!(rig.read(out.at(0), 16 * GROUP), counts.concat());
+}

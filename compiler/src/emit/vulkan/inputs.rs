@@ -22,6 +22,22 @@ pub fn address(b: &mut Builder, of: Input) -> Value {
     b.bitcast(bits, Ty::Ptr)
 }
 
+/// The group's id along an axis, counted from the first group of this part of the launch.
+pub fn group_in_part(b: &mut Builder, axis: u8) -> Value {
+    let axis = b.constant(Ty::U32, axis.into());
+    b.call(GROUP_ID, &[axis])
+}
+
+pub fn group_items(b: &mut Builder) -> Value {
+    let [x, y, z] = [0, 1, 2].map(|axis| group_size(b, axis));
+    let plane = b.binary(Binary::Mul, x, y);
+    b.binary(Binary::Mul, plane, z)
+}
+
+fn group_size(b: &mut Builder, axis: u8) -> Value {
+    b.push(Op::Builtin(Builtin::GroupSize(axis)), Ty::U32, &[])
+}
+
 /// Copies each argument to a variable. Most of those are then promoted, and the unused words go.
 pub fn pass_arguments(function: &mut Function, context: &Context) -> Result<()> {
     rewrite(function, context.budget, |b, _, def| {
@@ -111,32 +127,24 @@ impl Ids {
 
     /// In 32 bits, where that is enough.
     fn builtin(&self, b: &mut Builder, builtin: Builtin) -> Value {
-        let size =
-            |b: &mut Builder, axis| b.push(Op::Builtin(Builtin::GroupSize(axis)), Ty::U32, &[]);
-        let items = |b: &mut Builder| {
-            let [x, y, z] = [0, 1, 2].map(|axis| size(b, axis));
-            let plane = b.binary(Binary::Mul, x, y);
-            b.binary(Binary::Mul, plane, z)
-        };
         let item = b.call_as(ITEM, Ty::U32, &[]);
         match builtin {
-            Builtin::GroupSize(axis) => size(b, axis),
+            Builtin::GroupSize(axis) => group_size(b, axis),
             Builtin::LocalId(axis) => {
                 let outer = (0..axis).fold(item, |rest, inner| {
-                    let size = size(b, inner);
+                    let size = group_size(b, inner);
                     b.binary(Binary::Div, rest, size)
                 });
-                let size = size(b, axis);
+                let size = group_size(b, axis);
                 b.binary(Binary::Rem, outer, size)
             }
             Builtin::GroupId(axis) => {
                 let first = self.field(b, Grid::FIRST_GROUP, axis, Ty::U32);
-                let axis = b.constant(Ty::U32, axis.into());
-                let id = b.call(GROUP_ID, &[axis]);
+                let id = group_in_part(b, axis);
                 b.binary(Binary::Add, first, id)
             }
             Builtin::GroupStart(axis) => {
-                let factors = [self.builtin(b, Builtin::GroupId(axis)), size(b, axis)];
+                let factors = [self.builtin(b, Builtin::GroupId(axis)), group_size(b, axis)];
                 let [group, size] = factors.map(|factor| b.resize(factor, Ty::U64));
                 b.binary(Binary::Mul, group, size)
             }
@@ -147,13 +155,13 @@ impl Ids {
             Builtin::Lane => b.binary_with(Binary::And, item, self.width - 1),
             Builtin::SubGroupId => b.binary_with(Binary::Div, item, self.width),
             Builtin::SubGroups => {
-                let items = items(b);
+                let items = group_items(b);
                 let rounded = b.binary_with(Binary::Add, items, self.width - 1);
                 b.binary_with(Binary::Div, rounded, self.width)
             }
             Builtin::SubGroupSize => {
                 let (items, first) = (
-                    items(b),
+                    group_items(b),
                     b.binary_with(Binary::And, item, !(self.width - 1)),
                 );
                 let (left, full) = (

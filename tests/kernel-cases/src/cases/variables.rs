@@ -71,6 +71,43 @@ pub fn private_atomics(device: &dyn Device) {
     s.check(device);
 }
 
+/// They are more than NVIDIA's Vulkan driver allows a work-item, and a launch has more than one stack holds.
+pub fn large_variables(device: &dyn Device) {
+    let mut s = Sheet::shaped(Shape {
+        dimensions: 3,
+        groups: [3, 5, 4],
+        group_size: [15, 4, 4],
+        offset: [0; 3],
+    });
+    s.variables =
+        "%words = Variable private*u32[3001] Function; %longs = Variable private*u64[1000] Function
+        %few = Variable private*u32[2] Function"
+            .into();
+    let cells = |[word, long]: [&str; 2]| {
+        let word = format!("(AccessChain private*u32 %words {word})");
+        (word, format!("(AccessChain private*u64 %longs {long})"))
+    };
+    let (word, long) = cells(["(UMod u32 %a 3000:u32)", "(UMod u32 %b 999:u32)"]);
+    let (last_word, last_long) = cells(["3000:u32", "999:u32"]);
+    let small = "(AccessChain private*u32 %few (BitwiseAnd u32 %c 1:u32))";
+    // The barrier keeps a load from being answered by the store before it.
+    s.code(&format!(
+        "Store {word} %b; Store {long} (Not u64 %i); Store {small} %a; Store {last_word} %c; Store {last_long} %i
+        %byte = PtrAccessChain private*u8 (Bitcast private*u8 {word}) 1:u64; Store %byte 7:u8
+        ControlBarrier 2:u32 2:u32 272:u32"
+    ));
+    s.bits(&format!("Load u32 {word}"), |[_, b, _]| b & !0xff00 | 0x700);
+    s.bits(
+        "Load u8 (PtrAccessChain private*u8 %byte 2:u64)",
+        |[_, b, _]| b >> 24,
+    );
+    s.by_item(&format!("Load u64 {long}"), |item| !(item as u64));
+    s.bits(&format!("Load u32 {small}"), |[a, ..]| a);
+    s.bits(&format!("Load u32 {last_word}"), |[.., c]| c);
+    s.by_item(&format!("Load u64 {last_long}"), |item| item as u64);
+    s.check(device);
+}
+
 const BYTES: usize = 24;
 
 /// A random access to one of three variables, under a condition that is a bit of `%c`.

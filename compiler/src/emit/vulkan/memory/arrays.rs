@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::stack::Stack;
 use super::{LOCAL, PRIVATE, piece_size};
 use crate::Result;
 use crate::error::ensure;
@@ -9,7 +10,7 @@ use crate::ir::{Function, Op, Ty, Value};
 use crate::passes::Targets;
 use crate::vulkan::{Features, Profile};
 
-/// The most that a work-item may keep in memory. Drivers fail or crash somewhere past this.
+/// The most that a work-item may keep in memory. The stack of the largest group then takes 256 MiB.
 const PRIVATE_BYTES: u64 = 256 << 10;
 
 #[derive(Clone, Copy)]
@@ -24,6 +25,7 @@ type Widths = BTreeSet<Ty>;
 
 pub struct Arrays {
     pub all: Vec<Array>,
+    pub stack: Stack,
     /// The array that holds each private variable, and its offset there.
     variables: BTreeMap<u32, (u32, u64)>,
 }
@@ -62,6 +64,7 @@ impl Arrays {
             TooLarge,
             "private variables take over {PRIVATE_BYTES} bytes"
         );
+        let stack = Stack::take_from(&mut sizes);
 
         let (mut private, mut local) = (vec![Widths::new(); sizes.len()], Widths::new());
         for (&value, targets) in accesses {
@@ -102,7 +105,11 @@ impl Arrays {
             element,
             length: None,
         }));
-        Ok(Self { all, variables })
+        Ok(Self {
+            all,
+            stack,
+            variables,
+        })
     }
 
     pub fn of_variable(&self, index: u32) -> u32 {

@@ -5,6 +5,7 @@
 //! tests the tag.
 
 mod arrays;
+mod stack;
 
 use std::collections::BTreeMap;
 
@@ -90,6 +91,12 @@ fn piece_size(function: &Function, def: &Def) -> u64 {
         }
         _ => def.ty.size(),
     }
+}
+
+/// An access to some of an array's element is made to all of it, which is aligned.
+fn of_whole(element: Ty, access: Access) -> Access {
+    let align = element.size() as u32;
+    Access { align, ..access }
 }
 
 fn points_into(b: &mut Builder, pointer: Value, space: Space) -> Value {
@@ -231,10 +238,11 @@ impl Placer<'_> {
         let index = b.binary_with(Binary::Shr, offset, element.size().ilog2().into());
         let byte = b.binary_with(Binary::And, offset, element.size() - 1);
         let shift = b.binary_with(Binary::Shl, byte, 3);
-        (
-            b.push(Op::Element(array), Ty::Ptr, &[index]),
-            b.resize(shift, element.as_integer()),
-        )
+        let place = match self.arrays.stack.holds(array) {
+            true => self.arrays.stack.element(b, array, element, index),
+            false => b.push(Op::Element(array), Ty::Ptr, &[index]),
+        };
+        (place, b.resize(shift, element.as_integer()))
     }
 
     fn load(
@@ -249,7 +257,7 @@ impl Placer<'_> {
             return b.load(ty, address, access);
         };
         let (place, shift) = self.locate(b, array, address);
-        let mut element = b.load(b.ty(shift), place, access);
+        let mut element = b.load(b.ty(shift), place, of_whole(b.ty(shift), access));
         if b.ty(element) != ty {
             element = b.binary(Binary::Shr, element, shift);
         }
@@ -269,6 +277,7 @@ impl Placer<'_> {
         };
         let (place, shift) = self.locate(b, array, address);
         let (element, ty) = (b.ty(shift), b.ty(value));
+        let access = of_whole(element, access);
         if ty == element {
             return b.store(place, value, access);
         }
