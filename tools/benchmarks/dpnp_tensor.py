@@ -31,6 +31,8 @@ Operations = dict[str, Callable[[], Any]]
 Side = tuple[str, dict[str, str]]
 
 PEERS = ["cupy", "intel"]
+# NVRTC and NVIDIA's Vulkan driver keep caches too, which would warm the cold call.
+CACHES = ["FERRULE_CACHE_DIR", "CUDA_CACHE_PATH", "__GL_SHADER_DISK_CACHE_PATH"]
 
 
 def square(xp: Any, values: Any) -> Any:
@@ -108,8 +110,9 @@ def run(side: Side, size: int, verify: bool, without: list[str]) -> dict[str, Se
 
 
 def on_adapter(adapter: Path, cache: Path) -> Side:
-    variables = {"UR_ADAPTERS_FORCE_LOAD": str(adapter.resolve()), "FERRULE_CACHE_DIR": str(cache)}
-    return "dpnp.tensor", variables
+    cache.mkdir()
+    caches = dict.fromkeys(CACHES, str(cache))
+    return "dpnp.tensor", {"UR_ADAPTERS_FORCE_LOAD": str(adapter.resolve()), **caches}
 
 
 def on_peer(against: str, cache: Path) -> Side:

@@ -8,7 +8,7 @@
 
 A peer is an adapter's library, a folder of OpenCL drivers that has Intel's CPU device, or `nvcc`
 for each program's CUDA twin. By default it is `nvcc`, if that is on PATH. The sides run by turns,
-each with an empty cache, and each program checks its own results.
+each with empty caches, and each program checks its own results.
 """
 
 import argparse
@@ -27,6 +27,8 @@ PROGRAMS = sorted(source.stem for source in HERE.glob("*.cpp"))
 # Neither compiler is asked for fast maths, and both may contract.
 ICPX = ["-fsycl", "-O2", "-fp-model=precise"]
 NVCC = ["nvcc", "-O3", "-std=c++17", "-arch=native"]
+# NVRTC and NVIDIA's Vulkan driver keep caches too, which would hide the cost of compiling.
+CACHES = ["FERRULE_CACHE_DIR", "CUDA_CACHE_PATH", "__GL_SHADER_DISK_CACHE_PATH"]
 
 
 class Milliseconds(NamedTuple):
@@ -77,7 +79,7 @@ def build_programs(options: argparse.Namespace) -> None:
 
 def measure(program: Path, side: Side) -> Milliseconds:
     with tempfile.TemporaryDirectory() as cache:
-        environment = {**os.environ, **side.variables, "FERRULE_CACHE_DIR": cache}
+        environment = os.environ | side.variables | dict.fromkeys(CACHES, cache)
         command = [f"{program.resolve()}{side.suffix}"]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
